@@ -1,0 +1,1 @@
+"""Arrays, threads and the compiled loops that know nothing of any one measure."""

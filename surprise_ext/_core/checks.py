@@ -1,0 +1,102 @@
+"""Checks on what callers pass. A message names the value, the rule and the way out."""
+
+import difflib
+import importlib
+import inspect
+import math
+import warnings
+from collections.abc import Collection, Iterable
+from numbers import Real
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+# Counts are capped here: none can matter beyond it, and it fits the compiled loops' integers.
+LARGEST_COUNT = 2**31 - 1
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (int, float, Real)) and not isinstance(value, bool)  # Real is slow
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if type(value) is int and least <= value <= LARGEST_COUNT:
+        return value  # checked on every predict, so the usual case comes first
+    if not (_is_number(value) and least <= value < math.inf and value == int(value)):
+        raise ValueError(f"{name}={value!r} is not valid: give a whole number of {least} or more.")
+    return min(int(value), LARGEST_COUNT)
+
+
+def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> float:
+    if not (_is_number(value) and least <= value <= most and abs(float(value)) < math.inf):
+        rule = f"a number from {least:g} to {most:g}"
+        if most == math.inf:
+            rule = "a finite number" + (f" of {least:g} or more" if least > -math.inf else "")
+        raise ValueError(f"{name}={value!r} is not valid: give {rule}.")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
+        raise ValueError(f"{name}={value!r} is not valid: give True or False, without quotes.")
+    return bool(value)
+
+
+def choice(name: str, value: Any, allowed: Collection[str]) -> str:
+    if not (isinstance(value, str) and value in allowed):
+        listed = ", ".join(map(repr, allowed))
+        raise ValueError(
+            f"{name}={value!r} is not valid.{did_you_mean(value, allowed)} Give one of {listed}."
+        )
+    return str(value)
+
+
+def scale(name: str, value: Any) -> tuple[float, float]:
+    try:
+        low, high = (float(bound) for bound in value if not isinstance(bound, str))
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low <= high:
+        raise ValueError(f"{name}={value!r} is not valid: give (lowest, highest), such as (1, 5).")
+    return low, high
+
+
+def did_you_mean(value: Any, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known word, after a space; or nothing."""
+    nearest = difflib.get_close_matches(str(value).lower(), list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def warn_of_unknown_keys(where: str, given: Iterable[Any], known: Collection[str]) -> None:
+    for key in given:
+        if key not in known:
+            hint = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
+            warn(f"{where} has no key {key!r}, so it is ignored.{hint}")
+
+
+def warn(message: str) -> None:
+    """Issue a UserWarning that points at the first caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("surprise_ext."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"This needs {package}, from the '{extra}' extra of surprise-ext. Run: pip install "
+            f'{package} (or, in a clone of surprise-ext: pip install ".[{extra}]")'
+        ) from error
+
+
+class NotFittedError(ValueError, AttributeError):
+    """Also an AttributeError, which is what Surprise raises and what `hasattr` expects."""
+
+
+def not_fitted(model: object) -> NotFittedError:
+    return NotFittedError(f"This {type(model).__name__} is not fitted. Call fit(trainset) first.")

@@ -1,0 +1,58 @@
+# Kernels that look only at who rated what.
+
+@cython.final
+cdef class Jaccard(Kernel):
+    """freq / (n_i + n_j - freq)"""
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return jaccard_index(self, freq, xi, xj)
+
+
+@cython.final
+cdef class Dice(Kernel):
+    """2 freq / (n_i + n_j)"""
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return ratio(2 * freq, self.n[xi] + self.n[xj])
+
+
+@cython.final
+cdef class BinaryCosine(Kernel):
+    """freq / sqrt(n_i n_j)"""
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return ratio(freq, sqrt(self.n[xi] * self.n[xj]))
+
+
+@cython.final
+cdef class LogLikelihood(Kernel):
+    """1 - 1 / (1 + G2), for the two by two table of who rated a y and who did not."""
+
+    cdef const double[::1] x_log_x  # for every count up to n_y
+
+    def __cinit__(self, Rows xr):
+        counts = np.arange(xr.n_columns + 1)
+        self.x_log_x = counts * np.log(np.maximum(counts, 1))
+
+    cdef inline double split(self, int64_t a, int64_t b) noexcept nogil:
+        return self.x_log_x[a] + self.x_log_x[b]
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        cdef int64_t n_i = <int64_t> self.n[xi], n_j = <int64_t> self.n[xj]
+        cdef int64_t both = <int64_t> freq, n_y = self.xr.n_columns
+        if both * n_y == n_i * n_j:  # independent: G2 is 0, which the logarithms would miss
+            return 0
+        cdef double cells = (
+            self.split(both, n_y - n_i - n_j + both) + self.split(n_i - both, n_j - both)
+        )
+        cdef double margins = self.split(n_i, n_y - n_i) + self.split(n_j, n_y - n_j)
+        cdef double g2 = max(0.0, 2 * (cells - margins + self.x_log_x[n_y]))
+        return g2 / (1 + g2)
+
+
+@cython.final
+cdef class One(Kernel):
+    """1. What the loop makes of it is the factor of min_support, shrinkage and significance."""
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return 1

@@ -1,0 +1,1 @@
+"""What the four k-NN classes share."""
