@@ -17,6 +17,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from surprise_ext._core.neighbors cimport Source
+from surprise_ext._core.prefetch cimport prefetch
 from surprise_ext._core.rows cimport Rows
 
 import numpy as np
@@ -66,6 +67,7 @@ cdef void add_co_ratings(AnyKernel kernel, PairLoop loop, int xi, bint upper) no
 
     for p in range(kernel.xr.start[xi], kernel.xr.start[xi + 1]):  # for y, ri in xr[xi]
         y, ri = kernel.xr.column[p], kernel.xr.value[p]
+        prefetch_next_y(kernel, p, upper)
         first = kernel.place_in_yr[p] + 1 if upper else kernel.yr.start[y]
         for q in range(first, kernel.yr.start[y + 1]):             # for xj, rj in yr[y]
             xj, rj = xs[q], ratings[q]
@@ -73,6 +75,16 @@ cdef void add_co_ratings(AnyKernel kernel, PairLoop loop, int xi, bint upper) no
                 (<int*> &sums[xj * sizeof(int)])[0] += 1
             else:
                 kernel.add(&sums[xj * kernel.size()], y, ri, rj)
+
+
+cdef inline void prefetch_next_y(Kernel kernel, Py_ssize_t p, bint upper) noexcept nogil:
+    cdef Py_ssize_t q
+    if p + 1 < kernel.xr.column.shape[0]:
+        q = kernel.place_in_yr[p + 1] if upper else kernel.yr.start[kernel.xr.column[p + 1]]
+        prefetch(&kernel.yr.column[q])
+        prefetch(&kernel.yr.column[q] + 16)
+        prefetch(&kernel.yr.value[q])
+        prefetch(&kernel.yr.value[q] + 8)
 
 
 cdef void finish_pairs(

@@ -90,7 +90,10 @@ cdef class Estimator:
         if count == 0:
             return 0
         cdef const int* xs = &self.yr.column[start]
-        return top.best_of(source.read(x, xs, count), xs, count, k, start)
+        cdef Py_ssize_t p, found = top.best_of(source.read(x, xs, count), xs, count, k, start)
+        for p in range(found):
+            prefetch(&self.yr.value[top.entries[p].tag])
+        return found
 
     def one(
         self,

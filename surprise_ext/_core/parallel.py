@@ -1,6 +1,7 @@
 """Long work: bands of rows on a pool of threads, and tasks on joblib's workers."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ SMALLEST_BAND = 2e5  # less than this does not repay a thread
 LARGEST_BAND = 1e7  # Ctrl-C is noticed between bands
 BANDS_PER_THREAD = 4
 PROGRESS_DELAY = 1.0  # seconds before a bar appears
+LOG_LINES = 5
 
 _cpu_count = cache(joblib.cpu_count)
 
@@ -87,8 +89,13 @@ def job_count(n_jobs: Any) -> int | None:
     return n_jobs if n_jobs is None else int(n_jobs)
 
 
-def run_jobs(tasks: Iterable[Any], total: int, n_jobs: Any, label: str, show: bool) -> list[Any]:
-    """The results of `joblib.delayed` tasks, in order, on whichever backend is configured."""
+def run_jobs(
+    tasks: Iterable[Any], total: int, n_jobs: Any, label: str, show: bool, log: bool = False
+) -> list[Any]:
+    """The results of `joblib.delayed` tasks, in order, on whichever backend is configured.
+
+    With `log`, progress is written as a few plain lines where there is no terminal for a bar.
+    """
     n_jobs = job_count(n_jobs)
     try:
         parallel = joblib.Parallel(n_jobs, return_as="generator")
@@ -96,7 +103,9 @@ def run_jobs(tasks: Iterable[Any], total: int, n_jobs: Any, label: str, show: bo
         parallel = joblib.Parallel(n_jobs)
     results = []
     with progress_bar(label, total, show) as bar:
-        for result in parallel(tasks):
+        for done, result in enumerate(parallel(tasks), 1):
             results.append(result)
             bar.update()
+            if show and log and bar.disable and done % max(1, total // LOG_LINES) == 0:
+                print(f"{label}: {done} of {total} done", file=sys.stderr)
     return results

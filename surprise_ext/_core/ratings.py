@@ -114,15 +114,17 @@ def warn_if_off_scale(values: np.ndarray, scale: tuple[float, float]) -> None:
         )
 
 
-def warn_of_repeats(count: int) -> None:
+def warn_of_repeats(count: int | np.integer) -> None:
     checks.warn(
-        f"{count:,} rating{'s' * (count > 1)} repeated an earlier (user, item) pair. Each such "
+        f"{count:,} rating(s) repeated an earlier (user, item) pair. Each such "
         "pair now has one rating, their mean."
     )
 
 
 def mean_of_repeats(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A mask of each key's first place, and the mean of its values for each place kept."""
+    if np.diff(np.sort(keys)).all():  # the usual case, and a plain sort is much the quickest
+        return np.ones(len(keys), bool), values
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     keep = np.zeros(len(keys), bool)
     keep[first] = True

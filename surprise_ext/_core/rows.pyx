@@ -6,6 +6,8 @@ from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from libc.stdint cimport int64_t
 
+from surprise_ext._core.prefetch cimport prefetch_first_tuples, prefetch_tuples
+
 import numpy as np
 
 
@@ -131,13 +133,17 @@ def flatten(lists, Py_ssize_t n_columns):
     """Turn lists of (index, rating) pairs, as in a Trainset's `ur` and `ir`, into Rows."""
     cdef list rows = [row if type(row) is list else list(row) for row in lists]
     indptr = np.cumsum([0, *map(len, rows)])
-    cdef Py_ssize_t size = indptr[len(rows)], p = 0
+    cdef Py_ssize_t size = indptr[len(rows)], p = 0, first
+    cdef list pairs
     cdef int[::1] column = np.empty(size, np.intc)
     cdef double[::1] value = np.empty(size)
 
     for pairs in rows:
         PyErr_CheckSignals()
-        for index, rating in <list> pairs:
+        prefetch_first_tuples(pairs)
+        first = p
+        for index, rating in pairs:
+            prefetch_tuples(pairs, p - first, False)
             if type(index) is not int:
                 index = PyNumber_Index(index)
             if p == size:

@@ -6,6 +6,8 @@
 cdef enum:
     MAX_BUCKETS = 512
     SHORT = 24  # a run up to this long is left to the insertion sort
+    SAMPLE_RANK = 8
+    BY_INDEX = -1
 
 # Buckets divide the top four powers of two, and what is smaller shares the last one.
 cdef int64_t WIDEST_SPAN = (<int64_t> 4 << 52) - 1
@@ -44,21 +46,51 @@ cdef class TopK:
     cdef Py_ssize_t best_of(
         self, const double* row, const int* xs, Py_ssize_t count, Py_ssize_t k, int64_t first_tag
     ) noexcept nogil:
-        """Select among the positive row[xs[p]], each tagged with first_tag + p."""
+        """Select among the positive row[xs[p]]. Tags are first_tag + p or, BY_INDEX, xs[p]."""
         cdef Entry* entries = self.entries
-        cdef Py_ssize_t p, kept = 0
-        for p in range(count):
-            kept = offer(entries, kept, row[xs[p]], first_tag + p, 0)
+        cdef int* passed = <int*> self.spare
+        cdef double floor = self.guess_floor(row, xs, count, k)
+        cdef Py_ssize_t p, kept
+        while True:
+            kept = 0
+            for p in range(count):
+                passed[kept] = <int> p
+                kept += row[xs[p]] > floor
+            if kept >= k or floor == 0:
+                break
+            floor = 0  # the guess was too high
+        for p in range(kept):
+            entries[p].score.value = row[xs[passed[p]]]
+            entries[p].tag = xs[passed[p]] if first_tag == BY_INDEX else first_tag + passed[p]
         return self.select(kept, k)
+
+    cdef double guess_floor(
+        self, const double* row, const int* xs, Py_ssize_t count, Py_ssize_t k
+    ) noexcept nogil:
+        """A value that about 2k of the row[xs[p]] exceed, and very likely k, from a sample."""
+        if k < 4 or count < 6 * k:
+            return 0
+        cdef double best[SAMPLE_RANK]  # descending
+        cdef double value, larger
+        cdef Py_ssize_t p = 0, rank, stride = k // 4
+        memset(best, 0, sizeof(best))
+        while p < count:
+            value = row[xs[p]]
+            for rank in range(SAMPLE_RANK):  # an insertion without branches
+                larger = max(best[rank], value)
+                value = min(best[rank], value)
+                best[rank] = larger
+            p += stride
+        return best[SAMPLE_RANK - 1] * (1 - 1e-12)  # so that its ties pass too
 
 
 cdef inline Py_ssize_t offer(
-    Entry* entries, Py_ssize_t count, double score, int64_t tag, double floor
+    Entry* entries, Py_ssize_t count, double score, int64_t tag
 ) noexcept nogil:
-    """Append the score if it is above the floor, without a branch; return the new count."""
+    """Append the score if it is positive, without a branch; return the new count."""
     entries[count].score.value = score
     entries[count].tag = tag
-    return count + (score > floor)
+    return count + (score > 0)
 
 
 cdef inline bint precedes(Entry a, Entry b) noexcept nogil:

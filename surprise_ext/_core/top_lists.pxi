@@ -15,13 +15,15 @@ cdef class Lists:
         self.column = np.empty((n_lists, self.n), np.intc).ravel()
         self.value = np.empty((n_lists, self.n)).ravel()
 
-    cdef void append_best(self, TopK top, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t p, start = self.start[self.n_lists], found = top.select(count, self.n)
+    cdef void append(self, TopK top, Py_ssize_t found, int64_t left_out) noexcept nogil:
+        cdef Py_ssize_t p, end = self.start[self.n_lists], full = end + self.n
         for p in range(found):
-            self.column[start + p] = <int> top.entries[p].tag
-            self.value[start + p] = top.entries[p].score.value
+            if top.entries[p].tag != left_out and end < full:
+                self.column[end] = <int> top.entries[p].tag
+                self.value[end] = top.entries[p].score.value
+                end += 1
         self.n_lists += 1
-        self.start[self.n_lists] = start + found
+        self.start[self.n_lists] = end
 
     cdef Rows rows(self):
         cdef Py_ssize_t size = self.start[self.n_lists]
@@ -36,17 +38,15 @@ def nearest(Source source not None, Py_ssize_t first, Py_ssize_t stop, Py_ssize_
     cdef TopK top = TopK(source.n_x)
     cdef const int* xs
     cdef const double* row
-    cdef Py_ssize_t xi, p, count, kept
+    cdef Py_ssize_t xi, count, found
     with nogil:
         for xi in range(first, stop):
             source.check_row(xi)
             count = source.reach(xi, &xs)
             row = source.read(xi, xs, count)
-            kept = 0
-            for p in range(count):
-                if xs[p] != xi:
-                    kept = offer(top.entries, kept, row[xs[p]], xs[p], 0)
-            lists.append_best(top, kept)
+            # One more than k, since xi may be among them.
+            found = top.best_of(row, xs, count, lists.n + 1, BY_INDEX)
+            lists.append(top, found, xi)
     return lists.rows()
 
 
@@ -94,8 +94,8 @@ def best_products(
             for p in range(count):
                 item = touched[p]
                 if allowed[item]:
-                    kept = offer(top.entries, kept, score[item], item, 0)
+                    kept = offer(top.entries, kept, score[item], item)
                 score[item] = 0
                 seen[item] = False
-            lists.append_best(top, kept)
+            lists.append(top, top.select(kept, lists.n), -1)
     return lists.rows()

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from .._core.memory import empty_matrix
 from .._core.neighbors import CallbackSource, MatrixSource, Source
@@ -69,7 +69,7 @@ def storage_of(sim: Any, n_x: int) -> Storage:
     if isinstance(sim, Storage):
         return sim
     if issparse(sim):
-        rows = sim.tocsr()
+        rows = csr_array(sim)  # type: ignore[call-overload]
         return Storage(n_x, lambda: CallbackSource(lambda x: rows[[x], :].toarray(), n_x))
     matrix = np.asarray(sim)
     if matrix.dtype == np.float64 and matrix.flags.c_contiguous:

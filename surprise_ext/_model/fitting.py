@@ -78,22 +78,28 @@ class Fitting(SymmetricAlgo):
         self._settings()
         self._workers()
         baselines.parse_bsl_options(self.bsl_options)
-        user_based = measures.parse_user_based(self.sim_options)
-        options = None
-        if self._inherits("compute_similarities", Fitting):
-            options = measures.parse_sim_options(self.sim_options)
         checks.warn_of_unknown_keys("bsl_options", self.bsl_options, baselines.KEYS)
-        trainset, ratings = read_trainset(trainset, user_based)
+        self._builtin_options()
+        return self._fit_checked(
+            *read_trainset(trainset, measures.parse_user_based(self.sim_options))
+        )
 
+    def _fit_checked(self: Model, trainset: Trainset, ratings: Ratings) -> Model:
         self._drop_similarities()
-        self.sim_options["user_based"] = user_based
+        self.sim_options["user_based"] = measures.parse_user_based(self.sim_options)
         SymmetricAlgo.fit(self, trainset)
         self._cached_view = TrainsetView(trainset, ratings)
         self._fit_statistics()
         self.sim = self.compute_similarities()
-        if options and not options.is_custom:
-            self._options = asdict(options)
+        self._options = self._builtin_options()
         return self
+
+    def _builtin_options(self) -> dict[str, Any] | None:
+        """The checked `sim_options`, unless the user supplies the similarities."""
+        if not inherits(self, "compute_similarities", Fitting):
+            return None
+        options = measures.parse_sim_options(self.sim_options)
+        return None if options.is_custom else asdict(options)
 
     def _fit_statistics(self) -> None:
         """Set the class's own attributes, such as `means`."""
@@ -142,14 +148,14 @@ class Fitting(SymmetricAlgo):
     @property
     def sim(self) -> Any:
         """The similarities by inner id: an ndarray or, on demand, an object that acts as one."""
-        if "sim" not in vars(self):
+        if "sim" not in self.__dict__:
             raise checks.not_fitted(self)
-        return vars(self)["sim"]
+        return self.__dict__["sim"]
 
     @sim.setter
     def sim(self, value: Any) -> None:
         self._drop_similarities()
-        vars(self)["sim"] = value
+        self.__dict__["sim"] = value
 
     @sim.deleter
     def sim(self) -> None:
@@ -157,7 +163,7 @@ class Fitting(SymmetricAlgo):
 
     def _drop_similarities(self) -> None:
         for name in ("sim", "_storage", "_options", "_graph", "_graph_rows"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     @cached_property
     def _storage(self) -> Storage:
@@ -188,17 +194,13 @@ class Fitting(SymmetricAlgo):
     def _workers(self) -> Workers:
         return Workers(thread_count(self.n_threads), bool(self.verbose))
 
-    def _inherits(self, method: str, owner: type) -> bool:
-        """Whether neither a subclass nor the instance has replaced the owner's method."""
-        return getattr(getattr(self, method), "__func__", None) is getattr(owner, method)
-
     def _say(self, line: str) -> None:
         if self.verbose:
             print(line)
 
     def __getstate__(self) -> dict[str, Any]:
         derived = ("_cached_view", "_storage", "_graph_rows")
-        state = {name: value for name, value in vars(self).items() if name not in derived}
+        state = {name: value for name, value in self.__dict__.items() if name not in derived}
         if isinstance(state.get("sim"), OnDemandSimilarities):
             state["_on_demand"] = state.pop("sim")._to_plain()
         return stamped(state)
@@ -207,7 +209,12 @@ class Fitting(SymmetricAlgo):
         state = unstamped(state)
         if "_on_demand" in state:
             state["sim"] = from_plain(state.pop("_on_demand"))
-        vars(self).update(state)
+        self.__dict__.update(state)
+
+
+def inherits(model: object, method: str, owner: type) -> bool:
+    """Whether neither a subclass nor the instance has replaced the owner's method."""
+    return getattr(getattr(model, method), "__func__", None) is getattr(owner, method)
 
 
 def _own_copy(name: str, options: Any) -> dict[str, Any]:

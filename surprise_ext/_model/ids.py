@@ -14,7 +14,7 @@ class Ids:
 
     def __init__(self, kind: str, inner_of: Mapping[Any, int]) -> None:
         self.kind = kind
-        self.inner_of = inner_of
+        self.inner_of = inner_of if type(inner_of) is dict else dict(inner_of)
 
     @cached_property
     def raw(self) -> pd.Index:

@@ -30,15 +30,15 @@ class Neighborhood(Fitting):
         computed on this process's threads or, with `n_jobs`, on joblib's workers.
         """
         storage, k = self._storage, checks.whole_number("k", k, 1)
-        if job_count(n_jobs) in (None, 1):
+        if n_jobs is None or job_count(n_jobs) == 1:
             rows = nearest_rows(storage, 0, storage.shape[0], k, self._workers())
         else:
             rows = nearest_rows_in_jobs(storage, k, n_jobs, self.verbose)
         if k == self._settings()[0]:
             self._graph = k, rows.arguments()
-            vars(self).pop("_graph_rows", None)
+            self.__dict__.pop("_graph_rows", None)
         # 32-bit indices where they do, since much of SciPy and scikit-learn takes no others.
-        indptr = rows.indptr.astype(np.intc if len(rows.values) < 2**31 else np.int64)
+        indptr: np.ndarray = rows.indptr.astype(np.intc if len(rows.values) < 2**31 else np.int64)
         graph = csr_array((rows.values, rows.indices, indptr), shape=storage.shape, copy=True)
         graph.sort_indices()
         return graph

@@ -7,9 +7,9 @@ import numpy as np
 from surprise import AlgoBase, Prediction, PredictionImpossible
 
 from .._core.memory import collector_paused
-from .._core.predictions import build_predictions, inner_ids
+from .._core.predictions import build_predictions, read_queries
 from .batch import estimate_all
-from .fitting import Fitting
+from .fitting import Fitting, inherits
 
 # In place of a query's actual_k, where it has no estimate from neighbours.
 UNKNOWN, TOO_FEW = -1, -2
@@ -47,28 +47,26 @@ class Predicting(Fitting):
         clip: bool = True,
         verbose: bool = False,
     ) -> Prediction:
+        self._warn_of_id_types(uid, iid)
+        return super().predict(uid, iid, r_ui, clip, verbose)
+
+    def _warn_of_id_types(self, uid: Any, iid: Any) -> None:
         view = self._view
         for ids, raw_id in ((view.users, uid), (view.items, iid)):
             if raw_id not in ids.inner_of and (hint := ids.type_hint(raw_id)):
                 view.warn_once("id type", f"The {ids.kind} {raw_id!r} is unknown. {hint}")
-        return super().predict(uid, iid, r_ui, clip, verbose)
 
     def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
         if not (
-            self._inherits("estimate", Predicting)
-            and self._inherits("predict", Predicting)
-            and self._inherits("switch", Fitting)
+            inherits(self, "estimate", Predicting)
+            and inherits(self, "predict", Predicting)
+            and inherits(self, "switch", Fitting)
         ):
             return AlgoBase.test(self, testset, verbose)
 
         view, storage = self._view, self._storage
         k, min_k, damping = self._settings()
-        with collector_paused():
-            queries = [query if type(query) is tuple else tuple(query) for query in testset]
-        us, its = (
-            inner_ids(queries, 0, view.users.inner_of),
-            inner_ids(queries, 1, view.items.inner_of),
-        )
+        queries, us, its = read_queries(testset, view.users.inner_of, view.items.inner_of)
         # A hand-built trainset may have ids without ratings. Those go the way of unknown ids.
         rated_u, rated_i = (
             np.append(rows.counts > 0, False) for rows in (view.ratings.ur, view.ratings.ir)
@@ -87,6 +85,7 @@ class Predicting(Fitting):
             predictions = build_predictions(
                 queries, est, actual_k, self.trainset.rating_scale, self._predict_otherwise
             )
+            del queries
         if verbose:
             for prediction in predictions:
                 print(prediction)

@@ -69,7 +69,7 @@ class Recommending(Predicting, Neighborhood):
         view, storage = self._view, self._storage
         n = self._check_ranking(n, score)
         newcomer = read_newcomer(ratings, view)
-        k, min_k, damping = self._settings()
+        k, _, damping = self._settings()
         ur, rated = view.ratings.ur, newcomer.sorted_row
         allowed = np.ones(ur.n_columns, bool)
         # The newcomer is one more x if the model is user-based, and else the only y.
