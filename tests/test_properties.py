@@ -1,0 +1,82 @@
+"""Random small inputs. conftest.py makes them the same on every run."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+import surprise
+from hypothesis import given, reject
+from hypothesis import strategies as st
+
+import references
+from helpers import CLASSES, all_pairs, dataset, fit, needs_x86_64
+from surprise_ext import load_ratings
+from surprise_ext._measures.registry import MEASURES
+
+
+def trainsets(levels):
+    cells = st.tuples(st.sampled_from("abcdef"), st.sampled_from("pqrst"))
+    ratings = st.dictionaries(cells, st.sampled_from(levels), min_size=1, max_size=25)
+    scale = min(levels), max(levels)
+    return ratings.map(
+        lambda drawn: dataset(
+            [(*cell, r) for cell, r in drawn.items()], scale
+        ).build_full_trainset()
+    )
+
+
+awkward = trainsets([-1.3, 0, 0.1, 0.2, 0.3, 2.8])
+
+
+@pytest.mark.parametrize("name", [name for name in MEASURES if name != "pearson_baseline"])
+@given(awkward, st.booleans(), st.integers(0, 2))
+def test_measures_match_their_references(name, trainset, user_based, min_support):
+    options = {"name": name, "user_based": user_based, "min_support": min_support}
+    expected = references.matrix(trainset, options)
+    np.testing.assert_allclose(fit(trainset, **options).sim, expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+@given(awkward, st.sampled_from(CLASSES), st.booleans(), st.integers(1, 3))
+def test_storages_agree(name, trainset, cls, user_based, k):
+    dense, on_demand = (
+        fit(trainset, name, cls, args={"k": k}, user_based=user_based, storage=storage)
+        for storage in ("dense", "on_demand")
+    )
+    assert dense.test(all_pairs(trainset)) == on_demand.test(all_pairs(trainset))
+
+
+@needs_x86_64
+@pytest.mark.parametrize("name", ["cosine", "msd", "pearson", "pearson_baseline"])
+@given(trainsets([1, 2, 3, 4.5, 5]), st.sampled_from(CLASSES), st.booleans(), st.integers(1, 3))
+def test_stock_measures_match_stock(name, trainset, cls, user_based, k):
+    if len({r for *_, r in trainset.all_ratings()}) == 1:
+        reject()  # Surprise divides by zero; test_hard_cases.py has the right results
+    ours, theirs = (
+        fit(trainset, name, c, args={"k": k}, user_based=user_based)
+        for c in (cls, getattr(surprise, cls.__name__))
+    )
+    assert ours.test(all_pairs(trainset)) == theirs.test(all_pairs(trainset))
+
+
+ids = st.text('01ae.NAé ,;|:"', min_size=1, max_size=6).filter(lambda text: text == text.strip())
+
+
+@given(
+    st.dictionaries(st.tuples(ids, ids), st.integers(-40, 40).map(lambda n: n / 4), min_size=1),
+    st.sampled_from(",;\t|"),
+    st.permutations(range(3)),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_the_loader_gives_back_what_was_written(
+    tmp_path_factory, ratings, sep, order, quoting, end
+):
+    rows = [(*pair, rating) for pair, rating in ratings.items()]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=sep, quoting=quoting, lineterminator=end)
+    writer.writerows([row[p] for p in order] for row in [("User", "item_id", "RATING"), *rows])
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(text.getvalue().encode())
+    assert [row[:3] for row in load_ratings(path).raw_ratings] == rows
