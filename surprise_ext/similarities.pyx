@@ -167,7 +167,7 @@ cdef class PairLoop(Source):
         self.listed = np.empty(n_x + 1, np.intc)
         self.is_listed = np.zeros(n_x, np.uint8)
         self.sim = np.empty(n_x)
-        self.xi = -1
+        self.xi, self.n_touched = -1, 0
         Source.__init__(self, 0, n_x, n_x)
 
     def fill(self, double[:, ::1] sim not None, Py_ssize_t first, Py_ssize_t stop):
@@ -246,6 +246,8 @@ cdef class PairLoop(Source):
 # registry imports the kernels above, which is why it is imported late.
 
 def __getattr__(name):
+    if name == "__all__":
+        return __dir__()
     if not name.startswith("_"):
         from surprise_ext._measures.functions import FUNCTIONS
         if name in FUNCTIONS:

@@ -203,8 +203,11 @@ def test_a_subclass_is_respected(split, method):
     assert ours.test(testset) == theirs.test(testset) != plain.test(testset)
 
 
-def test_a_subclass_with_a_fit_of_its_own(split):
+def test_a_subclass_that_goes_straight_to_surprises_init_and_fit(split):
     class Sub(KNNBasic):
+        def __init__(self, **kwargs):
+            surprise.KNNBasic.__init__(self, **kwargs)
+
         def fit(self, trainset):
             surprise.KNNBasic.fit(self, trainset)
             return self

@@ -61,6 +61,11 @@ def test_row_numbers_without_a_header(load):
     assert triples(load("".join(f"{n},{u},{i},{r}\n" for n, (u, i, r) in enumerate(rows)))) == rows
 
 
+def test_users_who_count_up_are_not_row_numbers(load):
+    for time in (0, 881250949):
+        assert triples(load("".join(f"{n}::7::4::{time}\n" for n in range(6))))[5] == ("5", "7", 4)
+
+
 def test_ids_stay_text_and_timestamps_are_kept(load):
     ids = ["007", "7", "NA", "null", "1e3", "a b", "é"]
     data = load("".join(f"{name}\t{name}\t2\t881250949\n" for name in ids))
@@ -90,6 +95,7 @@ def test_repeated_pairs_are_merged_with_one_warning(load):
         ("a,b,c\n1,10,4\n", "columns=", {"columns": (0, 1, 2)}, ("1", "10", 4)),
         ("user,item,rating,score\n1,2,3,4\n", "columns=", {"columns": (0, 1, 3)}, ("1", "2", 4)),
         ("0,1,10,4\n1,1,20,3\n", "row numbers", {"columns": (1, 2, 3)}, ("1", "10", 4)),
+        ("1,10,4,5\n1,20,3,0\n", "halves", {"columns": (0, 1, 2)}, ("1", "10", 4)),
         ("1,10,881250949\n", "Unix time", {"columns": (0, 1)}, ("1", "10", 1)),
         ("1,10,881250949\n", "rating_scale=", {"rating_scale": (0, 1e9)}, ("1", "10", 881250949)),
         ("user,item,timestamp\n1,10,5\n", "no rating", {"columns": (0, 1)}, ("1", "10", 1)),
@@ -143,6 +149,8 @@ def test_a_bad_first_row_is_not_taken_for_a_header_or_a_title(load, content):
 def test_rows_above_a_header_are_not_dropped(load):
     with pytest.raises(ValueError, match="line 2"):
         load("1,10,4\nuser,item,rating\n1,20,3\n")
+    with pytest.raises(ValueError, match="header stands below"):
+        load("1,10\nuser,item\n1,20\n")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,10 @@ class TrainsetView:
 class Fitting(SymmetricAlgo):
     """The part of a k-NN class that comes before any prediction."""
 
+    # For a subclass whose __init__ goes straight to one of Surprise's.
+    n_threads: int | None = None
+    damping: float = 0
+
     # Derived from `sim`, and dropped whenever it is assigned.
     _options: dict[str, Any] | None = None  # the built-in measure's, if `sim` is just that
     _graph: tuple[int, tuple[Any, ...]] | None = None  # k, and the arguments of its Rows

@@ -82,12 +82,9 @@ def build_parser() -> Parser:
     who.add_argument("--all", action="store_true", help="a list for every user")
     _add_lookup(sub)
     _add_model(sub, "KNNWithMeans", "40")
-    sub.add_argument(
-        "--user-based",
-        dest="item_based",
-        action="store_false",
-        help="use similar users (default: similar items)",
-    )
+    side = sub.add_mutually_exclusive_group()
+    side.add_argument("--item-based", action="store_true", default=True, help="the default")
+    side.add_argument("--user-based", dest="item_based", action="store_false")
     sub.add_argument("--score", choices=["sum", "rating"], default="sum", help="default: sum")
     sub.add_argument("--explain", action="store_true", help="show the ratings behind each item")
 

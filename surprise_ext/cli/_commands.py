@@ -78,7 +78,8 @@ def sparsity(args: Namespace) -> None:
 
 
 def recommend(args: Namespace) -> None:
-    algo = _knn(args, args.measure, 40, user_based=not args.item_based)
+    storage = "on_demand" if args.score == "sum" else "auto"  # a sum reads each row only once
+    algo = _knn(args, args.measure, 40, user_based=not args.item_based, storage=storage)
     data, titles = _start(args), read_titles(args)
     if not args.all and all(row[0] != args.user for row in data.raw_ratings):
         raise ValueError(

@@ -169,22 +169,30 @@ def _places_by_name(header: list[str], names: Names) -> dict[str, int]:
 
 def _places_by_order(reading: Reading, names: Names) -> dict[str, int]:
     """The usual order, after the row numbers if there are any."""
-    first, third, fourth = (reading.column(place) for place in (0, 2, 3))
-    ratings_may_be_fourth = (
-        "rating" in names
-        and reading.width > 3
-        and _are_numbers(fourth)
-        and max(map(to_float, fourth)) < EARLIEST_UNIX_TIME
-        and len(set(first)) == len(first)
-    )
-    start = int(ratings_may_be_fourth and len(first) >= 5 and _counts_rows(first))
-    if (
-        ratings_may_be_fourth
-        and not start
-        and (_counts_rows(first) or 1 < len(set(fourth)) < len(set(third)))
-    ):
-        raise _unclear("there is no header, and the first column may be row numbers", names)
+    start = 0
+    if "rating" in names and reading.width > 3:
+        if reading.sep == "," and set(reading.column(3)) - {"0"} == {"5"}:
+            raise _unclear("the fourth column looks like the halves of ratings such as 4,5", names)
+        start = int(_starts_with_row_numbers(reading, names))
+    elif reading.width == 2 and any(len(columns_named(row, names)) == 2 for row in reading.body):
+        raise BadFile("a header stands below what look like rows of data. Remove one or the other.")
     return dict(zip(names, range(start, reading.width), strict=False))
+
+
+def _starts_with_row_numbers(reading: Reading, names: Names) -> bool:
+    """Whether the columns are number, user, item, rating, and not user, item, rating, time."""
+    first, third, fourth = (reading.column(place) for place in (0, 2, 3))
+    if len(set(first)) < len(first) or not _are_numbers(fourth) or set(fourth) == {"0"}:
+        return False
+    highest = max(map(to_float, fourth))
+    if highest >= EARLIEST_UNIX_TIME:
+        return False
+    third_is_ids = not _are_numbers(third) or max(map(to_float, third)) > highest
+    if _counts_rows(first) and third_is_ids and len(first) >= 5:
+        return True
+    if _counts_rows(first) or third_is_ids:
+        raise _unclear("there is no header, and the first column may be row numbers", names)
+    return False
 
 
 def _unclear(cause: str, names: Names) -> BadFile:
