@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 # A cost of 1 is about one step of an inner loop.
 SMALLEST_BAND = 2e5  # less than this does not repay a thread
-LARGEST_BAND = 1e7  # Ctrl-C is noticed between bands
+LARGEST_BAND = 4e6  # Ctrl-C is noticed between bands, and a step that misses the cache is slow
 BANDS_PER_THREAD = 4
 PROGRESS_DELAY = 1.0  # seconds before a bar appears
 LOG_LINES = 5

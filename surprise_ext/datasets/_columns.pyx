@@ -44,8 +44,11 @@ cdef class Columns:
             grown[:self.n_rows] = self.table
             self.table = grown
         for column in range(len(self.places)):
-            known = self.code_of[column]
-            self.table[self.n_rows, column] = known.setdefault(row[self.places[column]], len(known))
+            known, field = self.code_of[column], row[self.places[column]]
+            code = known.get(field)
+            if code is None:
+                code = known[field] = len(known)
+            self.table[self.n_rows, column] = code
         self.table[self.n_rows, len(self.places)] = self.lines_done
         self.n_rows += 1
         if self.time_place >= 0:

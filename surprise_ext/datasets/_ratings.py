@@ -6,6 +6,7 @@ from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from surprise import Dataset, Reader
 
 from .._core import checks
@@ -62,7 +63,8 @@ def load_ratings(
             warn_of_repeats(np.count_nonzero(~keep))
         times = compress(table.times, keep.tolist()) if table.times else repeat(None)
         ids = table.column("user", keep), table.column("item", keep)
-        raw_ratings = list(zip(*ids, ratings.tolist(), times, strict=False))
+        codes, levels = pd.factorize(ratings)  # so that equal ratings share one float object
+        raw_ratings = list(zip(*ids, levels.astype(object)[codes].tolist(), times, strict=False))
         del ids, times, table  # or the collector would walk them
     return dataset_of(raw_ratings, Reader(rating_scale=scale))
 
