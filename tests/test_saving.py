@@ -45,7 +45,10 @@ def test_a_saved_model_names_no_private_module(split):
 
 @pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
 def test_models_of_every_released_format_open(version):
-    """Each file holds a list of models of invented ratings, with what they gave when saved."""
+    """Each file holds a list of models of invented ratings, with what they gave when saved.
+
+    They use pickle protocol 4, since NumPy 1.26 cannot read NumPy 2's arrays from protocol 5.
+    """
     results, models = dump.load(SAVED / f"format-{version}.pickle")
     assert len(models) == 5
     for (estimates, lists), algo in zip(results, models, strict=True):
