@@ -5,13 +5,13 @@ import warnings
 from types import SimpleNamespace
 
 import pandas as pd
+from surprise_ext.evaluation._ranking import evaluate_most_popular
 
 import peers
 from common import medians, parser, report, seconds, split
 from surprise_ext import KNNAuto, KNNBaseline, KNNBasic
 from surprise_ext._measures.registry import MEASURES
 from surprise_ext.evaluation import evaluate_ranking
-from surprise_ext.evaluation._ranking import evaluate_most_popular
 
 PEERS = {"implicit": peers.implicit_lists, "LensKit": peers.lenskit_lists}
 

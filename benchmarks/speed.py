@@ -7,6 +7,7 @@ from functools import partial
 import pandas as pd
 import surprise
 from surprise.model_selection import GridSearchCV, KFold
+from surprise_ext._core.ratings import read_trainset
 
 import peers
 import surprise_ext
@@ -21,7 +22,6 @@ from common import (
     seconds,
     split,
 )
-from surprise_ext._core.ratings import read_trainset
 
 
 def row(work, peer, theirs, ours):

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+import copy
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from surprise import AlgoBase, Prediction, Trainset
 from surprise.utils import get_rng
 
-from ._core import checks
-from ._core.parallel import Workers, thread_count
-from ._core.ratings import read_trainset
-from ._model.fitting import inherits
-from ._model.saving import stamped, unstamped
-from ._model.tuning import search
-from .knns import KNNBaseline, KNNBasic
+from ._model.base import read_training_data
+from ._model.knn_fit import KNNFit
+from ._model.lists import JACCARD_K
+from ._tuning.estimates import search
+from ._weights.neighbors import Neighbors
+from .knns import KNNBaseline
 
 __all__ = ["KNNAuto"]
 
 
-class KNNAuto(AlgoBase):
-    """A damped `KNNBaseline` whose side, measure, k, damping and baseline regularisation are
-    picked on held-out parts of its own trainset. It is then fitted to the whole trainset.
+class KNNAuto(KNNBaseline):
+    """A damped `KNNBaseline` that picks its side, measure, k, damping and baseline regularisation.
 
-    A measure picked for RMSE can rank badly, so lists with `score="sum"` come from a second
-    model: `jaccard` with k=40, on the same side.
+    It tries them on held-out parts of its own trainset, and is then fitted to all of it. A side
+    with far more co-ratings than the other is not tried, with a warning. A measure picked for RMSE
+    can rank badly, so lists with `score="sum"` use `jaccard` with k=40, on the same side.
 
     Args:
         random_state: Decides which ratings are held out.
@@ -34,124 +33,46 @@ class KNNAuto(AlgoBase):
 
     Attributes:
         best_params_: `KNNBaseline(**best_params_)` gives the same estimates.
-        trials_: A DataFrame of the settings tried and their validation RMSE, best first. It is
-            empty where defaults were used: with under 200 ratings, or one rating value.
+
+    >>> from surprise_ext import KNNAuto
+    >>> KNNAuto(random_state=0).fit(ratings).best_params_["sim_options"]
+    {'name': 'pearson_baseline', 'user_based': False, 'shrinkage': 100}
     """
+
+    _prints = False
+    best_params_: dict[str, Any]
 
     def __init__(
         self, random_state: Any = None, *, verbose: bool = True, n_threads: int | None = None
     ) -> None:
-        super().__init__()
-        self.random_state, self.verbose, self.n_threads = random_state, verbose, n_threads
-        self._rater: KNNBaseline | None = None
-        self._ranker: KNNBasic | None = None
+        super().__init__(verbose=verbose, n_threads=n_threads)
+        self.random_state = random_state
 
-    def fit(self, trainset: Trainset) -> KNNAuto:
-        rng = get_rng(self.random_state)
-        workers = Workers(thread_count(self.n_threads), bool(self.verbose))
-        trainset, ratings = read_trainset(trainset, user_based=True)
+    def fit(self, trainset: Any) -> KNNAuto:
+        """Search, then fit with the best settings. It takes what `KNNBasic.fit` takes.
 
-        self._rater = self._ranker = None
-        self.best_params_, trials = search(ratings, rng, workers)
-        self._trials = {name: column.to_numpy() for name, column in trials.items()}
-        rater = KNNBaseline(**self.best_params_, verbose=False, n_threads=self.n_threads)
-        self._rater = rater._fit_checked(trainset, ratings)
-        rater.verbose = self.verbose
-        super().fit(trainset)
-        self.sim_options, self.bsl_options = dict(rater.sim_options), dict(rater.bsl_options)
-        self.bu, self.bi = rater.bu, rater.bi
+        >>> KNNAuto().fit(ratings).k
+        40
+        """
+        rng, workers = get_rng(self.random_state), self._workers()
+        trainset, ratings = read_training_data(trainset)
+        best, trials = search(ratings, rng, workers)
+        draft = copy.copy(self)
+        vars(draft).update(copy.deepcopy(best), min_k=1, best_params_=best)
+        draft._fitted = replace(draft._new_fit(trainset, ratings), trials=trials)
+        vars(self).update(vars(draft))
         return self
 
     @property
     def trials_(self) -> pd.DataFrame:
-        self._model()
-        return pd.DataFrame(self._trials)  # kept as arrays, which any pandas version can load
+        """The settings tried and their validation RMSE, best first.
 
-    @property
-    def sim(self) -> Any:
-        return self._model().sim
+        It is empty where defaults were used: with under 200 ratings, or one rating value.
 
-    def _model(self, score: str = "rating") -> KNNBaseline | KNNBasic:
-        if self._rater is None:
-            raise checks.not_fitted(self)
-        if score != "sum":
-            return self._rater
-        if self._ranker is None:
-            self._ranker = self._jaccard(self._rater._user_based)
-        return self._ranker
-
-    def _jaccard(self, user_based: bool) -> KNNBasic:
-        # On demand, as only its neighbour graph is ever needed.
-        options = {"name": "jaccard", "user_based": user_based, "storage": "on_demand"}
-        model = KNNBasic(sim_options=options, verbose=False, n_threads=self.n_threads)
-        view = self._model()._view
-        model._fit_checked(view.trainset, view.ratings).verbose = self.verbose
-        return model
-
-    def estimate(self, u: Any, i: Any) -> Any:
-        return self._model().estimate(u, i)
-
-    def predict(
-        self,
-        uid: Any,
-        iid: Any,
-        r_ui: float | None = None,
-        clip: bool = True,
-        verbose: bool = False,
-    ) -> Prediction:
-        self._model()._warn_of_id_types(uid, iid)
-        return super().predict(uid, iid, r_ui, clip, verbose)
-
-    def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
-        if inherits(self, "estimate", KNNAuto) and inherits(self, "predict", KNNAuto):
-            return self._model().test(testset, verbose)
-        return super().test(testset, verbose)
-
-    def get_neighbors(self, iid: int, k: int) -> list[int]:
-        return self._model().get_neighbors(iid, k)
-
-    def recommend(
-        self,
-        user: Hashable,
-        n: int = 10,
-        score: str = "sum",
-        candidates: Iterable[Hashable] | None = None,
-        exclude: Iterable[Hashable] | None = None,
-    ) -> pd.DataFrame:
-        """As `KNNBaseline.recommend`."""
-        return self._model(score).recommend(user, n, score, candidates, exclude)
-
-    def recommend_all(
-        self, n: int = 10, users: Iterable[Hashable] | None = None, score: str = "sum"
-    ) -> pd.DataFrame:
-        """As `KNNBaseline.recommend_all`."""
-        return self._model(score).recommend_all(n, users, score)
-
-    def recommend_for(
-        self, ratings: Mapping[Hashable, float], n: int = 10, score: str = "sum"
-    ) -> pd.DataFrame:
-        """As `KNNBaseline.recommend_for`."""
-        return self._model(score).recommend_for(ratings, n, score)
-
-    def explain(self, user: Hashable, item: Hashable, score: str = "rating") -> pd.DataFrame:
-        """As `KNNBaseline.explain`."""
-        return self._model(score).explain(user, item, score)
-
-    def similar(
-        self, raw_id: Hashable, n: int = 10, *, user_based: bool | None = None
-    ) -> pd.DataFrame:
-        """As `KNNBaseline.similar`, for the side that the search picked.
-
-        Give `user_based` to say whether the id is a user's or an item's. On the side that was
-        not picked, the measure is `jaccard`.
+        >>> list(KNNAuto().fit(ratings).trials_.columns)
+        ['measure', 'user_based', 'shrinkage', 'reg_u', 'reg_i', 'k', 'damping', 'rmse']
         """
-        model = self._model()
-        if user_based is not None and checks.flag("user_based", user_based) != model._user_based:
-            model = self._jaccard(user_based)
-        return model.similar(raw_id, n)
+        return pd.DataFrame(dict(self._fit.trials))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return stamped(self.__dict__)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(unstamped(state))
+    def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
+        return fit.jaccard(fit.user_based), JACCARD_K

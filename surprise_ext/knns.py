@@ -7,16 +7,20 @@ import numpy as np
 import surprise
 
 from ._core import statistics
+from ._core.baselines import new_bias
 from ._core.neighbors import Estimator
 from ._core.rows import Rows
-from ._model.newcomer import Newcomer
-from ._model.recommending import Recommending
+from ._model.knn import KNN
+from ._model.knn_fit import FittedAttribute, KNNFit
 
 __all__ = ["KNNBaseline", "KNNBasic", "KNNWithMeans", "KNNWithZScore"]
 
 
-class KNNBasic(Recommending, surprise.KNNBasic):
+class KNNBasic(KNN, surprise.KNNBasic):
     """The mean of the neighbours' ratings, weighted by similarity.
+
+    The neighbours of a query are the k raters of y most similar to x, of which the positive ones
+    count. x is the user and y the item or, if item-based, the other way round.
 
     Args:
         k: The most neighbours that an estimate uses.
@@ -24,70 +28,96 @@ class KNNBasic(Recommending, surprise.KNNBasic):
         sim_options: The measure's `name`, `user_based`, and more; see docs/measures.md.
         verbose: Print Surprise's lines and, on a terminal, progress bars.
         bsl_options: As in Surprise.
-        n_threads: By default OMP_NUM_THREADS, or else every core.
+        n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
         damping: Added to the sum of similarities, so that weak neighbours move the estimate
-            only a little from the global mean.
+            only a little from the global mean. It is in the measure's units.
+
+    `k`, `min_k` and `damping` are read at predict time.
+
+    >>> from surprise_ext import KNNBasic
+    >>> algo = KNNBasic(sim_options={"name": "ratio_sparse"}, verbose=False).fit(ratings)
+    >>> round(algo.predict("ann", "Jaws").est, 2)
+    3.15
     """
 
     _has_fallback = False
 
-    def _estimator(self, yr: Rows, damping: float, newcomer: Newcomer | None = None) -> Estimator:
-        return Estimator(yr, self._user_based, self._view.ratings.mean if damping else 0)
+    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+        return Estimator(yr, fit.user_based, fit.ratings.mean if damping else 0)
 
 
-class KNNWithMeans(Recommending, surprise.KNNWithMeans):
+class KNNWithMeans(KNN, surprise.KNNWithMeans):
     """x's mean, plus the weighted mean of the neighbours' distances from their own means.
 
     The arguments are those of `KNNBasic`; `damping` pulls towards x's mean.
+
+    >>> from surprise_ext import KNNWithMeans
+    >>> round(KNNWithMeans(verbose=False).fit(ratings).predict("ann", "Jaws").est, 2)
+    3.76
     """
 
-    def _fit_statistics(self) -> None:
-        self.means = statistics.means(self._view.ratings.xr(self._user_based))
+    means = FittedAttribute()
 
-    def _estimator(self, yr: Rows, damping: float, newcomer: Newcomer | None = None) -> Estimator:
-        means = self.means
-        if newcomer and self._user_based:
-            means = np.append(means, statistics.means(newcomer.row))
-        return Estimator(yr, self._user_based, 0, means)
+    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+        return draft.with_values(means=statistics.means(draft.ratings.xr(draft.user_based)))
+
+    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+        means = fit.get("means")
+        if newcomer and fit.user_based:
+            means = np.append(means, statistics.means(newcomer))
+        return Estimator(yr, fit.user_based, 0, means)
 
 
-class KNNWithZScore(Recommending, surprise.KNNWithZScore):
+class KNNWithZScore(KNN, surprise.KNNWithZScore):
     """As `KNNWithMeans`, with each distance measured in that neighbour's standard deviations.
 
     The arguments are those of `KNNBasic`; `damping` pulls towards x's mean.
+
+    >>> from surprise_ext import KNNWithZScore
+    >>> round(KNNWithZScore(verbose=False).fit(ratings).predict("ann", "Jaws").est, 2)
+    3.98
     """
 
-    _flat: np.ndarray | None = None
+    means, sigmas, overall_sigma = (FittedAttribute() for _ in range(3))
 
-    def _fit_statistics(self) -> None:
-        ratings = self._view.ratings
-        self.overall_sigma = 0.0 if ratings.all_equal else np.std(ratings.ur.values)
-        self.means, self.sigmas, self._flat = self._z_scales(ratings.xr(self._user_based))
+    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+        ratings = draft.ratings
+        overall = 0.0 if ratings.all_equal else float(np.std(ratings.ur.values))
+        means, sigmas, flat = _z_scales(ratings.xr(draft.user_based), overall)
+        return draft.with_values(overall_sigma=overall, means=means, sigmas=sigmas, flat=flat)
 
-    def _z_scales(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Means, sigmas, and which rows have no spread and so take the overall sigma."""
-        means = statistics.means(rows)
-        sigmas = statistics.sds(rows, means)
-        flat = sigmas <= statistics.ROUND_OFF * rows.counts * np.abs(means)
-        return means, np.where(flat, self.overall_sigma, sigmas), flat.view(np.uint8)
-
-    def _estimator(self, yr: Rows, damping: float, newcomer: Newcomer | None = None) -> Estimator:
-        means, sigmas, flat = self.means, self.sigmas, self._flat
-        if flat is None:  # a subclass's own fit set the sigmas
+    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+        means, sigmas, flat = fit.get("means"), fit.get("sigmas"), fit.values.get("flat")
+        if flat is None:  # the means or sigmas were assigned
             flat = np.equal(sigmas, 0)
-        if newcomer and self._user_based:
-            means, sigmas, flat = map(
-                np.append, (means, sigmas, flat), self._z_scales(newcomer.row)
-            )
-        return Estimator(yr, self._user_based, 0, means, None, sigmas, flat)
+        if newcomer and fit.user_based:
+            own = _z_scales(newcomer, fit.get("overall_sigma"))
+            means, sigmas, flat = map(np.append, (means, sigmas, flat), own)
+        return Estimator(yr, fit.user_based, 0, means, sigmas=sigmas, flat=flat)
 
 
-class KNNBaseline(Recommending, surprise.KNNBaseline):
+def _z_scales(rows: Rows, overall_sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Means, sigmas, and which rows have no spread and so take the overall sigma."""
+    means = statistics.means(rows)
+    sigmas = statistics.sds(rows, means)
+    flat = sigmas <= statistics.ROUND_OFF * rows.counts * np.abs(means)
+    return means, np.where(flat, overall_sigma, sigmas), flat.view(np.uint8)
+
+
+class KNNBaseline(KNN, surprise.KNNBaseline):
     """The baseline, plus the weighted mean of the neighbours' distances from their baselines.
 
     The arguments are those of `KNNBasic`, with `bsl_options` in fourth place as in Surprise;
     `damping` pulls towards the baseline.
+
+    >>> from surprise_ext import KNNBaseline
+    >>> options = {"name": "jmsd", "user_based": False}
+    >>> algo = KNNBaseline(sim_options=options, damping=0.2, verbose=False).fit(ratings)
+    >>> round(algo.predict("ann", "Jaws").est, 2)
+    4.03
     """
+
+    bx, by = FittedAttribute(), FittedAttribute()
 
     def __init__(
         self,
@@ -112,18 +142,21 @@ class KNNBaseline(Recommending, surprise.KNNBaseline):
             **kwargs,
         )
 
-    def _fit_statistics(self) -> None:
-        self.bu, self.bi = self.compute_baselines()
-        self.bx, self.by = self.switch(self.bu, self.bi)
+    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+        draft = self._with_baselines(draft)
+        bx, by = draft.switch(draft.get("bu"), draft.get("bi"))
+        return draft.with_values(bx=bx, by=by)
 
-    def _estimator(self, yr: Rows, damping: float, newcomer: Newcomer | None = None) -> Estimator:
-        mean, bu = self._view.ratings.mean, self.bu
+    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+        mean, values = fit.ratings.mean, fit.values
+        own = fit.switch(fit.get("bu"), fit.get("bi"))
+        biases = [values.get("bx", own[0]), values.get("by", own[1]), *own]
         if newcomer:
-            bias = newcomer.bias(mean, self.bi, self.bsl_options)
-            bu = np.append(bu if self._user_based else [], bias)
-        return Estimator(yr, self._user_based, mean, *self.switch(bu, self.bi))
+            bias = new_bias(newcomer, mean, fit.get("bi"), self.bsl_options)
+            for place in (0, 2) if fit.user_based else (1, 3):
+                biases[place] = np.append(biases[place] if fit.user_based else [], bias)
+        return Estimator(yr, fit.user_based, mean, *biases)
 
-    def _estimate_unknown(self, u: Any, i: Any) -> float:
-        bu = self.bu[u] if self.trainset.knows_user(u) else 0
-        bi = self.bi[i] if self.trainset.knows_item(i) else 0
-        return (self._view.ratings.mean + bu) + bi
+    def _unknown_estimates(self, fit: KNNFit, us: np.ndarray, its: np.ndarray) -> np.ndarray:
+        bu, bi = np.asarray(fit.get("bu")), np.asarray(fit.get("bi"))
+        return (fit.ratings.mean + np.where(us < 0, 0, bu[us])) + np.where(its < 0, 0, bi[its])

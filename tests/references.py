@@ -166,6 +166,34 @@ def log_likelihood(p):
     return 1 - 1 / (1 + g2)
 
 
+def rp3beta(p):
+    alpha, beta = p.options.get("alpha", 0.7), p.options.get("beta", 0.2)
+    walks = sum(len(p.data.of_y[y]) ** -alpha for y in p.common)
+    return walks / (len(p.j) ** alpha * len(p.i) ** beta)
+
+
+def asymmetric_cosine(p):
+    alpha = p.options.get("alpha", 0.5)
+    return p.c / (len(p.i) ** alpha * len(p.j) ** (1 - alpha))
+
+
+def tversky(p):
+    alpha, beta = p.options.get("alpha", 1), p.options.get("beta", 1)
+    return over(p.c, p.c + alpha * (len(p.i) - p.c) + beta * (len(p.j) - p.c))
+
+
+def bm25(p):
+    k1, b = p.options.get("k1", 1.2), p.options.get("b", 0.75)
+    usual = mean(sum(map(abs, profile.values())) for profile in p.data.profiles) or 1
+
+    def weight(profile, y):
+        norm = 1 - b + b * sum(map(abs, profile.values())) / usual
+        idf = math.log(len(p.data.profiles) / (1 + len(p.data.of_y[y])))
+        return over(profile[y] * (k1 + 1), k1 * norm + abs(profile[y])) * idf
+
+    return sum(weight(p.i, y) * weight(p.j, y) for y in p.common)
+
+
 MEASURES = {
     "cosine": cosine,
     "msd": lambda p: 1 / (p.msd() + 1),
@@ -186,6 +214,10 @@ MEASURES = {
     "nhsm": nhsm,
     "bcf": bcf,
     "log_likelihood": log_likelihood,
+    "rp3beta": rp3beta,
+    "asymmetric_cosine": asymmetric_cosine,
+    "tversky": tversky,
+    "bm25": bm25,
 }
 NEED_NO_OVERLAP = {"ratio_sparse", "cjacmd", "bcf"}
 
@@ -210,9 +242,9 @@ def matrix(trainset, options, bx=None, by=None):
     n = len(data.profiles)
     sim = [[1.0] * n for _ in range(n)]
     for i in range(n):
-        for j in range(i):
+        for j in set(range(n)) - {i}:
             baselines = None if bx is None else (trainset.global_mean, bx[i], bx[j], by)
-            sim[i][j] = sim[j][i] = similarity(
+            sim[i][j] = similarity(
                 data, data.profiles[i], data.profiles[j], {**options, "baselines": baselines}
             )
     return sim

@@ -4,8 +4,10 @@ import difflib
 import importlib
 import inspect
 import math
+import reprlib
+import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from types import ModuleType
 from typing import Any
@@ -15,31 +17,47 @@ import numpy as np
 # Counts are capped here: none can matter beyond it, and it fits the compiled loops' integers.
 LARGEST_COUNT = 2**31 - 1
 
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 2, 90, 90
+_SHORT.maxlist = _SHORT.maxtuple = 12
+
+
+def shown(value: Any) -> str:
+    """A value's repr for a message, cut short if it is long."""
+    text = _SHORT.repr(value)
+    return text if len(text) <= 240 else f"{text[:240]}..."
+
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, (int, float, Real)) and not isinstance(value, bool)  # Real is slow
+
+
+def _is_finite(value: Any) -> bool:
+    return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
     if type(value) is int and least <= value <= LARGEST_COUNT:
         return value  # checked on every predict, so the usual case comes first
     if not (_is_number(value) and least <= value < math.inf and value == int(value)):
-        raise ValueError(f"{name}={value!r} is not valid: give a whole number of {least} or more.")
+        raise ValueError(
+            f"{name}={shown(value)} is not valid: give a whole number of {least} or more."
+        )
     return min(int(value), LARGEST_COUNT)
 
 
 def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> float:
-    if not (_is_number(value) and least <= value <= most and abs(float(value)) < math.inf):
+    if not (_is_number(value) and least <= value <= most and _is_finite(value)):
         rule = f"a number from {least:g} to {most:g}"
         if most == math.inf:
             rule = "a finite number" + (f" of {least:g} or more" if least > -math.inf else "")
-        raise ValueError(f"{name}={value!r} is not valid: give {rule}.")
+        raise ValueError(f"{name}={shown(value)} is not valid: give {rule}.")
     return float(value)
 
 
 def flag(name: str, value: Any) -> bool:
     if not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
-        raise ValueError(f"{name}={value!r} is not valid: give True or False, without quotes.")
+        raise ValueError(f"{name}={shown(value)} is not valid: give True or False, without quotes.")
     return bool(value)
 
 
@@ -47,7 +65,7 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
     if not (isinstance(value, str) and value in allowed):
         listed = ", ".join(map(repr, allowed))
         raise ValueError(
-            f"{name}={value!r} is not valid.{did_you_mean(value, allowed)} Give one of {listed}."
+            f"{name}={shown(value)} is not valid.{did_you_mean(value, allowed)} Give one of {listed}."
         )
     return str(value)
 
@@ -58,13 +76,49 @@ def scale(name: str, value: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         low = high = math.nan
     if not low <= high:
-        raise ValueError(f"{name}={value!r} is not valid: give (lowest, highest), such as (1, 5).")
+        raise ValueError(
+            f"{name}={shown(value)} is not valid: give (lowest, highest), such as (1, 5)."
+        )
     return low, high
+
+
+def listed(name: str, values: Any) -> list[Any]:
+    """A collection as a list. One text would otherwise be read letter by letter."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(
+            f"{name}={shown(values)} is not valid: give a list, such as [{shown(values)}]."
+        )
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def threshold(name: str, value: Any) -> float:
+    """The least rating that counts. With None, every one does."""
+    return -math.inf if value is None else number(name, value, -math.inf)
+
+
+def algorithms(name: str, algos: Any) -> None:
+    example = "such as {'basic': KNNBasic()}."
+    if not isinstance(algos, Mapping):
+        raise TypeError(
+            f"{name} is a {type(algos).__name__}. Give a dict of labels to algorithms, {example}"
+        )
+    if not algos:
+        raise ValueError(f"{name} is empty. Give at least one, {example}")
+    for label, algo in algos.items():
+        if isinstance(algo, type) or not hasattr(algo, "fit"):
+            raise TypeError(
+                f"{name}[{shown(label)}] is {shown(algo)}. Give an instance, such as KNNBasic()."
+            )
+
+
+def argument(name: str) -> str:
+    """An argument of the loader, as both Python and the command line spell it."""
+    return f"{name}= (--{name.removeprefix('rating_').replace('_', '-')})"
 
 
 def did_you_mean(value: Any, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known word, after a space; or nothing."""
-    nearest = difflib.get_close_matches(str(value).lower(), list(known), n=1)
+    nearest = difflib.get_close_matches(str(value)[:100].lower(), list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
@@ -72,7 +126,7 @@ def warn_of_unknown_keys(where: str, given: Iterable[Any], known: Collection[str
     for key in given:
         if key not in known:
             hint = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
-            warn(f"{where} has no key {key!r}, so it is ignored.{hint}")
+            warn(f"{where} has no key {shown(key)}, so it is ignored.{hint}")
 
 
 def warn(message: str) -> None:

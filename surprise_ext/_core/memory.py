@@ -1,45 +1,57 @@
-"""Refusing what cannot fit in memory, and building many small objects quickly."""
+"""Refusing what cannot fit in memory."""
 
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-# psutil sees the host's memory. Inside a container, one of these holds the real limit.
-CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 ALWAYS_FITS = 2**26
+
+# psutil sees the host's memory. A container's limit is that of one of its control groups.
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller (none in version 2): the limit, the use, and the cache that can be dropped.
+GROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
 
 
 def available_bytes() -> int:
-    available = psutil.virtual_memory().available
-    for path in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            available = min(available, int(Path(path).read_text()))
-    return available
+    return min([psutil.virtual_memory().available, *_room_in_groups()])
+
+
+def _room_in_groups() -> Iterator[int]:
+    """What is left under the limit of this process's group, and of each group above it."""
+    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else []:
+        _, controller, path = line.split(":", 2)
+        if controller in GROUP_FILES:
+            limit, used, cache = GROUP_FILES[controller]
+            for group in (Path(path), *Path(path).parents):
+                folder = GROUPS / controller / group.relative_to("/")
+                with suppress(OSError, ValueError):  # no such group here, or the limit is "max"
+                    room = int((folder / limit).read_text()) - int((folder / used).read_text())
+                    stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    yield room + int(stats.get(cache, 0))
+
+
+def require(size: float, what: str, way_out: str) -> None:
+    """Refuse at once what would exhaust the memory."""
+    if size > ALWAYS_FITS and size > available_bytes():
+        raise _too_large(size, what, way_out)
 
 
 def empty_matrix(rows: int, columns: int, what: str, way_out: str) -> np.ndarray:
-    """`np.empty`, but it refuses at once where filling the matrix would exhaust the memory."""
-    size = 8 * rows * columns
-    if size <= ALWAYS_FITS or size <= available_bytes():
-        with suppress(MemoryError):
-            return np.empty((rows, columns))
-    raise MemoryError(
-        f"{what} of {rows:,} x {columns:,} takes {size / 2**30:,.1f} GiB, which is more than this "
-        f"process can have. {way_out}"
-    )
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """While many tuples are made, the collector walks every live object again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    size, what = 8 * rows * columns, f"{what} of {rows:,} x {columns:,}"
+    require(size, what, way_out)
     try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+        return np.empty((rows, columns))
+    except MemoryError:
+        raise _too_large(size, what, way_out) from None
+
+
+def _too_large(size: float, what: str, way_out: str) -> MemoryError:
+    return MemoryError(
+        f"{what} takes {size / 2**30:,.1f} GiB, which is more than this process can have. {way_out}"
+    )

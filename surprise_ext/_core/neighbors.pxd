@@ -4,5 +4,5 @@ cdef class Source:
     cdef const int[::1] everyone          # 0, 1, ... n_x
 
     cdef const double* read(self, int xi, const int* xs, Py_ssize_t count) except NULL nogil
-    cdef Py_ssize_t reach(self, int xi, const int** xs) noexcept nogil
+    cdef Py_ssize_t reach(self, int xi, const int** xs) except -1 nogil
     cdef int check_row(self, Py_ssize_t xi) except -1 nogil

@@ -6,7 +6,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from surprise_ext._core.prefetch cimport prefetch
-from surprise_ext._core.rows cimport Rows
+from surprise_ext._core.rows cimport Rows, length
 
 import numpy as np
 

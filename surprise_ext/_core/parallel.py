@@ -1,57 +1,82 @@
-"""Long work: bands of rows on a pool of threads, and tasks on joblib's workers."""
+"""Long work: bands of rows on threads, and tasks on joblib's workers."""
 
 import os
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import joblib
 import numpy as np
-from tqdm import tqdm
 
-from . import checks
+from . import checks, progress
 
 Result = TypeVar("Result")
+Band = tuple[int, int]  # first and stop
 
 # A cost of 1 is about one step of an inner loop.
 SMALLEST_BAND = 2e5  # less than this does not repay a thread
 LARGEST_BAND = 4e6  # Ctrl-C is noticed between bands, and a step that misses the cache is slow
 BANDS_PER_THREAD = 4
-PROGRESS_DELAY = 1.0  # seconds before a bar appears
+TASKS_PER_JOB = 4
 LOG_LINES = 5
 
 _cpu_count = cache(joblib.cpu_count)
 
 
 def thread_count(n_threads: Any) -> int:
-    """The threads to use. joblib sets OMP_NUM_THREADS in its workers to share out the cores."""
+    """The threads to use. joblib sets OMP_NUM_THREADS in its processes to share out the cores.
+    Its other backends do not, and a task of theirs takes one thread."""
     if n_threads is not None:
         return checks.whole_number("n_threads", n_threads, 1)
+    if _in_dask_task():
+        return _omp_limit() or 1
+    limit = _limit_at_import if _dask_set_the_limit() else _omp_limit()
+    in_task = joblib.parallel.get_active_backend()[0].nesting_level
+    return limit or (1 if in_task else _cpu_count())
+
+
+def _omp_limit() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(limit) if limit.isdecimal() and int(limit) > 0 else _cpu_count()
+    return int(limit) if limit.isdecimal() else 0
 
 
-def progress_bar(label: str, total: float, show: bool) -> tqdm:
-    """A bar on stderr that appears only on a terminal, and only for long work."""
-    return tqdm(
-        desc=label,
-        total=total,
-        disable=None if show else True,
-        delay=PROGRESS_DELAY,
-        leave=False,
-        bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+def _in_dask_task() -> bool:
+    worker = sys.modules.get("distributed.worker")
+    return hasattr(getattr(worker, "thread_state", None), "execution_state")
+
+
+def _dask_set_the_limit() -> bool:
+    """To start a local worker, Dask writes that worker's limits into our own environment."""
+    if "distributed.nanny" not in sys.modules:
+        return False
+    theirs = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ")
+    return "OMP_NUM_THREADS" in theirs and all(
+        os.environ.get(name) == str(value) for name, value in theirs.items()
     )
 
 
-def split(costs: np.ndarray, n_bands: int) -> list[tuple[int, int]]:
-    """At most n_bands ranges (first, stop) that cover all rows and have about equal costs."""
+_limit_at_import = 0 if _dask_set_the_limit() else _omp_limit()
+
+
+def split(costs: np.ndarray, n_bands: float) -> list[Band]:
+    """At most n_bands ranges that cover all rows and have about equal costs."""
+    if n_bands <= 1 or not len(costs):
+        return [(0, len(costs))]
     reached = np.cumsum(costs)
-    cuts = np.searchsorted(reached, np.linspace(0, costs.sum(), n_bands + 1)[1:-1], side="right")
+    marks = np.linspace(0, reached[-1], int(min(np.ceil(n_bands), 4 * len(costs))) + 1)[1:-1]
+    cuts = np.searchsorted(reached, marks, side="right")
     return list(pairwise(sorted({0, *cuts.tolist(), len(costs)})))
+
+
+def steps(n: int, size: int) -> list[Band]:
+    """Ranges of one size that cover range(n). There is always one."""
+    return [(first, min(n, first + size)) for first in range(0, max(n, 1), size)]
 
 
 @dataclass(frozen=True)
@@ -61,51 +86,107 @@ class Workers:
     n_threads: int = 1
     verbose: bool = False
 
+    @property
+    def quiet(self) -> "Workers":
+        return replace(self, verbose=False)
+
     def run(
         self, work: Callable[[int, int], Result], costs: np.ndarray, label: str
     ) -> list[Result]:
         """The results of `work(first, stop)` for bands that cover all rows, in order."""
         total = float(costs.sum())
-        band_cost = np.clip(total / self.n_threads / BANDS_PER_THREAD, SMALLEST_BAND, LARGEST_BAND)
-        if total <= band_cost:
-            return [work(0, len(costs))]
+        even = total / self.n_threads / BANDS_PER_THREAD if self.n_threads > 1 else total
+        band_cost = min(max(even, SMALLEST_BAND), LARGEST_BAND)
+        return self.run_bands(work, split(costs, total / band_cost), label)
 
-        bands = split(costs, int(np.ceil(total / band_cost)))
-        results = []
-        pool = ThreadPoolExecutor(min(self.n_threads, len(bands)))
-        try:
-            with progress_bar(label, len(bands), self.verbose) as bar:
-                for result in pool.map(work, *zip(*bands, strict=True)):
-                    results.append(result)
-                    bar.update()
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return results
+    def run_bands(
+        self, work: Callable[[int, int], Result], bands: Sequence[Band], label: str
+    ) -> list[Result]:
+        if len(bands) == 1:
+            return [work(*bands[0])]
+        waiting = deque(enumerate(bands))
+        results: dict[int, Result] = {}
+        errors: dict[int, BaseException] = {}
+
+        def take_bands() -> None:
+            while not errors:
+                try:
+                    place, band = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    results[place] = work(*band)
+                except BaseException as error:
+                    errors[place] = error
+                advance()
+
+        # Plain threads, since a ThreadPoolExecutor refuses work once the main thread has ended.
+        helpers = []
+        with progress.progress_bar(label, len(bands), self.verbose) as advance:
+            try:
+                with suppress(RuntimeError):  # no more can be started; this one does the work
+                    for _ in range(min(self.n_threads, len(bands)) - 1):
+                        helper = threading.Thread(target=take_bands)
+                        helper.start()
+                        helpers.append(helper)
+                take_bands()
+            finally:
+                waiting.clear()
+                for helper in helpers:
+                    helper.join()
+        if errors:  # Ctrl-C, or else the error that one thread would have met first
+            raise errors[min(errors, key=lambda at: (isinstance(errors[at], Exception), at))]
+        return [results[place] for place in range(len(bands))]
 
 
 def job_count(n_jobs: Any) -> int | None:
     if n_jobs is not None and not (isinstance(n_jobs, int | np.integer) and n_jobs):
-        raise ValueError(f"n_jobs={n_jobs!r} is not valid: give a count, or -1 for all workers.")
+        raise ValueError(
+            f"n_jobs={checks.shown(n_jobs)} is not valid: give a count, or -1 for all workers."
+        )
     return n_jobs if n_jobs is None else int(n_jobs)
 
 
+def runs_here(n_jobs: Any) -> bool:
+    """Whether joblib would run the tasks in this thread, one after the other."""
+    return job_count(n_jobs) == 1 or joblib.effective_n_jobs(n_jobs) == 1
+
+
+def uses_workers(n_jobs: Any) -> bool:
+    """Whether work should leave this process. With None, that is up to joblib's configuration,
+    except inside a task, which has its share of the workers already."""
+    in_task = _in_dask_task() or joblib.parallel.get_active_backend()[0].nesting_level
+    return not (runs_here(n_jobs) or (n_jobs is None and in_task))
+
+
+def job_bands(costs: np.ndarray, n_jobs: int | None) -> list[Band]:
+    return split(costs, TASKS_PER_JOB * joblib.effective_n_jobs(n_jobs))
+
+
 def run_jobs(
-    tasks: Iterable[Any], total: int, n_jobs: Any, label: str, show: bool, log: bool = False
+    tasks: Iterable[Any],
+    total: int | None,
+    n_jobs: Any,
+    label: str,
+    show: bool,
+    log: bool = False,
+    **joblib_options: Any,
 ) -> list[Any]:
     """The results of `joblib.delayed` tasks, in order, on whichever backend is configured.
 
-    With `log`, progress is written as a few plain lines where there is no terminal for a bar.
+    With `log`, progress is written as a few plain lines where there is no display for a bar.
     """
     n_jobs = job_count(n_jobs)
     try:
-        parallel = joblib.Parallel(n_jobs, return_as="generator")
+        parallel = joblib.Parallel(n_jobs, return_as="generator", **joblib_options)
     except ValueError:  # the 'multiprocessing' backend can only return everything at once
-        parallel = joblib.Parallel(n_jobs)
+        parallel = joblib.Parallel(n_jobs, **joblib_options)
     results = []
-    with progress_bar(label, total, show) as bar:
+    log = log and show and not progress.has_display()
+    with progress.progress_bar(label, total, show) as advance:
         for done, result in enumerate(parallel(tasks), 1):
             results.append(result)
-            bar.update()
-            if show and log and bar.disable and done % max(1, total // LOG_LINES) == 0:
-                print(f"{label}: {done} of {total} done", file=sys.stderr)
+            advance()
+            if log and done % max(1, (total or 0) // LOG_LINES) == 0:
+                progress.write(f"{label}: {done}{f' of {total}' if total else ''} done")
     return results

@@ -1,47 +1,55 @@
 """Sparse rows: the form in which every compiled loop takes its input."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.long cimport PyLong_AsLongAndOverflow
-from cpython.number cimport PyNumber_Index
-from libc.stdint cimport int64_t
-
-from surprise_ext._core.prefetch cimport prefetch_first_tuples, prefetch_tuples
+from libc.stdint cimport INT32_MAX, int64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
+cdef Py_ssize_t NUMPY_BUFFER = 8192
 
-cdef read_only(array, dtype):
-    view = np.ascontiguousarray(array, dtype).view()
+
+cdef frozen(array, dtype, bint copy):
+    array = np.array(array, dtype, order="C") if copy else np.ascontiguousarray(array, dtype)
+    view = array.view()
     view.flags.writeable = False
     return view
+
+
+cdef check_range(indices, Py_ssize_t n):
+    """Call this before narrowing to 32 bits, which could bring a bad index into range."""
+    if not 0 <= n <= INT32_MAX or len(indices) and not 0 <= indices.min() <= indices.max() < n:
+        raise ValueError(f"Every index must be in range({n}), and below 2^31.")
+
+
+cdef checked(indices, Py_ssize_t n):
+    indices = np.asarray(indices)
+    check_range(indices, n)
+    return np.ascontiguousarray(indices, np.intc)
 
 
 @cython.final
 cdef class Rows:
     """An immutable CSR matrix that keeps each row's order and its zeros.
 
-    The constructor checks every offset and index, so loops over a Rows need not.
+    The constructor checks every offset and index, so loops over a Rows need not. It copies its
+    arrays; `copy=False` is for arrays that nobody will write to again.
     """
 
-    def __cinit__(self, indptr, indices, values, Py_ssize_t n_columns):
-        self.start = self.indptr = read_only(indptr, np.int64)
-        self.column = self.indices = read_only(indices, np.intc)
-        self.value = self.values = read_only(values, np.float64)
+    def __cinit__(self, indptr, indices, values, Py_ssize_t n_columns, bint copy=True):
+        check_range(np.asarray(indices), n_columns)
+        self.start = self.indptr = frozen(indptr, np.int64, copy)
+        self.column = self.indices = frozen(indices, np.intc, copy)
+        self.value = self.values = frozen(values, np.float64, copy)
         self.n_rows = len(self.indptr) - 1
         self.n_columns = n_columns
 
-        size = len(self.indices)
-        if (
-            self.n_rows < 0
-            or self.start[0] != 0
-            or self.start[self.n_rows] != size
-            or len(self.values) != size
-            or (self.counts < 0).any()
-        ):
+        cdef Py_ssize_t row, size = len(self.indices)
+        cdef bint rises = self.n_rows >= 0 and self.start[0] == 0
+        for row in range(self.n_rows):
+            rises &= self.start[row] <= self.start[row + 1]
+        if not rises or self.start[self.n_rows] != size or len(self.values) != size:
             raise ValueError("indptr must rise from 0 to the length of indices and values.")
-        if n_columns < 0 or size and not 0 <= self.indices.min() <= self.indices.max() < n_columns:
-            raise ValueError(f"Every index must be in range({n_columns}).")
 
     def __reduce__(self):
         return Rows, self.arguments()
@@ -63,53 +71,74 @@ cdef class Rows:
         """The row of each entry."""
         return self.spread(np.arange(self.n_rows, dtype=np.intc))
 
+    def places(self):
+        """The place of each entry in its row, from 0."""
+        return np.arange(len(self.indices)) - self.spread(self.indptr[:self.n_rows])
+
     def sums(self, per_entry):
         """Each row's sum, with the bits that `np.sum` gives for that row."""
         # reduceat starts from a row's first entry and np.sum from 0, so put a 0 in front.
         starts = self.indptr[:self.n_rows]
-        return np.add.reduceat(np.insert(per_entry, starts, 0), starts + np.arange(self.n_rows))
+        sums = np.add.reduceat(np.insert(per_entry, starts, 0), starts + np.arange(self.n_rows))
+        for row in np.flatnonzero(self.counts > NUMPY_BUFFER):  # before 2.3, it sums in pieces
+            sums[row] = np.sum(per_entry[self.indptr[row]:self.indptr[row + 1]])
+        return sums
+
+    def sums_by_column(self, per_column):
+        """For each row, the sum of per_column[c] over its columns c."""
+        cdef const double[::1] term = np.ascontiguousarray(per_column, np.float64)
+        if term.shape[0] != self.n_columns:
+            raise ValueError("There must be one value for each column.")
+        cdef double[::1] sums = np.empty(self.n_rows)
+        cdef Py_ssize_t row, p
+        cdef double total
+        with nogil:
+            for row in range(self.n_rows):
+                total = 0
+                for p in range(self.start[row], self.start[row + 1]):
+                    total += term[self.column[p]]
+                sums[row] = total
+        return np.asarray(sums)
 
     def with_values(self, values):
-        return Rows(self.indptr, self.indices, values, self.n_columns)
+        return Rows(self.indptr, self.indices, np.array(values, np.float64), self.n_columns, False)
+
+    def with_width(self, n_columns):
+        return Rows(self.indptr, self.indices, self.values, n_columns, False)
 
     def where(self, keep):
         """Only the entries at which the mask `keep` is true."""
         indptr = np.concatenate([[0], np.cumsum(keep)])[self.indptr]
-        return Rows(indptr, self.indices[keep], self.values[keep], self.n_columns)
+        return Rows(indptr, self.indices[keep], self.values[keep], self.n_columns, False)
 
     def take(self, rows):
         """The given rows, in the given order."""
-        starts = self.indptr[rows]
-        counts = self.indptr[1:][rows] - starts
-        indptr = np.concatenate([[0], np.cumsum(counts)])
-        entries = np.arange(counts.sum()) + np.repeat(starts - indptr[:len(starts)], counts)
-        return Rows(indptr, self.indices[entries], self.values[entries], self.n_columns)
+        cdef const int[::1] source = checked(rows, self.n_rows)
+        cdef Py_ssize_t row, first, count, n = source.shape[0]
+        cdef int64_t[::1] start = np.zeros(n + 1, np.int64)
+        for row in range(n):
+            start[row + 1] = start[row] + self.start[source[row] + 1] - self.start[source[row]]
+        cdef int[::1] column = np.empty(start[n], np.intc)
+        cdef double[::1] value = np.empty(start[n])
+        for row in range(n):
+            first, count = self.start[source[row]], start[row + 1] - start[row]
+            if count:
+                memcpy(&column[start[row]], &self.column[first], count * sizeof(int))
+                memcpy(&value[start[row]], &self.value[first], count * sizeof(double))
+        return Rows(start, np.asarray(column), np.asarray(value), self.n_columns, False)
 
     def transpose(self):
         """The transpose. Its rows are ascending, and repeated entries keep their order."""
-        return self.transpose_with_places()[0]
+        return grouped(self.indices, self.owners(), self.values, self.n_columns, self.n_rows)
 
-    def transpose_with_places(self):
-        """The transpose, and where each of our entries stands in it."""
-        cdef Py_ssize_t size = self.column.shape[0], row, p, q
-        cdef int64_t[::1] start = np.zeros(self.n_columns + 2, np.int64)
-        cdef int64_t[::1] place = np.empty(size, np.int64)
-        cdef int[::1] column = np.empty(size, np.intc)
-        cdef double[::1] value = np.empty(size)
+    def sorted(self):
+        """Each row in ascending order of column."""
+        if len(self.indices) * 8 > self.n_columns:
+            return self.transpose().transpose()
+        return self.reordered(np.lexsort((self.indices, self.owners())))
 
-        with nogil:
-            # Counted two places on, start[c + 1] is c's write position, and ends as its end.
-            for p in range(size):
-                start[self.column[p] + 2] += 1
-            for row in range(self.n_columns):
-                start[row + 2] += start[row + 1]
-            for row in range(self.n_rows):
-                for p in range(self.start[row], self.start[row + 1]):
-                    q = place[p] = start[self.column[p] + 1]
-                    start[self.column[p] + 1] = q + 1
-                    column[q] = <int> row
-                    value[q] = self.value[p]
-        return Rows(start[:self.n_columns + 1], column, value, self.n_rows), np.asarray(place)
+    def reordered(self, order):
+        return Rows(self.indptr, self.indices[order], self.values[order], self.n_columns, False)
 
     def run_starts(self):
         """A mask of the entries whose index differs from the one before it in the row."""
@@ -118,45 +147,94 @@ cdef class Rows:
         mask[self.indptr] = True
         return mask[:len(self.indices)]
 
+    def n_repeats(self):
+        """How many entries have the column of an earlier one in their row."""
+        cdef int[::1] last_row = np.full(self.n_columns, -1, np.intc)
+        cdef Py_ssize_t row, p, count = 0
+        with nogil:
+            for row in range(self.n_rows):
+                for p in range(self.start[row], self.start[row + 1]):
+                    count += last_row[self.column[p]] == row
+                    last_row[self.column[p]] = <int> row
+        return count
+
+
+def grouped(rows, columns, values, Py_ssize_t n_rows, Py_ssize_t n_columns):
+    """Rows from one (row, column, value) for each entry. Each row keeps their order."""
+    cdef const int[::1] row_of = checked(rows, n_rows), column_of = checked(columns, n_columns)
+    cdef const double[::1] value_of = np.ascontiguousarray(values, np.float64)
+    cdef Py_ssize_t size = row_of.shape[0], row, p, q
+    if column_of.shape[0] != size or value_of.shape[0] != size:
+        raise ValueError("There must be as many rows and columns as values.")
+    cdef int64_t[::1] start = np.zeros(n_rows + 2, np.int64)
+    cdef int[::1] column = np.empty(size, np.intc)
+    cdef double[::1] value = np.empty(size)
+    with nogil:
+        # Counted two places on, start[r + 1] is r's write position, and ends as its end.
+        for p in range(size):
+            start[row_of[p] + 2] += 1
+        for row in range(n_rows):
+            start[row + 2] += start[row + 1]
+        for p in range(size):
+            q = start[row_of[p] + 1]
+            start[row_of[p] + 1] = q + 1
+            column[q], value[q] = column_of[p], value_of[p]
+    return Rows(start[:n_rows + 1], np.asarray(column), np.asarray(value), n_columns, False)
+
+
+def renumbered(codes, Py_ssize_t n):
+    """Codes from range(n), numbered again in order of appearance; and each new code's old one."""
+    cdef const int[::1] old = checked(codes, n)
+    cdef int[::1] new = np.empty(old.shape[0], np.intc)
+    cdef int[::1] new_of = np.full(n, -1, np.intc), old_of = np.empty(n, np.intc)
+    cdef Py_ssize_t p
+    cdef int count = 0
+    with nogil:
+        for p in range(old.shape[0]):
+            if new_of[old[p]] < 0:
+                new_of[old[p]], old_of[count] = count, old[p]
+                count += 1
+            new[p] = new_of[old[p]]
+    return np.asarray(new), np.asarray(old_of)[:count]
+
 
 def stack(parts):
     """The rows of several Rows of one width, one after the other."""
+    if len(parts) == 1:
+        return parts[0]
     return Rows(
         np.cumsum(np.concatenate([[0], *(part.counts for part in parts)])),
         np.concatenate([part.indices for part in parts]),
         np.concatenate([part.values for part in parts]),
         parts[0].n_columns,
+        False,
     )
 
 
-def flatten(lists, Py_ssize_t n_columns):
-    """Turn lists of (index, rating) pairs, as in a Trainset's `ur` and `ir`, into Rows."""
-    cdef list rows = [row if type(row) is list else list(row) for row in lists]
-    indptr = np.cumsum([0, *map(len, rows)])
-    cdef Py_ssize_t size = indptr[len(rows)], p = 0, first
-    cdef list pairs
-    cdef int[::1] column = np.empty(size, np.intc)
-    cdef double[::1] value = np.empty(size)
-
-    for pairs in rows:
-        PyErr_CheckSignals()
-        prefetch_first_tuples(pairs)
-        first = p
-        for index, rating in pairs:
-            prefetch_tuples(pairs, p - first, False)
-            if type(index) is not int:
-                index = PyNumber_Index(index)
-            if p == size:
-                raise RuntimeError("The ratings changed while they were being read.")
-            column[p] = checked_index(index, n_columns)
-            value[p] = rating
-            p += 1
-    return Rows(indptr, column[:p], value[:p], n_columns)
+def look_up(Rows table not None, rows, columns):
+    """The place of each (row, column) in a table whose rows are ascending; -1 if it has none."""
+    cdef const int[::1] row = checked(rows, table.n_rows)
+    cdef const int[::1] column = checked(columns, INT32_MAX).reshape(row.shape[0])
+    cdef int64_t[::1] places = np.empty(row.shape[0], np.int64)
+    cdef Py_ssize_t q
+    with nogil:
+        for q in range(row.shape[0]):
+            places[q] = find(table, row[q], column[q])
+    return np.asarray(places)
 
 
-cdef inline int checked_index(index, Py_ssize_t n) except -1:
-    cdef int overflow
-    cdef long result = PyLong_AsLongAndOverflow(index, &overflow)  # -1 on overflow
-    if not 0 <= result < n:
-        raise ValueError(f"Inner id {index} is out of range: ids must run from 0 to {n - 1}.")
-    return <int> result
+def overlaps(Rows table not None, firsts, seconds):
+    """How many columns each pair of rows shares, in a table whose rows are ascending."""
+    cdef const int[::1] first = checked(firsts, table.n_rows)
+    cdef const int[::1] second = checked(seconds, table.n_rows).reshape(first.shape[0])
+    cdef int64_t[::1] counts = np.zeros(first.shape[0], np.int64)
+    cdef Py_ssize_t q, p
+    cdef int short_row, long_row
+    with nogil:
+        for q in range(first.shape[0]):
+            short_row, long_row = first[q], second[q]
+            if length(table, short_row) > length(table, long_row):
+                short_row, long_row = long_row, short_row
+            for p in range(table.start[short_row], table.start[short_row + 1]):
+                counts[q] += find(table, long_row, table.column[p]) >= 0
+    return np.asarray(counts)

@@ -30,6 +30,6 @@ def exact_means(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.nda
 
 def histograms(rows: Rows, codes: np.ndarray, n_levels: int) -> Rows:
     """How often each row holds each level, in ascending order. `codes` gives each entry's."""
-    ordered = Rows(rows.indptr, codes, rows.values, n_levels).transpose().transpose()
+    ordered = Rows(rows.indptr, codes, rows.values, n_levels).sorted()
     starts = ordered.run_starts()
     return ordered.where(starts).with_values(np.diff(np.flatnonzero(starts), append=len(codes)))

@@ -23,7 +23,7 @@ cdef struct Entry:
 
 @cython.final
 cdef class TopK:
-    """Room for one selection at a time: `offer` each score, `select`, then read `entries`."""
+    """Room for one selection at a time: call `best_of`, then read `entries`."""
 
     cdef Entry* entries
     cdef Entry* spare
@@ -82,15 +82,6 @@ cdef class TopK:
                 best[rank] = larger
             p += stride
         return best[SAMPLE_RANK - 1] * (1 - 1e-12)  # so that its ties pass too
-
-
-cdef inline Py_ssize_t offer(
-    Entry* entries, Py_ssize_t count, double score, int64_t tag
-) noexcept nogil:
-    """Append the score if it is positive, without a branch; return the new count."""
-    entries[count].score.value = score
-    entries[count].tag = tag
-    return count + (score > 0)
 
 
 cdef inline bint precedes(Entry a, Entry b) noexcept nogil:

@@ -27,75 +27,177 @@ cdef class Lists:
 
     cdef Rows rows(self):
         cdef Py_ssize_t size = self.start[self.n_lists]
-        return Rows(
-            self.start, np.array(self.column[:size]), np.array(self.value[:size]), self.n_columns
-        )
+        column, value = np.asarray(self.column), np.asarray(self.value)
+        return Rows(self.start, column[:size], value[:size], self.n_columns)
 
 
-def nearest(Source source not None, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t k):
-    """For each x in range(first, stop), its k most similar others, best first."""
-    cdef Lists lists = Lists(stop - first, source.n_x, k)
+def nearest(Source source not None, xs, Py_ssize_t k, const uint8_t[::1] allowed=None):
+    """For each of the xs, its k most similar others, best first. Only `allowed` ones count."""
+    cdef const int64_t[::1] asking = np.ascontiguousarray(xs, np.int64)
+    cdef bint filtered = allowed is not None
+    if filtered and allowed.shape[0] != source.n_x:
+        raise ValueError("There must be one flag for each x.")
+    cdef Lists lists = Lists(asking.shape[0], source.n_x, k)
     cdef TopK top = TopK(source.n_x)
-    cdef const int* xs
+    cdef int[::1] passed = np.empty(source.n_x + 1 if filtered else 0, np.intc)
+    cdef const int* others
     cdef const double* row
-    cdef Py_ssize_t xi, count, found
+    cdef Py_ssize_t q, p, xi, count, kept
     with nogil:
-        for xi in range(first, stop):
+        for q in range(asking.shape[0]):
+            xi = asking[q]
             source.check_row(xi)
-            count = source.reach(xi, &xs)
-            row = source.read(xi, xs, count)
+            count = source.reach(xi, &others)
+            if filtered:
+                kept = 0
+                for p in range(count):
+                    passed[kept] = others[p]
+                    kept += allowed[others[p]] != 0
+                others, count = &passed[0], kept
+            row = source.read(xi, others, count)
             # One more than k, since xi may be among them.
-            found = top.best_of(row, xs, count, lists.n + 1, BY_INDEX)
-            lists.append(top, found, xi)
+            lists.append(top, top.best_of(row, others, count, lists.n + 1, BY_INDEX), xi)
     return lists.rows()
 
 
-def best_products(
-    Rows left not None,
-    Rows right not None,
-    Rows rated not None,
-    const uint8_t[::1] allowed not None,
-    Py_ssize_t n,
-):
+@cython.final
+cdef class Products:
     """The n largest positive entries in each row of left @ right, best first.
 
-    Only allowed columns count, and none that stands in the same row of `rated`.
+    Only allowed columns count, and none that stands in the same row of `barred`.
     """
-    cdef Py_ssize_t n_items = right.n_columns
-    if (
-        left.n_columns != right.n_rows
-        or (rated.n_rows, rated.n_columns) != (left.n_rows, n_items)
-        or allowed.shape[0] != n_items
-    ):
-        raise ValueError("The shapes of left, right, rated and allowed do not match.")
 
-    cdef Lists lists = Lists(left.n_rows, n_items, n)
-    cdef TopK top = TopK(n_items)
-    cdef double[::1] score = np.zeros(n_items)
-    cdef uint8_t[::1] seen = np.zeros(n_items, np.uint8)
-    cdef int[::1] touched = np.empty(n_items + 1, np.intc)
-    cdef Py_ssize_t user, p, q, count, kept
-    cdef int item
-    cdef double weight
-    with nogil:
-        for user in range(left.n_rows):
-            count = 0
-            for p in range(left.start[user], left.start[user + 1]):
-                weight = left.value[p]
-                for q in range(right.start[left.column[p]], right.start[left.column[p] + 1]):
-                    item = right.column[q]
-                    score[item] += weight * right.value[q]
-                    touched[count] = item
-                    count += not seen[item]
-                    seen[item] = True
-            for p in range(rated.start[user], rated.start[user + 1]):
-                score[rated.column[p]] = 0
-            kept = 0
+    cdef Rows left, right, barred
+    cdef uint8_t[::1] is_open  # allowed, and not barred in the current row
+    cdef const uint8_t[::1] allowed
+    cdef Lists lists
+    cdef TopK top
+    cdef double[::1] score
+    cdef int[::1] touched
+    cdef uint8_t[::1] is_touched
+    cdef Py_ssize_t n_items
+
+    def __cinit__(
+        self,
+        Rows left not None,
+        Rows right not None,
+        Rows barred not None,
+        const uint8_t[::1] allowed not None,
+        Py_ssize_t n,
+    ):
+        self.n_items = right.n_columns
+        if (
+            left.n_columns != right.n_rows
+            or (barred.n_rows, barred.n_columns) != (left.n_rows, self.n_items)
+            or allowed.shape[0] != self.n_items
+        ):
+            raise ValueError("The shapes of left, right, barred and allowed do not match.")
+        self.left, self.right, self.barred, self.allowed = left, right, barred, allowed
+        self.is_open = np.array(allowed)
+        self.lists, self.top = Lists(left.n_rows, self.n_items, n), TopK(self.n_items)
+        self.score = np.zeros(self.n_items + 1)
+        self.touched = np.empty(self.n_items + 1, np.intc)
+        self.is_touched = np.zeros(self.n_items, np.uint8)
+
+    cdef Py_ssize_t open_row(self, Py_ssize_t user, bint whole) noexcept nogil:
+        """Add up the row's scores, and list the open columns that may have one."""
+        cdef double* score = &self.score[0]
+        cdef int* touched = &self.touched[0]
+        cdef const int[::1] column = self.right.column
+        cdef const double[::1] value = self.right.value
+        cdef Py_ssize_t p, q, via, work = 0, count = 0, kept = 0
+        cdef double weight
+        for p in range(self.left.start[user], self.left.start[user + 1]):
+            via, weight = self.left.column[p], self.left.value[p]
+            work += length(self.right, via)
+            for q in range(self.right.start[via], self.right.start[via + 1]):
+                score[column[q]] += weight * value[q]
+
+        if whole or 2 * work >= self.n_items:
+            count = self.n_items
             for p in range(count):
-                item = touched[p]
-                if allowed[item]:
-                    kept = offer(top.entries, kept, score[item], item)
-                score[item] = 0
-                seen[item] = False
-            lists.append(top, top.select(kept, lists.n), -1)
-    return lists.rows()
+                touched[p] = <int> p
+        else:
+            for p in range(self.left.start[user], self.left.start[user + 1]):
+                via = self.left.column[p]
+                for q in range(self.right.start[via], self.right.start[via + 1]):
+                    touched[count] = column[q]
+                    count += not self.is_touched[column[q]]
+                    self.is_touched[column[q]] = True
+            for p in range(count):
+                self.is_touched[touched[p]] = False
+
+        for p in range(self.barred.start[user], self.barred.start[user + 1]):
+            self.is_open[self.barred.column[p]] = False
+        for p in range(count):
+            if self.is_open[touched[p]]:
+                touched[kept] = touched[p]
+                kept += 1
+            else:
+                score[touched[p]] = 0
+        for p in range(self.barred.start[user], self.barred.start[user + 1]):
+            self.is_open[self.barred.column[p]] = self.allowed[self.barred.column[p]]
+        return kept
+
+    cdef inline Py_ssize_t select(self, Py_ssize_t count) noexcept nogil:
+        return self.top.best_of(&self.score[0], &self.touched[0], count, self.lists.n, BY_INDEX)
+
+    def best(self):
+        cdef Py_ssize_t user, p, count
+        self.lists.n_lists = 0
+        with nogil:
+            for user in range(self.left.n_rows):
+                count = self.open_row(user, False)
+                self.lists.append(self.top, self.select(count), -1)
+                for p in range(count):
+                    self.score[self.touched[p]] = 0
+        return self.lists.rows()
+
+    def best_with_factors(
+        self,
+        const double[:, ::1] users not None,
+        const float[:, ::1] items not None,
+        const float[:, ::1] rough not None,
+        const double[::1] errors not None,
+    ):
+        """`best` of left @ right + users @ items.T.
+
+        `rough` is that second product in float32, off by at most errors[user]. It only picks a
+        shortlist, whose scores are then summed in a fixed order. So neither the size of the
+        batch nor the BLAS library changes a result.
+        """
+        cdef Py_ssize_t n_users = self.left.n_rows, rank = users.shape[1]
+        if (
+            (users.shape[0], rough.shape[0], errors.shape[0]) != (n_users,) * 3
+            or (items.shape[0], rough.shape[1]) != (self.n_items,) * 2
+            or items.shape[1] != rank
+        ):
+            raise ValueError("The shapes of the factors do not match.")
+        cdef double[::1] guess = np.empty(self.n_items + 1)
+        cdef Py_ssize_t user, p, r, count, kept, n = self.lists.n
+        cdef int item
+        cdef double floor, total
+        self.lists.n_lists = 0
+        with nogil:
+            for user in range(n_users):
+                count = self.open_row(user, True)
+                for p in range(count):
+                    item = self.touched[p]
+                    guess[item] = self.score[item] + rough[user, item]
+                kept = self.top.best_of(&guess[0], &self.touched[0], count, n, BY_INDEX)
+                floor = self.top.entries[n - 1].score.value if 0 < kept == n else 0
+                floor -= 2 * errors[user] + 1e-12 * floor
+
+                kept = 0
+                for p in range(count):
+                    item = self.touched[p]
+                    if guess[item] > floor:
+                        total = 0
+                        for r in range(rank):
+                            total += users[user, r] * items[item, r]
+                        self.score[item] += total
+                        self.touched[kept] = item
+                        kept += 1
+                self.lists.append(self.top, self.select(kept), -1)
+                memset(&self.score[0], 0, self.n_items * sizeof(double))
+        return self.lists.rows()

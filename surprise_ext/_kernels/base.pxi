@@ -6,8 +6,9 @@
 #
 # The sums are a struct that starts with `double freq`, the number of co-ratings; as a double it
 # shares one vector addition with the next field. A kernel that needs nothing but freq has only
-# `finish`, and the loop counts for it in an int. (xi, xj) and (xj, xi) must give the same bits,
-# or ties would fall differently in the two storages. An inherited hook would be an indirect call.
+# `finish`, and the loop counts for it in an int. Unless the kernel clears `symmetric`, (xi, xj)
+# and (xj, xi) must give the same bits, or ties would fall differently in the two storages. An
+# inherited hook would be an indirect call.
 
 cdef double ROUND_OFF = 4 * DBL_EPSILON
 
@@ -16,21 +17,31 @@ cdef class Kernel:
     """Holds the ratings, which the measure may have centred, ranked or weighted, both ways."""
 
     cdef Rows xr, yr
-    cdef const int64_t[::1] place_in_yr   # of each entry of xr
-    cdef const double[::1] n              # ratings of each x
-    cdef const int64_t[::1] n_co_ratings  # of each x, with everyone
-    cdef readonly object counts, co_ratings
+    cdef const int[::1] place_in_yr      # of each entry of xr, within its y's row
+    cdef const double[::1] n             # ratings of each x
+    cdef readonly object counts
+    cdef readonly object co_ratings      # of each x, with everyone
+    cdef readonly bint symmetric
     # Roughly what each hook costs, in steps of a plain loop. Bands are sized by these.
     cdef readonly double add_cost, finish_cost
+    cdef object packing  # a Packing or None, once `knows_packing`
+    cdef bint knows_packing
 
     def __cinit__(self, Rows xr not None, *args, **kwargs):
-        self.xr = xr
+        self.xr, self.yr, self.symmetric = xr, xr.transpose(), True
         self.add_cost, self.finish_cost = 1, 3
-        self.yr, self.place_in_yr = xr.transpose_with_places()
-        if not self.yr.run_starts().all():
+        if xr.n_repeats():
             raise ValueError("A kernel takes one rating for each pair (x, y).")
         self.n = self.counts = xr.counts.astype(np.float64)
-        self.n_co_ratings = self.co_ratings = xr.sums(self.yr.counts[xr.indices])
+        self.co_ratings = xr.sums_by_column(self.yr.counts)
+
+        cdef int[::1] place = np.empty(xr.column.shape[0], np.intc)
+        cdef int[::1] met = np.zeros(xr.n_columns, np.intc)
+        cdef Py_ssize_t p
+        for p in range(place.shape[0]):
+            place[p] = met[xr.column[p]]
+            met[xr.column[p]] += 1
+        self.place_in_yr = place
 
 
 cdef inline double ratio(double numerator, double denominator) noexcept nogil:

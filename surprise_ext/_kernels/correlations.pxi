@@ -61,6 +61,25 @@ cdef struct DotSums:
     double prods  # sum of ri * rj
 
 
+cdef inline void add_to_dot(DotSums* s, double ri, double rj) noexcept nogil:
+    s.freq += 1
+    s.prods += ri * rj
+
+
+@cython.final
+cdef class Dot(Kernel):
+    """prods"""
+
+    cdef inline Py_ssize_t size(self) noexcept nogil:
+        return sizeof(DotSums)
+
+    cdef inline void add(self, void* sums, int y, double ri, double rj) noexcept nogil:
+        add_to_dot(<DotSums*> sums, ri, rj)
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return (<DotSums*> sums).prods
+
+
 @cython.final
 cdef class WholeCosine(Kernel):
     """prods / (|i| |j|), with the norms taken over all of each x's ratings."""
@@ -74,9 +93,7 @@ cdef class WholeCosine(Kernel):
         return sizeof(DotSums)
 
     cdef inline void add(self, void* sums, int y, double ri, double rj) noexcept nogil:
-        cdef DotSums* s = <DotSums*> sums
-        s.freq += 1
-        s.prods += ri * rj
+        add_to_dot(<DotSums*> sums, ri, rj)
 
     cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
         cdef CosineSums s

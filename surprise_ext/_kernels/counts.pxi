@@ -56,3 +56,68 @@ cdef class One(Kernel):
 
     cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
         return 1
+
+
+@cython.final
+cdef class Count(Kernel):
+    """freq"""
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return freq
+
+
+@cython.final
+cdef class AsymmetricCosine(Kernel):
+    """freq / (n_i^alpha n_j^(1 - alpha))"""
+
+    cdef const double[::1] as_i, as_j
+
+    def __cinit__(self, Rows xr, double alpha):
+        self.as_i, self.as_j = self.counts ** alpha, self.counts ** (1 - alpha)
+        self.symmetric = alpha == 0.5
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return ratio(freq, self.as_i[xi] * self.as_j[xj])
+
+
+@cython.final
+cdef class Tversky(Kernel):
+    """freq / (freq + alpha (n_i - freq) + beta (n_j - freq))"""
+
+    cdef double alpha, beta
+
+    def __cinit__(self, Rows xr, double alpha, double beta):
+        self.alpha, self.beta, self.symmetric = alpha, beta, alpha == beta
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        cdef double apart = self.alpha * (self.n[xi] - freq) + self.beta * (self.n[xj] - freq)
+        return ratio(freq, freq + apart)
+
+
+cdef struct TermSums:
+    double freq
+    double total
+
+
+@cython.final
+cdef class WeightedCount(Kernel):
+    """(sum of weights[y]) / (as_i[xi] as_j[xj])"""
+
+    cdef const double[::1] weights, as_i, as_j
+
+    def __cinit__(self, Rows xr, weights, as_i, as_j):
+        self.weights = sized(weights, xr.n_columns)
+        self.as_i, self.as_j = sized(as_i, xr.n_rows), sized(as_j, xr.n_rows)
+        self.symmetric = np.array_equal(as_i, as_j)
+
+    cdef inline Py_ssize_t size(self) noexcept nogil:
+        return sizeof(TermSums)
+
+    cdef inline void add(self, void* sums, int y, double ri, double rj) noexcept nogil:
+        cdef TermSums* s = <TermSums*> sums
+        cdef double weight = self.weights[y]
+        s.freq += 1
+        s.total += weight
+
+    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
+        return ratio((<TermSums*> sums).total, self.as_i[xi] * self.as_j[xj])

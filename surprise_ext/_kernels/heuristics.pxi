@@ -27,11 +27,6 @@ cdef double pss_term(double a, double b, double y_mean, Scale scale) noexcept no
     return proximity * significance * singularity
 
 
-cdef struct TermSums:
-    double freq
-    double total
-
-
 cdef class TermKernel(Kernel):
     """Its ratings are indices into `levels`. With few levels, each term is computed only once."""
 

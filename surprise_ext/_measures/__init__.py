@@ -1,1 +1,1 @@
-"""From `sim_options` to similarities: the registry, the options and the storages."""
+"""From `sim_options` to similarities: each measure, its options, and how rows are computed."""

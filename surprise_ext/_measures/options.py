@@ -1,40 +1,43 @@
 """`sim_options` as a frozen, checked value."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from .._core import checks
-from .registry import MEASURES, Measure, known_name
+from .formula import SHARED_KEYS, Formula
+from .measure import Measure
+from .registry import MEASURES, known_name
 
 LARGEST_AUTO_DENSE = 16_000  # xs; a matrix of 1.9 GiB
+OWN_KEYS = {key: None for measure in MEASURES.values() for key in measure.options}
+KEYS = [*SHARED_KEYS, *OWN_KEYS]
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    name: Any  # a registry name, a function or a DataFrame
+    name: Any  # a registry name, a Formula, a function or a DataFrame
     user_based: bool
     min_support: int
     shrinkage: float
     significance: float
-    overlap_weight: float
-    means: str
-    common_ratings_only: bool
     storage: str
+    own: Mapping[str, Any]  # the options that the measure declares
 
     @property
     def is_custom(self) -> bool:
-        return not isinstance(self.name, str)
+        """Whether the user supplies the whole matrix."""
+        return not isinstance(self.name, str | Formula)
 
     @property
     def measure(self) -> Measure:
-        return MEASURES[self.name]
+        return _measure(self.name)
 
     @property
     def label(self) -> str:
-        return getattr(self.name, "__name__", "custom") if self.is_custom else self.name
+        return self.name if isinstance(self.name, str) else getattr(self.name, "__name__", "custom")
 
     @property
     def discounts_small_overlaps(self) -> bool:
@@ -42,19 +45,19 @@ class Options:
 
     @property
     def weighs_overlap(self) -> bool:
-        if self.is_custom or self.discounts_small_overlaps:
-            return True
-        if "overlap_weight" in self.measure.options:
-            return self.overlap_weight > 0
-        if "common_ratings_only" in self.measure.options:
-            return not self.common_ratings_only
-        return self.measure.weighs_overlap
+        trait = self.measure.weighs_overlap
+        return self.discounts_small_overlaps or (trait(**self.own) if callable(trait) else trait)
 
     def is_dense(self, n_x: int) -> bool:
         return self.storage == "dense" or (self.storage == "auto" and n_x <= LARGEST_AUTO_DENSE)
 
+    def to_plain(self) -> dict[str, Any]:
+        """As `sim_options`."""
+        return {key: getattr(self, key) for key in SHARED_KEYS} | dict(self.own)
 
-KEYS = [field.name for field in fields(Options)]
+
+def _measure(name: str | Formula) -> Measure:
+    return MEASURES[name] if isinstance(name, str) else name.measure
 
 
 def parse_user_based(given: Mapping[str, Any]) -> bool:
@@ -67,39 +70,54 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
     def get(key: str, default: Any) -> Any:
         return default if given.get(key) is None else given[key]
 
-    name = get("name", "msd")
+    name, own = get("name", "msd"), {}
     storage = checks.choice("storage", get("storage", "auto"), ["auto", "dense", "on_demand"])
-    if isinstance(name, str):
-        name = known_name(name)
-        min_support, shrinkage = MEASURES[name].min_support, MEASURES[name].shrinkage
+    if isinstance(name, str | Formula):
+        name = known_name(name) if isinstance(name, str) else name
+        measure = _measure(name)
+        min_support, shrinkage = measure.min_support, measure.shrinkage
+        own = {key: one.check(key, get(key, one.default)) for key, one in measure.options.items()}
     elif not (callable(name) or isinstance(name, pd.DataFrame)):
         raise ValueError(
-            f"sim_options['name'] is a {type(name).__name__}. Give a measure's name, a function "
-            "f(n_x, yr, min_support), or a square DataFrame labelled with raw ids."
+            f"sim_options['name'] is a {type(name).__name__}. Give a measure's name, a @formula, "
+            "a function f(n_x, yr, min_support), or a square DataFrame labelled with raw ids."
         )
     elif storage == "on_demand":
         raise ValueError(
             "storage='on_demand' is not possible with a function or a DataFrame as the measure: "
-            "they need dense storage. Give storage='dense', or name a built-in measure."
+            "they need dense storage. Give storage='dense', a built-in measure or a @formula."
         )
     else:
         min_support, shrinkage, storage = int(callable(name)), 0, "dense"
 
+    for key in OWN_KEYS:
+        if key not in own and given.get(key) is not None:
+            _check_for_any_measure(key, given[key])
     return Options(
         name=name,
         user_based=parse_user_based(given),
         min_support=checks.whole_number("min_support", get("min_support", min_support), 0),
         shrinkage=checks.number("shrinkage", get("shrinkage", shrinkage)),
         significance=checks.number("significance", get("significance", 0)),
-        overlap_weight=checks.number("overlap_weight", get("overlap_weight", 0.5), 0, 1),
-        means=checks.choice("means", get("means", "common"), ["common", "all"]),
-        common_ratings_only=checks.flag("common_ratings_only", get("common_ratings_only", True)),
         storage=storage,
+        own=own,
     )
 
 
+def _check_for_any_measure(key: str, value: Any) -> None:
+    """A search hands every key to every measure. A value that none could use is a mistake."""
+    errors = []
+    for option in (m.options[key] for m in MEASURES.values() if key in m.options):
+        try:
+            option.check(key, value)
+            return
+        except ValueError as error:
+            errors.append(error)
+    raise errors[0]
+
+
 def warn_of_likely_mistakes(given: Mapping[str, Any], options: Options) -> None:
-    checks.warn_of_unknown_keys("sim_options", given, KEYS)
+    checks.warn_of_unknown_keys("sim_options", given, [*KEYS, *options.own])
     needs_no_overlap = not options.is_custom and options.measure.min_support == 0
     if needs_no_overlap and options.discounts_small_overlaps:
         checks.warn(

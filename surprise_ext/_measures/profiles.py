@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._core import statistics
-from .._core.ratings import LARGEST_RATING
 from .._core.rows import Rows, stack
+from .._data.cleaning import LARGEST_RATING
 
 # The global mean, the xs' biases and the ys' biases.
 Baselines = tuple[float, np.ndarray, np.ndarray]
@@ -29,6 +29,10 @@ class Profiles:
     scale: tuple[float, float]
     baselines: Baselines | None = None
 
+    def fresh(self) -> Profiles:
+        """A copy without the cached statistics."""
+        return replace(self)
+
     def with_newcomer(self, row: Rows, bias: float) -> Profiles:
         baselines = self.baselines
         if baselines:
@@ -42,6 +46,11 @@ class Profiles:
     @cached_property
     def y_means(self) -> np.ndarray:
         return statistics.exact_means(self.known.indices, self.known.values, self.known.n_columns)
+
+    @cached_property
+    def y_sds(self) -> np.ndarray:
+        squares = (self.known.values - self.y_means[self.known.indices]) ** 2
+        return np.sqrt(np.bincount(self.known.indices, squares, len(self.y_counts)) / self.y_counts)
 
     @cached_property
     def x_means(self) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""What the four k-NN classes share."""
+"""What the public classes share: one fitted value, Surprise's interface to it, and saving."""

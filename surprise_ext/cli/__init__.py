@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from .. import _startup
 from ._arguments import build_parser
 from ._output import note
 
@@ -25,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             note(f"surprise-ext: warning: {message}")
 
     try:
+        _startup.finish()
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = show_once
@@ -32,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 args = build_parser().parse_args(argv)
                 args.run(args)
             finally:
-                sys.stdout.flush()
+                print(end="", flush=True)
     except BrokenPipeError:
         # Python flushes stdout once more as it exits, and would report the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

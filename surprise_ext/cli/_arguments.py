@@ -4,21 +4,33 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .. import __version__, knns
-from . import _commands as commands
+from .. import __version__
+from .._core.text import printable
+from .._data.cleaning import DUPLICATES
+from ..datasets._arguments import LAYOUTS, MAX_EXPANSION
+from ..evaluation._plot import METRICS
+from . import _experiments as experiments
+from . import _lists as lists
+from ._files import WRITERS
+from ._models import ALGOS, formula_file
 
 EXAMPLES = {
     "compare": [
         "compare",
         "compare ratings.csv --measures jaccard,ratio_sparse --output scores.csv",
         "compare ml-100k --item-based --measures all --top-n 10",
+        "compare --measures mine.py:agreement,msd --ks 10,40 --against msd --output table.tex",
+        "compare clicks.csv --split time",
     ],
     "sparsity": ["sparsity ml-100k --plot sweep.png", "sparsity --sparsities 0.99,0.995 --seeds 3"],
+    "train": ["train events.csv --duplicates sum --output shop.model"],
     "recommend": [
         "recommend --user 1 --explain",
         "recommend ratings.csv --items movies.csv --all --output lists.csv",
+        "recommend --model shop.model --all --fill --candidates stock.txt --output lists.parquet",
+        "recommend --model shop.model --history 318,50",
     ],
-    "similar": ['similar --item "Toy Story"', "similar ratings.csv --item 318 -n 20"],
+    "similar": ['similar --item "Toy Story"', "similar --model shop.model --all -n 20"],
     "measures": ["measures"],
 }
 
@@ -30,7 +42,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**kwargs, allow_abbrev=False, formatter_class=formatter)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"surprise-ext: error: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"surprise-ext: error: {printable(message)} (see {self.prog} --help)\n")
 
 
 def build_parser() -> Parser:
@@ -42,59 +54,90 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"surprise-ext {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(name: str, summary: str) -> Parser:
+    def command(run: Callable[..., None], summary: str) -> Parser:
+        name = run.__name__
         sub = subparsers.add_parser(
             name, help=summary, description=summary, epilog=_examples(EXAMPLES[name])
         )
-        sub.set_defaults(run=getattr(commands, name))
-        sub.add_argument("--output", metavar="FILE", help="write the table to a CSV file")
+        sub.set_defaults(run=run)
+        if run is lists.train:
+            sub.add_argument("--output", metavar="MODEL", required=True, help="where to save it")
+        else:
+            about = f"write the table as CSV, or by the suffix: {', '.join(WRITERS)}"
+            sub.add_argument("--output", metavar="FILE", help=about)
         return sub
 
-    sub = command("compare", "Cross-validate measures on the same folds.")
-    _add_experiment(sub, "KNNWithMeans", commands.COMPARED, "40")
-    sub.add_argument("--folds", type=_count(2), default=5, help="default: 5")
-    sub.add_argument("--seed", type=_count(0), default=0, help="of the folds (default: 0)")
+    _add_compare(command(experiments.compare, "Cross-validate measures on the same folds."))
+    _add_sparsity(
+        command(experiments.sparsity, "Score measures on ever sparser copies of the data.")
+    )
+    _add_train(command(lists.train, "Tune, fit and save a model for lists."))
+    _add_recommend(command(lists.recommend, "List the best unseen items for a user."))
+    _add_similar(command(lists.similar, "List the items most similar to one."))
+    command(experiments.measures, "List every similarity measure.")
+    return parser
+
+
+def _add_compare(sub: Parser) -> None:
+    _add_experiment(sub, "KNNWithMeans", experiments.FOR_RATINGS, "40")
+    _add_split(sub, "random", "random")
+    sub.add_argument("--folds", type=_count(2), help="default: 5, or 1 by time")
     sub.add_argument(
         "--top-n", type=_count(1), metavar="N", help="also score top-N lists, and most-popular"
     )
     sub.add_argument(
         "--threshold",
-        type=float,
+        type=threshold,
         metavar="RATING",
-        help="from which an item is relevant (default on five stars: 3.5; 4 for --top-n)",
+        help="from which an item is relevant (default on five stars: 3.5; 4 for --top-n); None "
+        "judges lists alone, with every item relevant",
     )
+    sub.add_argument("--ks", type=_listed(_count(1)), metavar="K,...", help="numbers of neighbours")
+    sub.add_argument("--against", metavar="NAME", help="test each other row against this one")
+    _add_plot(sub, "over --ks", "of --plot and --against (default: rmse, or top_ndcg for lists)")
 
-    sub = command("sparsity", "Score measures on ever sparser copies of the data.")
-    _add_experiment(sub, "KNNBasic", list(commands.PAPER_KS), "the paper's for each measure")
-    sub.add_argument("--plot", metavar="FILE", help="save the curves, such as to sweep.png")
-    sub.add_argument("--metric", choices=["mae", "rmse", "coverage"], default="mae")
+
+def _add_sparsity(sub: Parser) -> None:
+    _add_experiment(sub, "KNNBasic", list(experiments.PAPER_KS), "that of Feng et al. for each")
+    _add_plot(sub, "over the sparsity", "default: mae, or top_ndcg for lists")
     sub.add_argument("--seeds", type=_count(1), default=1, help="how many (default: 1)")
     sub.add_argument(
         "--sparsities",
         type=_listed(float),
         metavar="S,...",
-        help="shares of empty cells (default: 0.97 to 0.999)",
+        help="shares of empty cells; 0 is the data as it is (default: 0.97 to 0.999)",
     )
 
-    sub = command("recommend", "List the best unseen items for a user.")
+
+def _add_train(sub: Parser) -> None:
+    _add_data(sub)
+    _add_list_model(sub, "KNNRidge")
+    _add_side(sub)
+    _add_split(sub, None, "time if there are times, else random")
+    sub.set_defaults(algo="KNNRidge")
+
+
+def _add_recommend(sub: Parser) -> None:
     who = sub.add_mutually_exclusive_group(required=True)
     who.add_argument("--user", metavar="ID")
     who.add_argument("--all", action="store_true", help="a list for every user")
-    _add_lookup(sub)
-    _add_model(sub, "KNNWithMeans", "40")
-    side = sub.add_mutually_exclusive_group()
-    side.add_argument("--item-based", action="store_true", default=True, help="the default")
-    side.add_argument("--user-based", dest="item_based", action="store_false")
+    who.add_argument(
+        "--history", type=_listed(str), metavar="ID,ID", help="a new user's items, oldest first"
+    )
+    _add_lookup(sub, "KNNWithMeans")
+    _add_side(sub)
     sub.add_argument("--score", choices=["sum", "rating"], default="sum", help="default: sum")
     sub.add_argument("--explain", action="store_true", help="show the ratings behind each item")
+    sub.add_argument("--fill", action="store_true", help="fill up with similar and popular items")
+    sub.add_argument("--include-seen", action="store_true", help="also what the user has already")
 
-    sub = command("similar", "List the items most similar to one.")
-    sub.add_argument("--item", metavar="ID_OR_TITLE", required=True)
-    _add_lookup(sub)
-    sub.set_defaults(algo="KNNBasic", k=None)
 
-    command("measures", "List every similarity measure.")
-    return parser
+def _add_similar(sub: Parser) -> None:
+    which = sub.add_mutually_exclusive_group(required=True)
+    which.add_argument("--item", metavar="ID_OR_TITLE")
+    which.add_argument("--all", action="store_true", help="a list for every item")
+    _add_lookup(sub, "KNNBasic")
+    sub.set_defaults(user_based=False)
 
 
 def _add_data(sub: Parser) -> None:
@@ -117,33 +160,90 @@ def _add_data(sub: Parser) -> None:
     )
     group.add_argument("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"))
     group.add_argument("--decimal", metavar="MARK", help="a point or a comma")
-    group.add_argument("--encoding", default="utf-8", help="also of --items (default: utf-8)")
+    group.add_argument("--encoding", default="utf-8", help="of every text file (default: utf-8)")
+    group.add_argument(
+        "--layout",
+        choices=LAYOUTS,
+        default="long",
+        help="a rating on each line (the default), a column for each item, or a user and their items",
+    )
+    group.add_argument(
+        "--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99"
+    )
+    group.add_argument(
+        "--duplicates",
+        choices=DUPLICATES,
+        default="mean",
+        help="of a repeated pair (default: mean)",
+    )
+    group.add_argument("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
+    group.add_argument(
+        "--max-expansion",
+        type=float,
+        default=MAX_EXPANSION,
+        metavar="FACTOR",
+        help=f"by which a compressed file may grow (default: {MAX_EXPANSION})",
+    )
 
 
 def _add_model(sub: Parser, algo: str, default_k: str) -> None:
-    sub.add_argument("--algo", choices=knns.__all__, default=algo, help=f"default: {algo}")
+    sub.add_argument("--algo", choices=ALGOS, help=f"default: {algo}")
     sub.add_argument("-k", "--k", type=_count(1), help=f"neighbours (default: {default_k})")
+    sub.set_defaults(usual_algo=algo)
 
 
 def _add_experiment(sub: Parser, algo: str, measures: list[str], default_k: str) -> None:
     _add_data(sub)
     sub.add_argument(
         "--measures",
-        type=_listed(str.lower),
-        default=measures,
+        type=_listed(lambda name: name if formula_file(name) else name.lower()),
         metavar="NAME,...",
-        help=f"names, or all (default: {', '.join(measures)})",
+        help=f"names, file.py:formula, or all (default for ratings: {', '.join(measures)})",
     )
     _add_model(sub, algo, default_k)
+    sub.set_defaults(algo=algo)
     sub.add_argument("--item-based", action="store_true", help="compare items (default: users)")
     sub.add_argument("--jobs", type=int, default=1, help="processes; -1 for one on each core")
 
 
-def _add_lookup(sub: Parser) -> None:
-    _add_data(sub)
-    sub.add_argument("--items", metavar="FILE", help="item ids and their titles")
-    sub.add_argument("--measure", metavar="NAME", default="jaccard", help="default: jaccard")
+def _add_split(sub: Parser, default: str | None, in_words: str) -> None:
+    about = f"hold out random ratings, the latest, or each user's last (default: {in_words})"
+    sub.add_argument("--split", choices=list(lists.SPLITS), default=default, help=about)
+    sub.add_argument("--seed", type=_count(0), default=0, help="of what is random (default: 0)")
+
+
+def _add_plot(sub: Parser, axis: str, about_metric: str) -> None:
+    sub.add_argument("--plot", metavar="FILE", help=f"save the curves {axis}, such as to k.png")
+    sub.add_argument("--metric", choices=list(METRICS), metavar="COLUMN", help=about_metric)
+
+
+def _add_list_model(sub: Parser, algo: str) -> None:
+    _add_model(sub, algo, "40, or 100 in KNNRidge")
+    sub.add_argument("--measure", metavar="NAME", help="or file.py:formula (default: jaccard)")
     sub.add_argument("-n", "--n", type=_count(1), default=10, help="list length (default: 10)")
+
+
+def _add_side(sub: Parser) -> None:
+    side = sub.add_mutually_exclusive_group()
+    side.add_argument("--user-based", action="store_true")
+    side.add_argument("--item-based", dest="user_based", action="store_false", help="the default")
+
+
+def _add_lookup(sub: Parser, algo: str) -> None:
+    _add_data(sub)
+    sub.add_argument(
+        "--model", help="from train, in place of DATA; a pickle, so open only your own"
+    )
+    sub.add_argument("--items", metavar="FILE", help="item ids and their titles")
+    sub.add_argument(
+        "--candidates", metavar="FILE", help="the only items to list, one on each line"
+    )
+    sub.add_argument("--exclude", metavar="FILE", help="items never to list, one on each line")
+    _add_list_model(sub, algo)
+
+
+def threshold(text: str) -> float | str:
+    return experiments.ONE_CLASS if text.lower() == "none" else float(text)
 
 
 def _examples(lines: list[str]) -> str:

@@ -1,24 +1,41 @@
-"""The ratings and the titles that a command works on."""
+"""The ratings, titles, ids and models that a command reads."""
 
 import contextlib
 import difflib
 import io
 import os
+import pickle
 import re
 import zipfile
 from argparse import Namespace
 from collections.abc import Collection
+from typing import Any
 
 from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
 from .._core import checks
+from .._data.dataset import ratings_of
+from .._data.ids import Ids
+from .._model.lists import Recommender
 from ..datasets import load_demo, load_ratings
 from ..datasets._demo import CREDIT, demo_titles
-from ..datasets._ratings import load_titles
+from ..datasets._formats import load_ids, load_titles
+from ._models import formula_file
 from ._output import note
 
 MATCHES_SHOWN = 10
+
+
+def input_files(args: Namespace) -> list[str | None]:
+    """Every file that the command may read, and the built-in sets, none of which it may write."""
+    given = vars(args)
+    measures = [given.get("measure"), *(given.get("measures") or [])]
+    return [
+        *(given.get(flag) for flag in ("data", "items", "model", "candidates", "exclude")),
+        *map(formula_file, measures),
+        *(builtin.path for builtin in BUILTIN_DATASETS.values()),
+    ]
 
 
 def read_data(args: Namespace) -> Dataset:
@@ -43,16 +60,21 @@ def read_data(args: Namespace) -> Dataset:
         rating_scale=scale,
         decimal=args.decimal,
         encoding=args.encoding,
+        layout=args.layout,
+        missing=args.missing,
+        duplicates=args.duplicates,
+        time_format=args.time_format,
+        max_expansion=args.max_expansion,
     )
 
 
 def describe(args: Namespace, data: Dataset) -> None:
     """Say what was read, so that a misread shows. Call it last, so that an error is one line."""
-    users, items = ({row[side] for row in data.raw_ratings} for side in (0, 1))
-    low, high = data.reader.rating_scale
+    ratings = ratings_of(data)
     note(
-        f"{args.data or CREDIT}: {len(data.raw_ratings):,} ratings, {len(users):,} users, "
-        f"{len(items):,} items, scale {low:g} to {high:g}"
+        f"{args.data or CREDIT}: {len(ratings):,} ratings, {len(ratings.users):,} users, "
+        f"{len(ratings.items):,} items, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}; the "
+        f"first is of {ratings.name_of(0)}"
     )
 
 
@@ -74,7 +96,48 @@ def _builtin(name: str) -> str:
 def read_titles(args: Namespace) -> dict[str, str]:
     if args.items:
         return load_titles(args.items, args.encoding)
-    return demo_titles() if args.data is None else {}
+    return {} if args.data or args.model else demo_titles()
+
+
+def read_model(path: str) -> Recommender:
+    """What `train` or `surprise.dump` wrote, or a plain pickle of a model."""
+    with open(os.path.expanduser(path), "rb") as file:
+        try:
+            found = pickle.load(file)
+        except Exception as error:  # a file that is no pickle can raise nearly anything
+            raise ValueError(
+                f"{path} cannot be opened as a model ({str(error)[:300]}). Give a file that "
+                "surprise-ext train wrote."
+            ) from None
+    model = found.get("algo") if isinstance(found, dict) else found
+    if not (isinstance(model, Recommender) and model._fitted):
+        raise ValueError(f"{path} holds no fitted model of surprise-ext. Make one with train.")
+    return model
+
+
+def by_text(ids: Ids) -> dict[str, Any]:
+    """The command's ids are text, and those of a model that was fitted in Python may not be."""
+    return {str(raw_id): raw_id for raw_id in ids.raw.tolist()}
+
+
+def read_ids(path: str, args: Namespace, items: Ids, flag: str) -> list[Any]:
+    given, known = load_ids(path, args.encoding), by_text(items)
+    unknown = [text for text in given if text not in known]
+    if (
+        unknown
+        and len(unknown) == len(given)
+        and (flag == "candidates" or re.search(r"[,;\t]", unknown[0]))
+    ):
+        raise ValueError(
+            f"No line of {path} is the id of a rated item; the first is {checks.shown(given[0])}. "
+            f"Give one id on each line, such as {next(iter(known))!r}."
+        )
+    if unknown:
+        note(
+            f"{path}: {len(unknown):,} of {len(given):,} lines are no rated item, such as "
+            f"{checks.shown(unknown[0])}, and are skipped."
+        )
+    return [known[text] for text in given if text in known]
 
 
 def find_item(wanted: str, items: Collection[str], titles: dict[str, str]) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-# For each role: its own names, then those that count only where none of the first is present.
-Names = dict[str, tuple[str, str]]
+# For each role: its own names, then tiers that count only where no earlier one is present.
+Names = dict[str, tuple[str, ...]]
 
 _ITEM = (
     "item iid i movie film book isbn product asin parentasin sku song track artist album game app "
@@ -20,8 +20,15 @@ RATINGS: Names = {
         "rating r rui rate score star overall grade bookrating userrating movierating starrating "
         "reviewscore",
         "value vote weight count play playcount preference label",
+        "cnt",
     ),
-    "time": ("timestamp ts unixtime unixreviewtime", "time date datetime"),
+    "time": (
+        "timestamp ts unixtime unixreviewtime",
+        "time date datetime",
+        "tstamp epoch unixtimestamp timestampms eventtimestamp eventtime eventdate createdat "
+        "ratedat viewedat watchedat playedat purchasedat lastseen ratingdate ratingtime daterated "
+        "reviewdate reviewtime orderdate purchasedate invoicedate",
+    ),
 }
 TITLES: Names = {
     "item": (_ITEM, "id"),
@@ -30,9 +37,13 @@ TITLES: Names = {
 _ROW_NUMBERS = {"", "unnamed", "index", "id", "row", "rowname", "rownumber", "no"}
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.partition(":")[0].casefold())
+
+
 def _stems(name: str) -> set[str]:
     """'User-ID', 'user_id:token' and 'Users' all have the stem 'user'."""
-    plain = re.sub(r"[\W_]", "", name.partition(":")[0].casefold())
+    plain = _plain(name)
     return {plain, re.sub(r"(ids?|idx|s)$", "", plain), plain.removeprefix("id")} - {""} or {""}
 
 
@@ -49,3 +60,8 @@ def columns_named(row: list[str], names: Names) -> dict[str, list[int]]:
 
 def names_row_numbers(name: str) -> bool:
     return bool(_stems(name) & _ROW_NUMBERS)
+
+
+def names_no_rating(name: str) -> bool:
+    """Whether the name is that of an id or a price, such as 'store_id' or 'UnitPrice'."""
+    return bool(re.search(r"(ids?|key|code|orderno|number|cost)$|price", _plain(name)))

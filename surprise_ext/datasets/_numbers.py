@@ -5,15 +5,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ._text import BadFile, argument
+from .._core.checks import argument, shown
+from ._text import BadFile
 
-NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
-EARLIEST_UNIX_TIME = 1e8  # March 1973
 
 
 def is_number(text: str) -> bool:
     return NUMBER.fullmatch(text) is not None
+
+
+def are_numbers(fields: Sequence[str]) -> bool:
+    return bool(fields) and all(map(is_number, fields))
 
 
 def to_float(text: str) -> float:
@@ -33,7 +37,7 @@ def parse_numbers(
         if grouping and (group := GROUPED[grouping].match(text)):
             plain = group[0].replace(grouping, "") + text[group.end() :]
         if not is_number(plain) or (grouping and grouping in plain):
-            cause = f"{text!r} is not a number" if text else "is empty"
+            cause = f"{shown(text)} is not a number" if text else "is empty"
             raise BadFile(
                 f"line {line_of(index)}: the rating {cause}. Correct or remove the line; if the "
                 f"ratings are in another column, give {argument('columns')}."
@@ -54,7 +58,7 @@ def _refuse_unclear_marks(texts: Sequence[str], sep: str, line_of: Callable[[int
             for index, match in zip(marked[mark], grouped, strict=True):
                 if match:
                     raise BadFile(
-                        f"line {line_of(index)}: in the rating {texts[index]!r}, {mark!r} may "
+                        f"line {line_of(index)}: in the rating {shown(texts[index])}, {mark!r} may "
                         f"mark decimals or thousands. Give the decimal mark with "
                         f"{argument('decimal')}."
                     )

@@ -1,123 +1,143 @@
-"""`load_ratings`, and the titles that go with a ratings file."""
+"""`load_ratings`: a file, a DataFrame or a sparse matrix as a Dataset."""
 
 import os
-from collections.abc import Sequence
-from itertools import compress, repeat
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from surprise import Dataset, Reader
+import surprise
+from scipy.sparse import issparse
 
 from .._core import checks
-from .._core.memory import collector_paused
-from .._core.ratings import (
-    RATING_RULE,
-    mean_of_repeats,
-    unusable,
-    warn_if_off_scale,
-    warn_of_repeats,
-)
-from ._dataset import dataset_of
-from ._names import RATINGS, TITLES
-from ._numbers import EARLIEST_UNIX_TIME, parse_numbers
-from ._table import Table, open_table
-from ._text import BadFile, argument
+from .._data.cleaning import check_ratings, merged, warn_if_off_scale, warn_of_repeats
+from .._data.columns import ratings_of_matrix
+from .._data.dataset import ArrayDataset
+from .._data.ratings import Ratings
+from .._data.times import EARLIEST_UNIX_TIME
+from ._arguments import MAX_EXPANSION, Arguments
+from ._formats import read_file
+from ._frames import read_frame
+from ._roles import parse_columns
+from ._text import BadFile, blamed_on
+
+USUAL_FILLER = 99
 
 
 def load_ratings(
-    path: str | os.PathLike[str],
+    path: Any,
     *,
-    columns: Sequence[str | int] | None = None,
+    columns: Sequence[str | int] | Mapping[str, str | int | None] | None = None,
     sep: str | None = None,
     rating_scale: tuple[float, float] | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
-) -> Dataset:
-    """Read a ratings file, which may be gzipped. Ids stay text.
+    layout: str = "long",
+    missing: Any = None,
+    duplicates: str = "mean",
+    time_format: str | None = None,
+    max_expansion: float = MAX_EXPANSION,
+) -> ArrayDataset:
+    """Read a ratings file, a DataFrame or a SciPy sparse matrix of users by items.
 
-    The separator, the header and the scale are worked out from the file. Where they are
-    unclear, the error says which of these to give.
+    A file's ids are text, a frame's keep their type, and a matrix's are its row and column
+    numbers. The format follows the suffix. The separator, the header and the scale are worked out;
+    where they are unclear, the error says which of these to give. See docs/files.md.
 
     Args:
-        columns: The user, item and rating columns, by name or by position from 0. With only
-            two, every rating is 1.
+        columns: The user, item and rating columns, by name or by position from 0; or a dict with
+            the keys user, item, rating and time. Without a rating, each is 1. A column that is
+            named like a timestamp is kept in any case.
         sep: The separator. A space stands for any run of spaces and tabs.
         rating_scale: (lowest, highest). By default the ratings' range; (0, 1) if all are 1.
         decimal: "." or ",". The other mark may then group thousands.
         encoding: Of the text.
+        layout: "long" has a rating on each line, "wide" a row for each user and a column for each
+            item, and "lists" a user and then their items on each line.
+        missing: What stands for no rating in a wide sheet, such as 99, beside an empty cell.
+        duplicates: What a repeated (user, item) pair becomes: "mean" (with a warning), "sum" or
+            "last". It keeps its latest time.
+        time_format: Of dates that can be read two ways, such as "%d/%m/%Y".
+        max_expansion: A compressed file that grows by more than this factor is refused.
+
+    >>> import pandas as pd
+    >>> from surprise_ext import load_ratings
+    >>> log = pd.DataFrame({"customer": [1, 1, 2], "sku": ["tea", "tea", "jam"]})
+    >>> load_ratings(log, duplicates="sum").raw_ratings
+    [(1, 'tea', 2.0, None), (2, 'jam', 1.0, None)]
     """
-    _check_arguments(columns, sep, decimal)
-    scale = None if rating_scale is None else checks.scale("rating_scale", rating_scale)
-
-    with collector_paused(), open_table(path, RATINGS, encoding, sep, columns) as table:
-        (us, _), (its, items) = table.ids("user"), table.ids("item")
-        _refuse_second_header(table)
-        ratings = _ratings(table, decimal, scale) if "rating" in table.codes else np.ones(len(us))
-        if scale is None:
-            scale = (0, 1) if np.all(ratings == 1) else (ratings.min().item(), ratings.max().item())
-        warn_if_off_scale(ratings, scale)
-
-        keep, ratings = mean_of_repeats(us * len(items) + its, ratings)
-        if not keep.all():
-            warn_of_repeats(np.count_nonzero(~keep))
-        times = compress(table.times, keep.tolist()) if table.times else repeat(None)
-        ids = table.column("user", keep), table.column("item", keep)
-        codes, levels = pd.factorize(ratings)  # so that equal ratings share one float object
-        raw_ratings = list(zip(*ids, levels.astype(object)[codes].tolist(), times, strict=False))
-        del ids, times, table  # or the collector would walk them
-    return dataset_of(raw_ratings, Reader(rating_scale=scale))
-
-
-def load_titles(path: str | os.PathLike[str], encoding: str) -> dict[str, str]:
-    """The title of each item id, from a file with those two columns among others."""
-    with open_table(path, TITLES, encoding) as table:
-        its, items = table.ids("item")
-    return dict(zip(items[its], table.column("title"), strict=True))
-
-
-def _check_arguments(columns: Any, sep: Any, decimal: Any) -> None:
-    if columns is not None and not (isinstance(columns, list | tuple) and len(columns) in (2, 3)):
-        raise ValueError(
-            f"columns={columns!r} is not valid: give the user, item and rating columns, such as "
-            "('userId', 'movieId', 'rating') or (0, 1, 2)."
-        )
-    if sep is not None and not (isinstance(sep, str) and sep and set(sep).isdisjoint('"\r\n')):
-        raise ValueError(f"sep={sep!r} is not valid: give the text between fields, such as ';'.")
-    if decimal is not None:
-        checks.choice("decimal", decimal, [".", ","])
-
-
-def _refuse_second_header(table: Table) -> None:
-    header, place = table.layout.header, table.layout.place
-    if header:
-        as_user, as_item = (
-            (table.texts[role] == header[place[role]])[table.codes[role]]
-            for role in ("user", "item")
-        )
-        again = as_user & as_item
-        if again.any():
-            raise BadFile(f"line {table.lines[again.argmax()]} repeats the header. Remove it.")
-
-
-def _ratings(table: Table, decimal: str | None, scale: tuple[float, float] | None) -> np.ndarray:
-    codes, texts = table.codes["rating"], table.texts["rating"]
-    values = parse_numbers(
-        texts.tolist(), decimal, table.layout.sep, lambda code: table.line_of(codes, code)
+    given = Arguments(
+        *(parse_columns(columns), sep, decimal, encoding, layout, missing),
+        *(duplicates, time_format, max_expansion),
     )
-
-    def refuse(bad: np.ndarray, cause: str) -> BadFile:
-        code = int(bad.argmax())
-        return BadFile(f"line {table.line_of(codes, code)}: the rating {texts[code]!r} {cause}")
-
-    if unusable(values).any():
-        raise refuse(unusable(values), f"cannot be used: {RATING_RULE}. Correct the line.")
-    like_times = values >= EARLIEST_UNIX_TIME
-    if like_times[codes].mean() >= 0.5 and (scale is None or scale[1] < EARLIEST_UNIX_TIME):
-        raise refuse(
-            like_times,
-            f"looks like a Unix timestamp, as the column does. Give {argument('columns')} with the "
-            "user, item and rating columns, or only the first two for data without ratings. If "
-            f"these are ratings, give {argument('rating_scale')}.",
+    scale = None if rating_scale is None else checks.scale("rating_scale", rating_scale)
+    if isinstance(path, pd.DataFrame):
+        name, read = "The DataFrame", read_frame
+    elif issparse(path):
+        name, read = "The matrix", _read_matrix
+    elif isinstance(path, str | bytes | os.PathLike):
+        name = path = os.fsdecode(path)
+        read = read_file  # type: ignore[assignment]
+    else:
+        raise TypeError(
+            f"load_ratings got a {type(path).__name__}. Give a path, a DataFrame or a sparse matrix."
         )
-    return values[codes]
+    with blamed_on(name):
+        ratings = read(path, given)
+        _refuse_unlikely_ratings(ratings, scale, given)
+
+    extremes = ratings.extremes
+    # On a copy, so that the rows that this builds are not kept. A matrix has no repeats.
+    if not issparse(path) and (n_repeats := replace(ratings).n_repeats):
+        ratings = merged(ratings, duplicates)
+        if duplicates == "mean":
+            warn_of_repeats(n_repeats)
+        else:
+            extremes = ratings.extremes
+    if scale is None:
+        scale = (0, 1) if extremes == (1, 1) else (float(extremes[0]), float(extremes[1]))
+    warn_if_off_scale(extremes, scale)
+    return ArrayDataset(ratings.on_scale(scale), surprise.Reader(rating_scale=scale))
+
+
+def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
+    """A Dataset, from whatever stands for one."""
+    if isinstance(data, pd.DataFrame) or issparse(data):
+        return load_ratings(data)
+    if not (isinstance(data, surprise.Dataset) or hasattr(data, "raw_ratings")):
+        raise TypeError(
+            f"The data is a {type(data).__name__}. Give {others}a Dataset, a DataFrame or a sparse "
+            "matrix. load_ratings reads a file."
+        )
+    return data
+
+
+def _read_matrix(matrix: Any, given: Arguments) -> Ratings:
+    if given.columns is not None:
+        raise BadFile("its rows are users and its columns items, so columns= is not possible.")
+    ratings = ratings_of_matrix(matrix)
+    if not len(ratings):
+        raise BadFile("it holds no ratings.")
+    check_ratings(ratings)
+    return ratings
+
+
+def _refuse_unlikely_ratings(
+    ratings: Ratings, scale: tuple[float, float] | None, given: Arguments
+) -> None:
+    values, highest = ratings.values, ratings.extremes[1]
+    may_be_times = highest >= EARLIEST_UNIX_TIME and (scale or (0, 0))[1] < EARLIEST_UNIX_TIME
+    if may_be_times and np.mean(values >= EARLIEST_UNIX_TIME) >= 0.5:
+        raise BadFile(
+            f"the rating {highest:.0f} looks like a Unix timestamp, as its column does. Give "
+            f"{checks.argument('columns')} with the user, item and rating columns, or only the "
+            "first two for data without ratings. If these are ratings, give "
+            f"{checks.argument('rating_scale')}."
+        )
+    may_be_filler = given.layout == "wide" and given.missing is scale is None
+    if may_be_filler and highest == USUAL_FILLER and values[values < highest].max(initial=0) <= 20:
+        raise BadFile(
+            f"{USUAL_FILLER} looks like a filler for no rating. If so, give "
+            f"{checks.argument('missing')}; if not, give {checks.argument('rating_scale')}."
+        )

@@ -1,99 +1,95 @@
-"""Reading the columns of a delimited file. No row is dropped but an empty one."""
+"""Fields of text, collected as codes, and the Ratings that they spell."""
 
-import csv
-import io
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ._columns import Columns
-from ._layout import Chosen, Layout, find_layout
-from ._names import Names
-from ._text import NEWLINE, SPACES, BadFile, argument, cleaned, open_blocks, read_rows
+from .._core.checks import argument, shown
+from .._core.switches import collector_paused
+from .._core.tuples import encode
+from .._data.cleaning import RATING_RULE, unusable
+from .._data.columns import ANY_SCALE
+from .._data.ids import Ids, objects
+from .._data.ratings import Ratings
+from .._data.times import TimeColumn, Times, joined, packed
+from ._fields import cleaned
+from ._numbers import parse_numbers
+from ._splitting import Chunk
+from ._text import NEWLINE, BadFile
 
-HEAD_LINES = 200  # from which the layout is worked out
 
-
-@dataclass(frozen=True)
 class Table:
-    layout: Layout
-    codes: dict[str, np.ndarray]  # by role: each row's index into `texts`
-    texts: dict[str, np.ndarray]  # by role: the distinct values, in order of appearance
-    times: list[str]  # empty if there is no such column
-    lines: np.ndarray  # on which each row starts
+    """For each role, the distinct texts in order of appearance, and each row's index into them."""
 
-    def ids(self, role: str) -> tuple[np.ndarray, np.ndarray]:
-        codes, texts = self.codes[role], self.texts[role]
-        for code, text in enumerate(texts.tolist()):
+    def __init__(self, chunks: Iterable[Chunk], sep: str) -> None:
+        self.sep = sep
+        self.lines: list[Sequence[int]] = []
+        self.times: list[np.ndarray] = []
+        code_of: dict[str, dict[str, int]] = defaultdict(dict)
+        parts = defaultdict(list)
+        with collector_paused:
+            for fields, lines in chunks:
+                self.lines.append(lines)
+                for role, column in fields.items():
+                    if role == "time":
+                        self.times.append(packed(column))
+                    else:
+                        parts[role].append(encode(column, code_of[role]))
+        if not any(map(len, self.lines)):
+            raise BadFile("it holds no ratings.")
+
+        self.codes: dict[str, np.ndarray] = {}
+        self.texts: dict[str, np.ndarray] = {}
+        for role in list(parts):
+            # "7" and "7 " become one only now, so that each distinct field is cleaned only once.
+            distinct: dict[str, int] = {}
+            recoded = encode([cleaned(field, sep) for field in code_of.pop(role)], distinct)
+            self.codes[role] = np.concatenate([recoded[part] for part in parts.pop(role)])
+            self.texts[role] = objects(distinct)
+
+    def line_of(self, rows: np.ndarray) -> int:
+        """The line of the first row that a mask marks."""
+        row = int(rows.argmax())
+        for lines in self.lines:
+            if row < len(lines):
+                break
+            row -= len(lines)
+        return int(lines[row])
+
+    def ids(self, role: str) -> Ids:
+        for code, text in enumerate(self.texts[role].tolist()):
             if not text or NEWLINE in text:
                 cause = "runs over several lines; close its quote" if text else "is empty"
-                raise BadFile(f"line {self.line_of(codes, code)}: the {role} id {cause}.")
-        return codes, texts
+                line = self.line_of(self.codes[role] == code)
+                raise BadFile(f"line {line}: the {role} id {cause}.")
+        return Ids(role, self.texts[role])
 
-    def column(self, role: str, rows: np.ndarray | slice = slice(None)) -> list[str]:
-        return self.texts[role][self.codes[role][rows]].tolist()
+    def column(self, role: str) -> list[Any]:
+        return self.texts[role][self.codes[role]].tolist()
 
-    def line_of(self, codes: np.ndarray, code: int) -> int:
-        return int(self.lines[np.argmax(codes == code)])
+    def refuse_row(self, user: str, item: str, cause: str) -> None:
+        as_user, as_item = (
+            (self.texts[role] == text)[self.codes[role]]
+            for role, text in (("user", user), ("item", item))
+        )
+        if (found := as_user & as_item).any():
+            raise BadFile(f"line {self.line_of(found)} {cause}")
 
+    def ratings(self, decimal: str | None, time_format: str | None) -> Ratings:
+        users, items = self.ids("user"), self.ids("item")
+        us, its = self.codes["user"], self.codes["item"]
+        values = self._values(decimal) if "rating" in self.codes else np.ones(len(us))
+        times = Times(TimeColumn(joined(self.times), time_format)) if self.times else None
+        return Ratings(us, its, values, users, items, ANY_SCALE, times)
 
-@contextmanager
-def open_table(
-    path: str | os.PathLike[str],
-    names: Names,
-    encoding: str,
-    sep: str | None = None,
-    columns: Chosen | None = None,
-) -> Iterator[Table]:
-    """A BadFile raised inside the block gets the file's name too."""
-    with open_blocks(path, encoding) as blocks:
-        head: list[str] = []
-        n_filled = 0
-        while n_filled < HEAD_LINES and (lines := io.StringIO(next(blocks, "")).readlines()):
-            head += lines
-            n_filled += sum(not line.isspace() for line in lines)
-        n_blank = next((n for n, line in enumerate(head) if not line.isspace()), 0)
-        layout = find_layout(head[: n_blank + 2 * HEAD_LINES], names, sep, columns)
-        yield _read(chain(["".join(head[layout.skip :])], blocks), layout)
-
-
-def _read(blocks: Iterable[str], layout: Layout) -> Table:
-    roles = [role for role in layout.place if role != "time"]
-    columns = Columns([layout.place[role] for role in roles], layout.place.get("time", -1))
-
-    def refuse(cause: str) -> BadFile:
-        return BadFile(f"line {layout.skip + columns.lines_done + 1}: {cause}")
-
-    def has_content(row: list[str]) -> bool:
-        """Whether an unusual row is to be read, and is not just empty."""
-        if not "".join(row).strip():
-            return False
-        length = len(row) - (layout.sep == SPACES and not row[-1])
-        if length < layout.least or "".join(row[layout.most :]).strip():
-            raise refuse(
-                f"{layout.sep.join(row)[:80]!r} has {length} field(s), where {layout.most} are "
-                f"expected. Correct or remove the line, and quote any field that holds a "
-                f"{layout.sep!r}; if that is not the separator, give {argument('sep')}."
+    def _values(self, decimal: str | None) -> np.ndarray:
+        codes, texts = self.codes["rating"], self.texts["rating"].tolist()
+        values = parse_numbers(texts, decimal, self.sep, lambda code: self.line_of(codes == code))
+        if (bad := unusable(values)).any():
+            raise BadFile(
+                f"line {self.line_of(bad[codes])}: the rating {shown(texts[bad.argmax()])} cannot "
+                f"be used: {RATING_RULE}. Correct the line, or give {argument('columns')}."
             )
-        return True
-
-    try:
-        columns.read(read_rows(blocks, layout.sep), layout.most, has_content)
-    except csv.Error as error:
-        raise refuse(
-            f"a quote is not closed, or text follows it ({error}). Inside a quoted field, write "
-            'a quote as "".'
-        ) from None
-
-    codes, texts = {}, {}
-    for column, role in enumerate(roles):
-        # "7" and "7 " become one only now, so that each distinct field is cleaned only once.
-        fields = np.array([cleaned(field, layout.sep) for field in columns.fields(column)], object)
-        recoded, texts[role] = pd.factorize(fields)
-        codes[role] = recoded[columns.codes(column)]
-    return Table(layout, codes, texts, columns.times, layout.skip + columns.lines_before() + 1)
+        return values[codes]

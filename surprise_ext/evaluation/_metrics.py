@@ -1,15 +1,19 @@
-"""Metrics of a list of predictions."""
+"""The metrics of one list of predictions, or of one fitted algorithm's lists."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
-from operator import itemgetter
+from typing import Any
 
 import numpy as np
-from surprise import AlgoBase, Prediction, accuracy
-from surprise.prediction_algorithms.knns import SymmetricAlgo
+from surprise import AlgoBase, Prediction
 
 from .._core import checks
+from .._core.tuples import encode
+from .._model.base import Model
+from .._scoring.metrics import precision_and_recall
+from ..model_selection._fold import Fold
+from ..model_selection._runs import Run
+from ._scoring import list_scores
 
 
 def precision_recall_at_k(
@@ -19,41 +23,46 @@ def precision_recall_at_k(
 
     An item is recommended if its estimate reaches `threshold`, and relevant if its true rating
     does. `undefined` is what 0/0 counts as, for a user with no recommended or no relevant item.
-    With 1, precision can come out much higher; see docs/evaluation.md.
+    With 1, precision can come out much higher; see docs/research.md.
+
+    >>> from surprise_ext.evaluation import precision_recall_at_k
+    >>> precision_recall_at_k(model.test([("ann", "Jaws", 4), ("ann", "Heat", 5)]))
+    (1.0, 0.5)
     """
     k = checks.whole_number("k", k, 1)
     threshold = checks.number("threshold", threshold, -math.inf)
     undefined = checks.number("undefined", undefined, 0, 1)
-    by_user = defaultdict(list)
-    for uid, iid, r_ui, est, _ in predictions:
-        if r_ui is None:
-            raise ValueError(
-                f"The prediction for user {uid!r}, item {iid!r} has no true rating. Use the "
-                "predictions of algo.test(testset)."
-            )
-        by_user[uid].append((est, r_ui >= threshold))
-    if not by_user:
+    if not (predictions := list(predictions)):
         raise ValueError("There are no predictions. Give those of algo.test(testset).")
+    users, items, truth, est, _ = zip(*predictions, strict=True)
+    if None in truth:
+        user, item = (checks.shown(ids[truth.index(None)]) for ids in (users, items))
+        raise ValueError(
+            f"The prediction for user {user}, item {item} has no true rating. Use the predictions "
+            "of algo.test(testset)."
+        )
+    arrays = encode(list(users), {}), np.array(truth, float), np.array(est, float)
+    precision, recall = precision_and_recall(*arrays, k, threshold, undefined)
+    return float(precision.mean()), float(recall.mean())
 
-    precisions, recalls = [], []
-    for pairs in by_user.values():
-        top = sorted(pairs, key=itemgetter(0), reverse=True)[:k]
-        recommended = [relevant for est, relevant in top if est >= threshold]
-        hits, n_relevant = sum(recommended), sum(relevant for _, relevant in pairs)
-        precisions.append(hits / len(recommended) if recommended else undefined)
-        recalls.append(hits / n_relevant if n_relevant else undefined)
-    return float(np.mean(precisions)), float(np.mean(recalls))
 
+def evaluate_ranking(
+    algo: AlgoBase, testset: Iterable[Any], n: int = 10, threshold: float | None = 4
+) -> dict[str, float]:
+    """precision, recall, ndcg, coverage, map, mrr and hit of a fitted algorithm's top-n lists.
 
-def rating_scores(algo: AlgoBase, predictions: list[Prediction]) -> dict[str, float]:
-    """RMSE, MAE, and coverage: the share of estimates for which enough neighbours counted."""
-    counts = [prediction.details.get("actual_k") for prediction in predictions]
-    coverage = math.nan
-    if isinstance(algo, SymmetricAlgo) or any(count is not None for count in counts):
-        enough = max(1, getattr(algo, "min_k", 1))
-        coverage = sum((count or 0) >= enough for count in counts) / len(counts)
-    return {
-        "rmse": accuracy.rmse(predictions, verbose=False),
-        "mae": accuracy.mae(predictions, verbose=False),
-        "coverage": coverage,
-    }
+    A held-out item is relevant if its rating reaches `threshold`; with None, every one is.
+    Coverage is the share of items in any list, and the others are means over the known users with
+    a relevant item. An algorithm without `recommend_all` ranks by its estimate of every unrated
+    item, which is slow.
+
+    >>> from surprise_ext.evaluation import evaluate_ranking
+    >>> evaluate_ranking(model, [("ann", "Heat", 5)], n=2)["mrr"]
+    0.5
+    """
+    if not hasattr(algo, "trainset"):
+        raise checks.not_fitted(algo)
+    is_ours = isinstance(algo, Model) and algo._fitted is not None
+    fold = Fold(algo._fit.ratings if is_ours else algo.trainset, list(testset))
+    scores = list_scores(Run(algo, fold), checks.whole_number("n", n, 1), threshold)
+    return {metric: float(np.mean(values)) for metric, values in scores.items()}

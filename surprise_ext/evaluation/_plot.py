@@ -1,4 +1,4 @@
-"""The curves of a sweep."""
+"""Curves over sparsity or over k."""
 
 from __future__ import annotations
 
@@ -7,32 +7,53 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .._core import checks
+from .._core.text import printable
+from .._scoring.metrics import LIST_METRICS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-METRICS = {"mae": "MAE", "rmse": "RMSE", "coverage": "Coverage", "seconds": "Seconds"}
+METRICS = {
+    "mae": "MAE",
+    "rmse": "RMSE",
+    **{name: name.capitalize() for name in ("coverage", "precision", "recall", "seconds")},
+    **{f"top_{name}": f"{name.capitalize()} of the lists" for name in (*LIST_METRICS, "coverage")},
+    **{f"top_{name}": f"{name.upper()} of the lists" for name in ("ndcg", "map", "mrr")},
+}
 MARKERS = "osD^vPX"
 
 
 def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None) -> Axes:
-    """Draw each algorithm's mean over the seeds, in a band of one standard deviation.
+    """Draw each algorithm's mean, in a band of one standard deviation over the seeds or folds.
 
-    The horizontal axis is the sparsity, or k if the frame has several ks at one sparsity.
-    Needs the plot extra.
+    `frame` comes from `sweep`, or from `compare` with `ks`. The horizontal axis is the sparsity,
+    or k if there are several ks and at most one sparsity. An algorithm without a k is a level
+    line. Needs the plot extra.
+
+    >>> from surprise_ext.evaluation import compare, plot_sweep
+    >>> plot_sweep(compare({"jaccard": model}, ratings, cv=2, ks=[1, 2]), "rmse").get_xlabel()
+    'Neighbours (k)'
     """
     metric = checks.choice("metric", str(metric).lower(), METRICS)
-    if frame.empty or not {"algorithm", "sparsity", "k", metric} <= set(frame.columns):
+    if frame.empty or not {"algorithm", "k", metric} <= set(frame.columns):
         raise ValueError(
-            f"The frame has {len(frame)} rows and the columns {list(frame.columns)}. Give one "
-            "that sweep returned."
+            f"The frame has {len(frame)} rows and the columns {checks.shown(list(frame.columns))}. "
+            f"Give one with {metric}, from sweep or from compare(..., ks=[10, 20, 40])."
+        )
+    if (frame := frame.dropna(subset=metric)).empty:
+        raise ValueError(f"No row has a value of {metric}. For lists, plot one such as 'top_ndcg'.")
+    if "user" in frame:
+        frame = (
+            frame.groupby(["algorithm", "k", "fold"], sort=False, dropna=False)[metric]
+            .mean()
+            .reset_index()
         )
     if ax is None:
         pyplot = checks.import_extra("matplotlib.pyplot", "plot")
         ax = pyplot.subplots(figsize=(7, 4.2), layout="constrained")[1]
 
     many_ks = frame.groupby("algorithm", sort=False)["k"].nunique().max() > 1
-    by_k = many_ks and frame["sparsity"].nunique() == 1
+    by_k = "sparsity" not in frame or (many_ks and frame["sparsity"].nunique() == 1)
     labels = frame["algorithm"].map(str)
     if many_ks and not by_k:
         labels += ", k=" + frame["k"].map(str)
@@ -40,10 +61,15 @@ def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None)
 
     lines = []
     for index, label in enumerate(labels.unique()):
-        runs = frame[metric][labels == label].groupby(position[labels == label].to_numpy())
-        mean, spread = runs.mean(), runs.std(ddof=0)
-        marker = MARKERS[index % len(MARKERS)]
-        (line,) = ax.plot(mean.index, mean, marker=marker, markersize=4, label=label)
+        runs, at = frame[labels == label], position[labels == label].to_numpy()
+        style = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4}
+        if pd.isna(at).all():
+            ends = position.agg(["min", "max"]).fillna({"min": 1, "max": 2}).to_numpy()
+            runs, at, style = pd.concat([runs, runs]), ends.repeat(len(runs)), {"linestyle": "--"}
+        mean, spread = runs[metric].groupby(at).mean(), runs[metric].groupby(at).std(ddof=0)
+        if f"{metric}_std" in runs:
+            spread = runs[f"{metric}_std"].groupby(at).mean()
+        (line,) = ax.plot(mean.index, mean, label=printable(label), **style)
         band = mean - spread, mean + spread
         ax.fill_between(mean.index, *band, color=line.get_color(), alpha=0.15, linewidth=0)
         lines.append(line)
@@ -51,7 +77,7 @@ def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None)
     # Labels are the user's text. Matplotlib would read $...$ as maths and hide a leading _.
     legend = ax.legend(lines, ["-"] * len(lines), frameon=False)
     for text, label in zip(legend.get_texts(), labels.unique(), strict=True):
-        text.set(text=label, parse_math=False)
+        text.set(text=printable(label), parse_math=False)
     ax.set(xlabel="Neighbours (k)" if by_k else "Sparsity (%)", ylabel=METRICS[metric])
     ax.grid(alpha=0.25)
     return ax

@@ -1,39 +1,41 @@
-"""Making data sparser, and the ratio paper's experiment."""
+"""Making data sparser, and scoring algorithms as it gets so."""
 
 import copy
 import math
-import time
 from collections.abc import Iterable
-from itertools import compress, product
+from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from joblib import delayed
-from surprise import Dataset
-from surprise.model_selection import train_test_split
 from surprise.utils import get_rng
 
 from .._core import checks
 from .._core.parallel import run_jobs
-from ..datasets._dataset import dataset_of
-from ._metrics import rating_scores
-from ._runs import Algorithms, check_algorithms, check_dataset, fitted_copy
+from .._data.dataset import ArrayDataset, ratings_of
+from ..datasets._ratings import as_dataset
+from ..model_selection._fold import Fold
+from ..model_selection.split import ShuffleSplit, folds_of
+from ..ridge import KNNRidge
+from ._arguments import Algorithms, has_k, parse_ks, several
+from ._scoring import Scoring, run_copy
 
-PAPER_SPARSITIES = (0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999)
+# The levels at which Feng et al. tested the ratio measure.
+USUAL_SPARSITIES = (0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999)
 
 
 class Grid:
     """A dataset's users x items grid. A repeated pair fills one cell, and is removed whole."""
 
-    def __init__(self, data: Dataset) -> None:
-        check_dataset(data)
-        if not getattr(data, "raw_ratings", None):
-            raise ValueError("The Dataset has no ratings of its own. Load them from one file.")
-        self.data = data
-        us, users = pd.factorize(pd.Series([row[0] for row in data.raw_ratings], dtype=object))
-        its, items = pd.factorize(pd.Series([row[1] for row in data.raw_ratings], dtype=object))
-        self.cell_of, cells = pd.factorize(us * len(items) + its)
-        self.size, self.n_filled = len(users) * len(items), len(cells)
+    def __init__(self, data: Any) -> None:
+        data = as_dataset(data)
+        self.ratings, self.reader = ratings_of(data), data.reader
+        if not len(self.ratings):
+            raise ValueError("The Dataset has no ratings. Give it at least one.")
+        us, n_items = self.ratings.us.astype(np.int64), len(self.ratings.items)
+        self.cell_of, cells = pd.factorize(us * n_items + self.ratings.its)
+        self.size, self.n_filled = len(self.ratings.users) * n_items, len(cells)
         self.sparsity = 1 - self.n_filled / self.size
 
     def cells_at(self, sparsity: float) -> int:
@@ -50,15 +52,22 @@ class Grid:
                 f"leave {least_cells} or more of its {self.size:,} cells filled."
             )
 
-    def thinned(self, sparsity: float, random_state: Any) -> Dataset:
+    def thinned(self, sparsity: float, random_state: Any) -> ArrayDataset:
         keep = get_rng(random_state).permutation(self.n_filled) < self.cells_at(sparsity)
-        raw_ratings = list(compress(self.data.raw_ratings, keep[self.cell_of].tolist()))
-        return dataset_of(raw_ratings, copy.copy(self.data.reader))
+        ratings = self.ratings.take(np.flatnonzero(keep[self.cell_of]))
+        return ArrayDataset(ratings, copy.copy(self.reader))
 
 
-def thin(data: Dataset, sparsity: float, random_state: Any = None) -> Dataset:
-    """A new Dataset with ratings removed at random, until this share (such as 0.995) of the
-    original users x items grid is empty."""
+def thin(data: Any, sparsity: float, random_state: Any = None) -> ArrayDataset:
+    """A new Dataset, with ratings removed at random until this share of the grid is empty.
+
+    The grid is that of the original users and items. Some may lose all their ratings, so the
+    result's own grid can be smaller and less empty.
+
+    >>> from surprise_ext.evaluation import thin
+    >>> len(thin(ratings, 0.75, random_state=0).raw_ratings)
+    5
+    """
     grid = Grid(data)
     grid.check(sparsity, least_cells=1)
     return grid.thinned(sparsity, random_state)
@@ -66,81 +75,85 @@ def thin(data: Dataset, sparsity: float, random_state: Any = None) -> Dataset:
 
 def sweep(
     algos: Algorithms,
-    data: Dataset,
-    sparsities: Iterable[float] | None = None,
+    data: Any,
+    sparsities: Iterable[float | None] | None = None,
     ks: Iterable[int] | None = None,
     seeds: Iterable[int] | int = (0,),
     *,
     n_jobs: int | None = 1,
     verbose: bool = False,
+    top_n: int | None = None,
+    top_threshold: float | None = 4,
 ) -> pd.DataFrame:
     """For each sparsity and seed: thin the data, split it 80/20, and score each algorithm.
 
     One row for each run: algorithm, sparsity, k, seed, rmse, mae, coverage and seconds. An
-    algorithm is fitted once for all the ks; one that has no k scores the same at each.
+    algorithm is fitted once for all the ks (`KNNRidge` for each), and one that has no k scores the
+    same at each.
 
     Args:
-        sparsities: By default those of the paper's levels, 97% to 99.9%, that the data allows.
-        ks: By default each algorithm's own.
+        sparsities: By default those from 97% to 99.9% that the data allows. A level of None or 0
+            is the data as it is.
+        ks: Numbers of neighbours. By default each algorithm's own.
         seeds: The seeds, or how many.
-        n_jobs: As in joblib.
-        verbose: Show progress on stderr.
+        n_jobs, verbose, top_n, top_threshold: As in `compare`.
+
+    >>> from surprise_ext.evaluation import sweep
+    >>> sweep({"jaccard": model}, ratings, [None, 0.6])[["sparsity", "k", "mae"]].round(2)
+       sparsity   k   mae
+    0      0.45  40  1.92
+    1      0.60  40  1.50
     """
-    check_algorithms(algos)
+    checks.algorithms("algos", algos)
     grid = Grid(data)
-    levels = _default_levels(grid) if sparsities is None else _several("sparsities", sparsities)
+    given = _default_levels(grid) if sparsities is None else several("sparsities", sparsities)
+    levels = [grid.sparsity if level is None or level == 0 else level for level in given]
     for level in levels:
         grid.check(level, least_cells=2)
     if not isinstance(seeds, Iterable):
         seeds = range(checks.whole_number("seeds", seeds, 1))
-    seeds = _several("seeds", seeds)
+    seeds, ks = several("seeds", seeds), parse_ks(ks)
     for seed in seeds:
         checks.whole_number("seed", seed, 0)
-    ks = None if ks is None else [checks.whole_number("k", k, 1) for k in _several("ks", ks)]
+    scoring = Scoring.choose(algos, not grid.ratings.all_equal, top_n, top_threshold)
+
+    def fold(level: float, seed: int) -> Fold:
+        return next(folds_of(ShuffleSplit(1, 0.2, random_state=seed), grid.thinned(level, seed))[0])
 
     tasks = (
-        delayed(_run)(algos, grid.thinned(level, seed), level, ks, seed)
+        delayed(_run)(algos, fold(level, seed), scoring, level, ks, seed)
         for level, seed in product(levels, seeds)
     )
     runs = run_jobs(tasks, len(levels) * len(seeds), n_jobs, "Sweeping", verbose, log=True)
     return pd.DataFrame([row for rows in runs for row in rows])
 
 
-def _several(name: str, values: Any) -> list[Any]:
-    listed = (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
-    if not listed:
-        raise ValueError(f"{name} is empty. Give at least one value.")
-    return listed
-
-
 def _default_levels(grid: Grid) -> list[float]:
-    levels = [level for level in PAPER_SPARSITIES if grid.allows(level, least_cells=2)]
+    levels = [level for level in USUAL_SPARSITIES if grid.allows(level, least_cells=2)]
     state = f"The data is already {grid.sparsity:.2%} sparse, with {grid.n_filled:,} ratings"
     if not levels:
-        raise ValueError(f"{state}, and allows no level from 97% to 99.9%. Give other sparsities.")
-    if skipped := [f"{level:.1%}" for level in PAPER_SPARSITIES if level not in levels]:
+        raise ValueError(
+            f"{state}, and allows no level from 97% to 99.9%. Give other sparsities; 0 is the data "
+            "as it is."
+        )
+    if skipped := [f"{level:.1%}" for level in USUAL_SPARSITIES if level not in levels]:
         checks.warn(f"{state}, so these levels are skipped: {', '.join(skipped)}.")
     return levels
 
 
 def _run(
-    algos: Algorithms, data: Dataset, sparsity: float, ks: list[int] | None, seed: int
+    algos: Algorithms, fold: Fold, scoring: Scoring, level: float, ks: list[int] | None, seed: int
 ) -> list[dict[str, Any]]:
-    trainset, testset = train_test_split(data, test_size=0.2, random_state=seed)
     rows = []
-    for label, unfitted in algos.items():
-        algo, fit_seconds = fitted_copy(unfitted, trainset)
-        scores: dict[str, float] = {}
-        own_k: Any = getattr(algo, "k", math.nan)
-        for k in ks or [own_k]:
-            if hasattr(algo, "k"):
-                algo.k, scores = k, {}
-            if not scores:
-                start = time.perf_counter()
-                predictions = algo.test(testset)
-                seconds = fit_seconds + time.perf_counter() - start
-                scores = rating_scores(algo, predictions) | {"seconds": seconds}
-            rows.append({"algorithm": label, "sparsity": sparsity, "k": k, "seed": seed, **scores})
+    for label, algo in scoring.entrants(algos):
+        own_ks: list[Any] = ks or [algo.k if has_k(algo) else math.nan]
+        variants = [{"k": k} for k in own_ks]
+        if not has_k(algo):
+            scores = run_copy(algo, fold, [{}], scoring.of_fold) * len(own_ks)
+        elif isinstance(algo, KNNRidge):
+            scores = [run_copy(algo, fold, [one], scoring.of_fold)[0] for one in variants]
+        else:
+            scores = run_copy(algo, fold, variants, scoring.of_fold)
+        for k, row in zip(own_ks, scores, strict=True):
+            rows.append({"algorithm": label, "sparsity": level, "k": k, "seed": seed, **row})
     return rows

@@ -1,0 +1,141 @@
+"""Between Python objects and arrays: raw ids, Surprise's tuples and its Predictions."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongAndOverflow
+from cpython.number cimport PyNumber_Index
+
+from surprise_ext._core.prefetch cimport prefetch_first_tuples, prefetch_tuples
+
+import numpy as np
+from surprise import Prediction
+
+from surprise_ext._core.rows import Rows
+
+
+cdef inline int code_for(value, dict code_of) except -1:
+    code = code_of.get(value)
+    if code is None:
+        code = code_of[value] = len(code_of)
+    return code
+
+
+def encode(list values not None, dict code_of not None):
+    """Each value's code in `code_of`, to which new values are added in order of appearance."""
+    cdef Py_ssize_t p = 0, n = len(values)
+    cdef int[::1] codes = np.zeros(n, np.intc)
+    for value in values:
+        if p == n:
+            break
+        codes[p] = code_for(value, code_of)
+        p += 1
+    return np.asarray(codes)
+
+
+def read_raw_ratings(raw_ratings, dict users not None, dict items not None):
+    """The columns of (user, item, rating, timestamp) tuples. Ids are encoded as by `encode`."""
+    cdef list given = raw_ratings if type(raw_ratings) is list else list(raw_ratings)
+    cdef Py_ssize_t p = 0, n = len(given)
+    cdef int[::1] us = np.zeros(n, np.intc), its = np.zeros(n, np.intc)
+    cdef double[::1] values = np.zeros(n)
+    cdef list stamps = [None] * n
+    cdef bint has_stamps = False
+    for user, item, rating, stamp in given:
+        if p == n:
+            break
+        if p % 65536 == 0:
+            PyErr_CheckSignals()
+        prefetch_tuples(given, p, True)
+        us[p], its[p], values[p] = code_for(user, users), code_for(item, items), rating
+        if stamp is not None:
+            stamps[p], has_stamps = stamp, True
+        p += 1
+    return np.asarray(us), np.asarray(its), np.asarray(values), stamps if has_stamps else None
+
+
+def flatten(lists, Py_ssize_t n_columns):
+    """Turn lists of (index, rating) pairs, as in a Trainset's `ur` and `ir`, into Rows."""
+    cdef list rows = [row if type(row) is list else list(row) for row in lists]
+    indptr = np.cumsum([0, *map(len, rows)])
+    cdef Py_ssize_t size = indptr[len(rows)], p = 0, first
+    cdef list pairs
+    cdef int[::1] column = np.empty(size, np.intc)
+    cdef double[::1] value = np.empty(size)
+
+    for pairs in rows:
+        PyErr_CheckSignals()
+        prefetch_first_tuples(pairs)
+        first = p
+        for index, rating in pairs:
+            prefetch_tuples(pairs, p - first, False)
+            if type(index) is not int:
+                index = PyNumber_Index(index)
+            if p == size:
+                raise RuntimeError("The ratings changed while they were being read.")
+            column[p] = checked_index(index, n_columns)
+            value[p] = rating
+            p += 1
+    return Rows(indptr, np.asarray(column)[:p], np.asarray(value)[:p], n_columns, False)
+
+
+cdef inline int checked_index(index, Py_ssize_t n) except -1:
+    cdef int overflow
+    cdef long result = PyLong_AsLongAndOverflow(index, &overflow)  # -1 on overflow
+    if not 0 <= result < n:
+        raise ValueError(f"Inner id {index} is out of range: ids must run from 0 to {n - 1}.")
+    return <int> result
+
+
+def read_queries(testset, dict users not None, dict items not None):
+    """The testset as a list of (uid, iid, r_ui), and the inner ids; -1 for an unknown one."""
+    cdef list given = testset if type(testset) is list else list(testset)
+    cdef Py_ssize_t q = 0, n = len(given)
+    cdef int[::1] us = np.full(n, -1, np.intc), its = np.full(n, -1, np.intc)
+    cdef list queries = []
+    for query in given:
+        if q == n:
+            break
+        if q % 65536 == 0:
+            PyErr_CheckSignals()
+        prefetch_tuples(given, q, True)
+        uid, iid, r_ui = query
+        us[q], its[q] = users.get(uid, -1), items.get(iid, -1)
+        queries.append(query if type(query) is tuple else (uid, iid, r_ui))
+        q += 1
+    return queries, np.asarray(us), np.asarray(its)
+
+
+def build_predictions(
+    list queries not None,
+    const double[::1] est not None,
+    const int[::1] actual_k not None,
+    rating_scale,
+    bint has_neighbors,
+    predict_otherwise,
+):
+    """A clipped Prediction for each query. Those with a negative actual_k are left to
+    `predict_otherwise(uid, iid, r_ui, actual_k)`."""
+    cdef Py_ssize_t q = 0, n = est.shape[0]
+    if len(queries) != n or actual_k.shape[0] != n:
+        raise ValueError("There must be one estimate for each query.")
+    lower, upper = rating_scale
+    cdef double low = lower, high = upper
+    cdef list predictions = []
+    cdef dict template = ({"actual_k": 0} if has_neighbors else {}) | {"was_impossible": False}
+    new_tuple = tuple.__new__  # skips the named tuple's constructor, which is Python code
+
+    for uid, iid, r_ui in queries:
+        if q == n:
+            break
+        prefetch_tuples(queries, q, False)
+        if q % 65536 == 0:
+            PyErr_CheckSignals()
+        if actual_k[q] < 0:
+            predictions.append(predict_otherwise(uid, iid, r_ui, actual_k[q]))
+        else:
+            clipped = upper if not est[q] < high else lower if est[q] <= low else est[q]
+            details = template.copy()
+            if has_neighbors:
+                details["actual_k"] = actual_k[q]
+            predictions.append(new_tuple(Prediction, (uid, iid, r_ui, clipped, details)))
+        q += 1
+    return predictions

@@ -1,0 +1,90 @@
+"""Ratings from the columns of a DataFrame, or from a sparse matrix."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from .._core import checks
+from .._core.rows import renumbered
+from .._core.tuples import encode
+from .ids import Ids, objects
+from .ratings import Ratings
+from .times import TimeColumn, Times
+
+ANY_SCALE = (-np.inf, np.inf)
+
+
+def ratings_of_columns(
+    user: pd.Series,
+    item: pd.Series,
+    rating: pd.Series | None = None,
+    time: pd.Series | None = None,
+    *,
+    scale: Any = ANY_SCALE,
+    time_format: str | None = None,
+) -> Ratings:
+    """Ids keep their type. Without ratings, each is 1. Nothing is shared with the columns."""
+    (us, users), (its, items) = _coded("user", user), _coded("item", item)
+    values = np.ones(len(us)) if rating is None else _numbers(rating)
+    stamps = None
+    if time is not None:
+        is_plain = isinstance(time.dtype, np.dtype) and time.dtype.kind not in "Mm"
+        given = time.to_numpy() if is_plain else time.array
+        stamps = Times(TimeColumn(given.copy(), time_format))
+    return Ratings(us, its, values, users, items, checks.scale("rating_scale", scale), stamps)
+
+
+def row_name(column: pd.Series, place: int) -> str:
+    return f"row {checks.shown(column.index[[place]].tolist()[0])}"
+
+
+def _coded(kind: str, column: pd.Series) -> tuple[np.ndarray, Ids]:
+    if (missing := column.isna().to_numpy()).any():
+        raise ValueError(
+            f"In {row_name(column, int(missing.argmax()))}, the {kind} id is missing "
+            f"({missing.sum():,} in all). Remove such rows, as frame.dropna() does."
+        )
+    if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
+        inner_of: dict[Any, int] = {}  # a dict, since pandas ends a text at its first NUL
+        return encode(column.tolist(), inner_of), Ids(kind, inner_of)
+    codes, distinct = pd.factorize(column)
+    return codes.astype(np.intc), Ids(kind, objects(distinct.tolist()))
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "Mmc":
+        raise ValueError(f"The ratings, {column.name!r}, are {column.dtype}. Give real numbers.")
+    try:
+        return column.to_numpy(np.float64, copy=True, na_value=np.nan)
+    except (TypeError, ValueError):
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    if (bad := (numbers.isna() & column.notna()).to_numpy()).any():
+        place = int(bad.argmax())
+        raise ValueError(
+            f"In {row_name(column, place)}, the rating {checks.shown(column.iloc[place])} is not "
+            "a number. Correct or remove the row."
+        )
+    return numbers.to_numpy(np.float64, copy=True)
+
+
+def ratings_of_matrix(matrix: Any) -> Ratings:
+    """Users by items. Every stored entry is a rating, and ids are row and column numbers."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise ValueError(
+            f"The matrix has shape {matrix.shape} and dtype {matrix.dtype}. Give real numbers, "
+            "with a row for each user and a column for each item."
+        )
+    csr = csr_array(matrix, dtype=np.float64, copy=True)
+    csr.check_format()  # SciPy's own loops trust the indices
+    csr.sum_duplicates()
+    counts = np.diff(csr.indptr)
+    rows = np.flatnonzero(counts)
+    us = np.repeat(np.arange(len(rows), dtype=np.intc), counts[rows])
+    if csr.shape[1] <= max(csr.nnz, 2**20):
+        its, columns = renumbered(csr.indices, csr.shape[1])
+    else:  # column numbers that are hashes, say
+        its, columns = pd.factorize(csr.indices)
+    users, items = Ids("user", rows.astype(object)), Ids("item", columns.astype(object))
+    return Ratings(us, its.astype(np.intc, copy=False), csr.data, users, items, ANY_SCALE)

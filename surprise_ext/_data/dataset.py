@@ -1,0 +1,123 @@
+"""Surprise's Dataset, held as arrays."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import surprise
+from surprise import Reader, Trainset
+from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
+
+from .._core import checks
+from .._core.tuples import read_raw_ratings
+from .columns import ratings_of_columns
+from .ids import Ids
+from .ratings import Ratings, ratings_of_tuples
+from .times import TimeColumn, Times, joined, packed
+from .trainset import ArrayTrainset
+
+LINES_AT_ONCE = 2**14
+
+
+class Dataset(surprise.Dataset):
+    """Surprise's Dataset with the same constructors, but holding arrays in place of tuples.
+
+    Its trainsets are real Trainsets, with the inner ids and the order that Surprise would give.
+    `raw_ratings`, and a trainset's `ur` and `ir`, are built when they are first touched, and may
+    be edited as in Surprise. `load_ratings` gives one too, and works out a file's layout.
+
+    >>> import pandas as pd
+    >>> from surprise_ext import Dataset, Reader
+    >>> frame = pd.DataFrame({"who": ["a", "b"], "what": [7, 7], "stars": [4, 5]})
+    >>> Dataset.load_from_df(frame, Reader(rating_scale=(1, 5))).raw_ratings
+    [('a', 7, 4.0, None), ('b', 7, 5.0, None)]
+    """
+
+    _time_format: str | None = None
+
+    @classmethod
+    def load_from_file(cls, file_path: str, reader: Reader) -> ArrayDataset:
+        """Read a file in the layout that the reader describes."""
+        data = ArrayDataset(_read_file(file_path, reader), reader)
+        data.ratings_file = file_path
+        return data
+
+    @classmethod
+    def load_from_df(cls, df: pd.DataFrame, reader: Reader) -> ArrayDataset:
+        """Read a frame whose three columns are the user, the item and the rating."""
+        if df.shape[1] != 3 and len(df):
+            raise ValueError(
+                f"The frame has the columns {checks.shown(list(df.columns))}. Give exactly three: "
+                "user, item and rating. load_ratings(frame) finds them by name, and keeps times."
+            )
+        columns = [df.iloc[:, place] if len(df) else pd.Series([]) for place in range(3)]
+        data = ArrayDataset(ratings_of_columns(*columns, scale=reader.rating_scale), reader)
+        data.df = df
+        return data
+
+    @classmethod
+    def load_from_folds(cls, folds_files: Any, reader: Reader) -> FoldsDataset:
+        """Take a list of (train file, test file), for `PredefinedKFold`."""
+        return FoldsDataset(folds_files, reader)
+
+    def construct_trainset(self, raw_trainset: Iterable[Any]) -> Trainset:
+        """A Trainset of these (user, item, rating, timestamp) tuples."""
+        scale = self.reader.rating_scale
+        return ArrayTrainset(ratings_of_tuples(raw_trainset, scale, self._time_format), scale)
+
+
+class FoldsDataset(Dataset, DatasetUserFolds):
+    """Ratings that come in pairs of train and test files."""
+
+
+class ArrayDataset(Dataset, DatasetAutoFolds):
+    """Ratings that are yet to be split."""
+
+    def __init__(self, ratings: Ratings, reader: Reader | None = None) -> None:
+        self.reader = Reader(rating_scale=ratings.scale) if reader is None else reader
+        self.has_been_split = False
+        self._ratings = ratings
+        self._time_format = ratings.stamps.column.time_format if ratings.stamps else None
+
+    @cached_property
+    def raw_ratings(self) -> list[tuple[Any, ...]]:
+        return self._ratings.tuples(with_stamps=True)
+
+    def build_full_trainset(self) -> Trainset:
+        return ArrayTrainset(ratings_of(self), self.reader.rating_scale)
+
+
+def ratings_of(data: surprise.Dataset) -> Ratings:
+    """The ratings that any Dataset holds now."""
+    if isinstance(data, ArrayDataset) and "raw_ratings" not in vars(data):
+        return data._ratings.on_scale(data.reader.rating_scale)
+    if not hasattr(data, "raw_ratings"):
+        raise ValueError(
+            "This Dataset comes with its folds, and has no ratings of its own. Give "
+            "cv=PredefinedKFold(), or load the ratings from one file."
+        )
+    time_format = getattr(data, "_time_format", None)
+    return ratings_of_tuples(data.raw_ratings, data.reader.rating_scale, time_format)
+
+
+def _read_file(path: str, reader: Reader) -> Ratings:
+    users: dict[Any, int] = {}
+    items: dict[Any, int] = {}
+    parts, stamps, has_stamps = [read_raw_ratings([], users, items)[:3]], [], False
+    with open(os.path.expanduser(path)) as file:
+        parsed = map(reader.parse_line, islice(file, reader.skip_lines, None))
+        while rows := list(islice(parsed, LINES_AT_ONCE)):
+            us, its, values, given = read_raw_ratings(rows, users, items)
+            parts.append((us, its, values))
+            stamps.append(packed(given or [None] * len(rows)))
+            has_stamps |= given is not None
+    us, its, values = map(np.concatenate, zip(*parts, strict=True))
+    times = Times(TimeColumn(joined(stamps))) if has_stamps else None
+    scale = checks.scale("rating_scale", reader.rating_scale)
+    return Ratings(us, its, values, Ids("user", users), Ids("item", items), scale, times)

@@ -1,0 +1,112 @@
+"""Raw ids, inner ids, and what to say when they do not match."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core import checks
+
+
+def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
+    """The values, unchanged, as a vector. `np.array` would unpack tuples."""
+    return np.fromiter(values, object, count)
+
+
+def index_of(raw_ids: list[Any]) -> pd.Index:
+    # pandas would turn a mixture such as 1 and 2.5, or "a" and None, into other values.
+    if len(set(map(type, raw_ids))) == 1:
+        with suppress(UnicodeError):  # its text type cannot hold a lone surrogate
+            return pd.Index(raw_ids, tupleize_cols=False)
+    return pd.Index(objects(raw_ids), dtype=object, tupleize_cols=False)
+
+
+class Ids:
+    """The users or the items of some ratings. Either direction is built when it is first used."""
+
+    def __init__(self, kind: str, known: np.ndarray | dict[Any, int], n: int | None = None) -> None:
+        """`known` is the raw ids by inner id, or a dict of raw id: inner id. It is not copied."""
+        self.kind, self.known = kind, known
+        self.n = len(known) if n is None else n
+
+    def __len__(self) -> int:
+        return self.n
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (self.kind, self.known, self.n)
+
+    @cached_property
+    def inner_of(self) -> dict[Any, int]:
+        if isinstance(self.known, dict):
+            return self.known
+        return dict(zip(self.known.tolist(), range(self.n), strict=True))
+
+    @cached_property
+    def raw(self) -> np.ndarray:
+        """The raw ids, by inner id."""
+        if not isinstance(self.known, dict):
+            return self.known
+        raw = np.full(self.n, None, object)
+        raw[np.fromiter(self.known.values(), np.intp)] = objects(self.known)
+        return raw
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """`raw`, with the dtype that a column of a DataFrame should have."""
+        return index_of(self.raw.tolist())
+
+    @cached_property
+    def first_missing(self) -> int | None:
+        """The inner id of a NaN, which is no id as it does not equal itself. None is an id."""
+        if set(map(type, self.known)) <= {str, int}:
+            return None
+        return next(
+            (int(x) for x in np.flatnonzero(pd.isna(self.raw)) if self.raw[x] is not None), None
+        )
+
+    def take(self, inner: np.ndarray) -> Ids:
+        return Ids(self.kind, self.raw[inner])
+
+    def find(self, raw_ids: Iterable[Hashable]) -> np.ndarray:
+        """The inner ids; -1 for an unknown one."""
+        inner_of = self.inner_of
+        return np.array([inner_of.get(raw_id, -1) for raw_id in raw_ids], np.intc)
+
+    def find_typed(self, raw_ids: list[Hashable]) -> np.ndarray:
+        """`find`, but an id of the wrong type would be a silent mistake, and is an error."""
+        inner = self.find(raw_ids)
+        for place in np.flatnonzero(inner < 0):
+            if self.type_hint(raw_ids[place]):
+                raise self.unknown(raw_ids[place])
+        return inner
+
+    def inner(self, raw_id: Hashable, way_out: str = "") -> int:
+        if raw_id not in self.inner_of:
+            raise self.unknown(raw_id, way_out)
+        return self.inner_of[raw_id]
+
+    def unknown(self, raw_id: Hashable, way_out: str = "") -> KeyError:
+        hint = self.type_hint(raw_id) or way_out
+        message = f"The {self.kind} {checks.shown(raw_id)} is not in the trainset. {hint}"
+        return KeyError(message.strip())
+
+    def type_hint(self, raw_id: Any) -> str:
+        """A sentence if this unknown id is known as another type; else nothing."""
+        twin: Any = str(raw_id)
+        with suppress(ValueError, TypeError, OverflowError):
+            if isinstance(raw_id, str):
+                twin = int(raw_id)
+            elif raw_id == int(raw_id):
+                twin = str(int(raw_id))
+        if twin not in self.inner_of:
+            return ""
+        shown = f'"{twin}"' if isinstance(twin, str) else twin
+        return (
+            f"The {self.kind} {shown} is known: pass ids with the type that they were loaded as, "
+            f"here {type(twin).__name__} and not {type(raw_id).__name__}."
+        )

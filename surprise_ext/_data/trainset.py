@@ -1,0 +1,193 @@
+"""Surprise's Trainset as a view of Ratings, and the way back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from surprise import Trainset
+
+from .._core import checks
+from .._core.rows import Rows
+from .._core.switches import collector_paused
+from .._core.tuples import flatten
+from .cleaning import check_values, cleaned
+from .ids import Ids
+from .plain import ratings_from_plain, ratings_to_plain
+from .ratings import Ratings, ratings_of_rows, shared_floats
+
+# The arguments of Trainset, which are also its attributes.
+FIELDS = [
+    *("ur", "ir", "n_users", "n_items", "n_ratings", "rating_scale"),
+    *("_raw2inner_id_users", "_raw2inner_id_items"),
+]
+CACHES = ["_global_mean", "_inner2raw_id_users", "_inner2raw_id_items"]
+
+
+class ArrayTrainset(Trainset):
+    """A Trainset whose dicts and lists appear when they are first touched.
+
+    Users edit them, also in place, so from then on they are the truth for this object.
+    """
+
+    def __init__(self, ratings: Ratings, rating_scale: Any = None) -> None:
+        self._ratings = ratings
+        self.n_users, self.n_items = len(ratings.users), len(ratings.items)
+        self.n_ratings = len(ratings)
+        self.rating_scale = ratings.scale if rating_scale is None else rating_scale
+        vars(self).update(dict.fromkeys(CACHES))
+
+    @cached_property
+    def ur(self) -> defaultdict:
+        return lists_of(self._ratings.ur)
+
+    @cached_property
+    def ir(self) -> defaultdict:
+        return lists_of(self._ratings.ir)
+
+    @cached_property
+    def _raw2inner_id_users(self) -> dict[Any, int]:
+        return dict(self._ratings.users.inner_of)
+
+    @cached_property
+    def _raw2inner_id_items(self) -> dict[Any, int]:
+        return dict(self._ratings.items.inner_of)
+
+    def knows_user(self, uid: Any) -> bool:
+        return uid in self.ur if "ur" in vars(self) else is_rated(uid, self._ratings.user_counts)
+
+    def knows_item(self, iid: Any) -> bool:
+        return iid in self.ir if "ir" in vars(self) else is_rated(iid, self._ratings.item_counts)
+
+    @property
+    def global_mean(self) -> float:
+        if self._global_mean is None and "ur" not in vars(self):  # type: ignore[has-type]
+            self._global_mean = self._ratings.mean
+        return super().global_mean
+
+    def is_as_built(self) -> bool:
+        held, users, items = vars(self), self._ratings.users, self._ratings.items
+        return (
+            not ("ur" in held or "ir" in held)
+            and (self.n_users, self.n_items) == (len(users), len(items))
+            and all(
+                name not in held or held[name] == ids.inner_of
+                for name, ids in (("_raw2inner_id_users", users), ("_raw2inner_id_items", items))
+            )
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.is_as_built():
+            return from_plain, (ratings_to_plain(self._ratings), self.rating_scale), extras_of(self)
+        return Trainset, tuple(getattr(self, name) for name in FIELDS), extras_of(self)
+
+
+def from_plain(plain: dict[str, Any], rating_scale: Any) -> ArrayTrainset:
+    """Pickles refer to this function by its module and name."""
+    return ArrayTrainset(ratings_from_plain(plain), rating_scale)
+
+
+def is_rated(inner_id: Any, counts: np.ndarray) -> bool:
+    return (
+        isinstance(inner_id, (int, np.integer))
+        and 0 <= inner_id < len(counts)
+        and bool(counts[inner_id])
+    )
+
+
+def extras_of(trainset: Trainset) -> dict[str, Any]:
+    """The attributes that a user has added."""
+    ours = {*FIELDS, *CACHES, "_ratings"}
+    return {name: value for name, value in vars(trainset).items() if name not in ours}
+
+
+def lists_of(rows: Rows) -> defaultdict:
+    """Rows in the form of `ur` and `ir`."""
+    with collector_paused:
+        indices = np.arange(rows.n_columns).astype(object)[rows.indices].tolist()
+        pairs = list(zip(indices, shared_floats(rows.values), strict=True))
+        ends = rows.indptr.tolist()
+        filled = np.flatnonzero(rows.counts).tolist()
+        return defaultdict(list, {x: pairs[ends[x] : ends[x + 1]] for x in filled})
+
+
+def read_trainset(trainset: Trainset) -> tuple[Trainset, Ratings]:
+    """A checked snapshot. The trainset returned is a copy if repeated pairs had to be merged."""
+    ratings = snapshot(trainset)
+    clean = cleaned(ratings)
+    if clean is ratings:
+        return trainset, ratings
+    copy = ArrayTrainset(clean, trainset.rating_scale)
+    if not isinstance(trainset, ArrayTrainset):
+        copy = Trainset(*(getattr(copy, name) for name in FIELDS))
+    return copy, clean
+
+
+def snapshot(trainset: Trainset) -> Ratings:
+    """The ratings that a trainset holds now."""
+    if isinstance(trainset, ArrayTrainset) and trainset.is_as_built():
+        return trainset._ratings.on_scale(trainset.rating_scale)
+    ratings = flattened(trainset)
+    if isinstance(trainset, ArrayTrainset):
+        built = trainset._ratings  # it has the times, which hold if the lists were only read
+        if _equal(built.ur, ratings.ur) and _equal(built.ir, ratings.ir):
+            return replace(built, users=ratings.users, items=ratings.items, scale=ratings.scale)
+    if not _equal(ratings.by_item.transpose(), ratings.ir.transpose()):
+        _refuse_disagreement(ratings)
+    return ratings
+
+
+def flattened(trainset: Trainset) -> Ratings:
+    # ur and ir are defaultdicts, in which reading a missing key with [] would add it.
+    ur = flatten([trainset.ur.get(u, ()) for u in range(trainset.n_users)], trainset.n_items)
+    ir = flatten([trainset.ir.get(i, ()) for i in range(trainset.n_items)], trainset.n_users)
+    users = _ids("user", trainset._raw2inner_id_users, ur.n_rows)
+    items = _ids("item", trainset._raw2inner_id_items, ir.n_rows)
+    return ratings_of_rows(ur, ir, users, items, trainset.rating_scale)
+
+
+def known_without_ratings(trainset: Trainset) -> tuple[frozenset, frozenset]:
+    """The inner ids of users and of items with an empty list, which Surprise counts as known."""
+    users, items = (
+        frozenset(x for x, pairs in vars(trainset).get(name, {}).items() if not len(pairs))
+        for name in ("ur", "ir")
+    )
+    return users, items
+
+
+def _ids(kind: str, inner_of: Any, n: int) -> Ids:
+    inner_of = dict(inner_of)
+    if inner_of and not 0 <= min(inner_of.values()) <= max(inner_of.values()) < n:
+        raise ValueError(
+            f"The trainset has n_{kind}s={n}, and an inner {kind} id outside range({n}). After "
+            f"adding {kind}s by hand, update n_{kind}s."
+        )
+    return Ids(kind, inner_of, n)
+
+
+def _equal(a: Rows, b: Rows) -> bool:
+    return (
+        np.array_equal(a.indptr, b.indptr)
+        and np.array_equal(a.indices, b.indices)
+        and np.array_equal(a.values, b.values)
+    )
+
+
+def _refuse_disagreement(ratings: Ratings) -> None:
+    def pair(u: int, i: int) -> str:
+        user, item = map(checks.shown, (ratings.users.raw[u], ratings.items.raw[i]))
+        return f"user {user}, item {item}"
+
+    def entries(rows: Rows) -> set[tuple[int, int, float]]:
+        check_values(rows.values, lambda place: pair(rows.owners()[place], rows.indices[place]))
+        return set(zip(rows.owners(), rows.indices, rows.values, strict=True))
+
+    odd = entries(ratings.ur) ^ entries(ratings.ir.transpose())
+    where = f" on {pair(*min(odd)[:2])}" if odd else " on a repeated pair"
+    raise ValueError(
+        f"The trainset's ur and ir disagree{where}. Every rating must stand in both: make each "
+        "change to both, or edit the Dataset and build the trainset again."
+    )

@@ -1,0 +1,1 @@
+"""The compiled pair loop and its kernels."""

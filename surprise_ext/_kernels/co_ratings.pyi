@@ -1,0 +1,13 @@
+import numpy as np
+
+from .._core.rows import Rows
+
+class CoRatings:
+    xs: np.ndarray
+    ys: np.ndarray
+    lengths: np.ndarray
+    sums: np.ndarray
+    def __init__(self, xr: Rows, yr: Rows, first: int, pairs: Rows, side: int) -> None: ...
+    def ratings(self, first: int, stop: int) -> np.ndarray: ...
+    def of_others(self, first: int, stop: int, per_x: np.ndarray) -> np.ndarray: ...
+    def add(self, first: int, stop: int, terms: np.ndarray, levels: Rows | None = None) -> None: ...

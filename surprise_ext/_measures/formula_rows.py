@@ -1,0 +1,116 @@
+"""A formula's similarities, computed a block of rows at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.neighbors import BlockSource, Source
+from .._core.parallel import split
+from .._core.rows import Rows, grouped
+from .._kernels.similarities import Count, One
+from .kernel_rows import KernelRows, built_in_rows
+from .options import KEYS, Options, parse_sim_options
+from .pairs import Block, Context, numbers
+from .profiles import Profiles
+
+PAIRS_AT_ONCE = 2**15
+STEP_COST = 4  # of a co-rating or a pair in NumPy, beside one in a kernel
+
+
+class FormulaError(ValueError):
+    pass
+
+
+class FormulaRows(KernelRows):
+    """The pair loop finds and counts the pairs. The formula gives their values."""
+
+    def __init__(self, profiles: Profiles, options: Options, name_of: Callable[[int], str]) -> None:
+        discounts = options.shrinkage, options.significance
+        self._least = max(options.min_support, 2 if discounts[0] else 1 if discounts[1] else 0)
+        kernel = Count(profiles.xr)
+        super().__init__(kernel, self._least)
+        self._counts = KernelRows(kernel, self._least)
+        self._factors = KernelRows(One(profiles.xr), 0, *discounts) if any(discounts) else None
+        self._profiles, self._options, self._name_of = profiles.fresh(), options, name_of
+        self._built_ins: dict[str, KernelRows] = {}
+        self._context = Context(self._profiles, self._built_in, self._refuse_infinity)
+        self._new_source = self._block_source
+        self._symmetric = options.name.symmetric
+        self._add_cost = STEP_COST
+        self._reached = np.cumsum(self._n_pairs(np.arange(self.shape[0])) + 1)
+
+    def _block_source(self) -> Source:
+        expected = -1
+
+        def get_block(x: int) -> tuple[int, Rows]:
+            """Batches read rows in ascending order, so a reader who does gets the next ones too."""
+            nonlocal expected
+            stop = x + 1
+            if 0 <= expected <= x < expected + 4:
+                stop = int(np.searchsorted(self._reached, self._reached[x] + PAIRS_AT_ONCE))
+            expected = stop
+            return x, self._rows(x, stop)
+
+        return BlockSource(get_block, self.shape[0])
+
+    def _rows(self, first: int, stop: int) -> Rows:
+        parts = [self._values(first, stop, side) for side in ((1, -1) if self._symmetric else (0,))]
+        n, n_x = stop - first, self.shape[0]
+        parts.append(Rows(np.arange(n + 1), np.arange(first, stop), np.ones(n), n_x))
+        entries = zip(*((part.owners(), part.indices, part.values) for part in parts), strict=True)
+        rows, columns, values = map(np.concatenate, entries)
+        return grouped(rows, columns, values, n, n_x)
+
+    def _fill_band(self, matrix: np.ndarray, first: int, stop: int) -> None:
+        costs = self._n_pairs(np.arange(first, stop))
+        for a, b in split(costs, costs.sum() / PAIRS_AT_ONCE):
+            a, b = first + a, first + b
+            rows = self._values(a, b, int(self._symmetric))
+            band = np.eye(b - a, self.shape[0], a)
+            band[rows.owners(), rows.indices] = rows.values
+            if self._symmetric:
+                band[:, a:b] += np.triu(band[:, a:b], 1).T
+                matrix[a:b, a:], matrix[b:, a:b] = band[:, a:], band[:, b:].T
+            else:
+                matrix[a:b] = band
+
+    def _values(self, first: int, stop: int, side: int) -> Rows:
+        pairs = self._counts._read(Source.at_least, first, stop, self._least, side)
+        if not len(pairs.values):
+            return pairs
+        pair = Block(self._context, first, pairs, side).as_pair()
+        try:
+            with np.errstate(all="ignore"):
+                result = self._options.name(pair, **self._options.own)
+            values = numbers(result, len(pairs.values), "It")
+        except (FormulaError, MemoryError):
+            raise
+        except Exception as error:
+            raise FormulaError(
+                f"The formula {self._options.label} failed with {type(error).__name__}: {error}"
+            ) from error
+        self._refuse_infinity(values, first, pairs, "its result")
+        if self._factors:
+            values = values * self._factors._read(Source.entries, first, pairs)
+        return pairs.with_values(values + 0.0)  # which turns -0.0 into 0.0
+
+    def _built_in(self, sim_options: dict[str, Any], first: int, pairs: Rows) -> np.ndarray:
+        key = repr(sim_options)
+        if key not in self._built_ins:
+            checks.warn_of_unknown_keys("pair.measure", sim_options, KEYS)
+            if not isinstance(sim_options["name"], str):
+                raise TypeError("pair.measure takes a name. Call another formula as other(pair).")
+            self._built_ins[key] = built_in_rows(self._profiles, parse_sim_options(sim_options))
+        return self._built_ins[key]._read(Source.entries, first, pairs)
+
+    def _refuse_infinity(self, values: np.ndarray, first: int, pairs: Rows, what: str) -> None:
+        if not np.isfinite(values).all():
+            place = np.isfinite(values).argmin()
+            i, j = first + pairs.owners()[place], pairs.indices[place]
+            raise FormulaError(
+                f"In the formula {self._options.label}, {what} is infinite for the pair "
+                f"{self._name_of(i)} and {self._name_of(j)}. Guard the division or the logarithm, "
+                "such as with np.where."
+            )

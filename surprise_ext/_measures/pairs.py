@@ -1,0 +1,208 @@
+"""What a formula sees: a block of pairs and, inside a sum, a block of co-ratings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.parallel import split, steps
+from .._core.rows import Rows
+from .._kernels.co_ratings import CoRatings
+from .profiles import Profiles
+
+CO_RATINGS_AT_ONCE = 2**15  # a term's few arrays of this length stay in the cache
+TABLE_GAIN = 16  # how many times smaller a table must be than the co-ratings that it stands for
+
+Gather = Callable[[np.ndarray], np.ndarray]  # from one value for each x or y, to a block's
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What all blocks of one fit share."""
+
+    profiles: Profiles
+    built_in: Callable[[dict[str, Any], int, Rows], np.ndarray]  # (sim_options, first, pairs)
+    refuse_infinity: Callable[[np.ndarray, int, Rows, str], None]
+
+    @cached_property
+    def yr(self) -> Rows:
+        return self.profiles.xr.transpose()
+
+    @cached_property
+    def levels(self) -> tuple[Rows, np.ndarray]:
+        """`yr` with each rating's index among the distinct ratings as its column; and those."""
+        levels = np.unique(self.yr.values)
+        codes = np.searchsorted(levels, self.yr.values)
+        return Rows(self.yr.indptr, codes, self.yr.values, len(levels), copy=False), levels
+
+    @cached_property
+    def global_mean(self) -> float:
+        return float(self.profiles.known.values.mean())
+
+    @cached_property
+    def of_xs(self) -> dict[str, np.ndarray]:
+        p = self.profiles
+        return {"count": p.xr.counts.astype(np.float64), "mean": p.x_means, "std": p.x_sds}
+
+    @cached_property
+    def of_ys(self) -> dict[str, np.ndarray]:
+        p = self.profiles
+        return {"count": p.y_counts.astype(np.float64), "mean": p.y_means, "std": p.y_sds}
+
+
+class Lazy:
+    """Arrays that are gathered when a formula first reads them."""
+
+    def __init__(self, name: str, makers: dict[str, Callable[[], Any]]) -> None:
+        self._name, self._makers = name, makers
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._makers:
+            raise AttributeError(
+                f"{self._name} has no {name!r}.{checks.did_you_mean(name, self._makers)} It has "
+                f"{', '.join(self._makers)}."
+            )
+        value = vars(self)[name] = self._makers[name]()
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False  # the formula may read it again
+        return value
+
+
+def _profile(name: str, statistics: dict[str, np.ndarray], gather: Gather) -> Lazy:
+    return Lazy(name, {key: lambda v=v: gather(v) for key, v in statistics.items()})  # type: ignore[misc]
+
+
+class _NeedsEachCoRating(BaseException):
+    """The term reads the other x's profile. No Exception, so that a formula cannot catch it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The pairs of some rows. `pairs` holds their numbers of co-ratings.
+
+    `side` is that of CoRatings. Left of the diagonal, the two xs of a symmetric formula change
+    places, so that it gives the bits of the mirror image.
+    """
+
+    context: Context
+    first: int
+    pairs: Rows
+    side: int
+
+    def as_pair(self) -> Lazy:
+        context, pairs, known = self.context, self.pairs, self.context.profiles.known
+        own, other = self._names()
+        rows = slice(self.first, self.first + pairs.n_rows)
+        return Lazy(
+            "pair",
+            {
+                "common": lambda: pairs.values,
+                own: lambda: _profile("pair.i", context.of_xs, lambda v: pairs.spread(v[rows])),
+                other: lambda: _profile("pair.j", context.of_xs, lambda v: v.take(pairs.indices)),
+                "n_x": lambda: known.n_rows,
+                "n_y": lambda: known.n_columns,
+                "global_mean": lambda: context.global_mean,
+                "scale": lambda: context.profiles.scale,
+                "measure": lambda: self.measure,
+                "sum": lambda: self.sum,
+                "mean": lambda: self.mean,
+            },
+        )
+
+    def _names(self) -> tuple[str, str]:
+        return ("j", "i") if self.side < 0 else ("i", "j")
+
+    def measure(self, name: str, **options: Any) -> np.ndarray:
+        return self.context.built_in({"name": name, **options}, self.first, self.pairs)
+
+    def mean(self, term: Callable[[Lazy], Any]) -> np.ndarray:
+        return self.sum(term) / np.maximum(self.pairs.values, 1)
+
+    def sum(self, term: Callable[[Lazy], Any]) -> np.ndarray:
+        if not callable(term):
+            raise TypeError("pair.sum and pair.mean take a function, such as lambda co: co.ri.")
+        sums = None
+        with suppress(_NeedsEachCoRating):
+            sums = self._sum_by_level(term)
+        sums = self._sum_each(term) if sums is None else sums
+        self.context.refuse_infinity(sums, self.first, self.pairs, "a sum")
+        return sums
+
+    def _co_ratings(self) -> CoRatings:
+        xr, yr = self.context.profiles.xr, self.context.yr
+        return CoRatings(xr, yr, self.first, self.pairs, self.side)
+
+    def _sum_each(self, term: Callable[[Lazy], Any]) -> np.ndarray:
+        co = self._co_ratings()
+        for a, b in split(co.lengths, co.lengths.sum() / CO_RATINGS_AT_ONCE):
+            lengths = co.lengths[a:b]
+            block = self._co(
+                co,
+                slice(a, b),
+                lengths,
+                lambda a=a, b=b: co.ratings(a, b),  # type: ignore[misc]
+                lambda v, a=a, b=b: co.of_others(a, b, v),  # type: ignore[misc]
+            )
+            co.add(a, b, numbers(term(block), int(lengths.sum()), "A term"))
+        return co.sums
+
+    def _sum_by_level(self, term: Callable[[Lazy], Any]) -> np.ndarray | None:
+        """Most terms ask nothing of the other x but its rating, of which there are few. Then
+        one value for each rating of the row and each level serves all co-ratings."""
+        co, (coded, levels) = self._co_ratings(), self.context.levels
+        if co.lengths.sum() < TABLE_GAIN * len(levels) * len(co.lengths):
+            return None
+
+        def refuse(_: np.ndarray) -> np.ndarray:
+            raise _NeedsEachCoRating
+
+        for a, b in steps(len(co.lengths), max(1, CO_RATINGS_AT_ONCE // len(levels))):
+            tiled = np.tile(levels, b - a)
+            block = self._co(co, slice(a, b), len(levels), tiled.view, refuse)
+            co.add(a, b, numbers(term(block), len(tiled), "A term"), coded)
+        return co.sums
+
+    def _co(
+        self,
+        co: CoRatings,
+        entries: slice,
+        repeats: Any,
+        others_ratings: Callable[[], np.ndarray],
+        of_others: Gather,
+    ) -> Lazy:
+        context, xr = self.context, self.context.profiles.xr
+        own, other = self._names()
+
+        def by(owners: np.ndarray) -> Gather:
+            return lambda values: values[owners[entries]].repeat(repeats)
+
+        return Lazy(
+            "co",
+            {
+                f"r{own}": lambda: xr.values[xr.indptr[self.first] :][entries].repeat(repeats),
+                f"r{other}": others_ratings,
+                own: lambda: _profile("co.i", context.of_xs, by(co.xs)),
+                other: lambda: _profile("co.j", context.of_xs, of_others),
+                "y": lambda: _profile("co.y", context.of_ys, by(co.ys)),
+            },
+        )
+
+
+def numbers(result: Any, size: int, what: str) -> np.ndarray:
+    """What a formula or a term returned, as `size` floats with 0 for NaN."""
+    array = np.asarray(result)
+    if array.dtype.kind not in "biuf" or array.shape not in ((), (size,)):
+        raise ValueError(
+            f"{what} must give one real number for each of its inputs, here {size}, but gave a "
+            f"{type(result).__name__} of shape {array.shape} and dtype {array.dtype}."
+        )
+    array = np.ascontiguousarray(array, np.float64) if array.ndim else np.full(size, float(array))
+    if size and np.isnan(array.min()):
+        return np.where(np.isnan(array), 0, array)
+    return array

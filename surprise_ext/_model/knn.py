@@ -1,0 +1,389 @@
+"""Surprise's k-NN interface over a KNNFit. A public class adds its statistics and its formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from surprise import PredictionImpossible, Trainset
+from surprise.prediction_algorithms.knns import SymmetricAlgo
+
+from .._core import baselines, checks
+from .._core.neighbors import Estimator, nearest
+from .._core.parallel import Workers
+from .._core.rows import Rows
+from .._data.ratings import Ratings
+from .._data.trainset import known_without_ratings
+from .._measures import options as measures
+from .._scoring.predictor import Estimates, Predictor, Setting, Terms
+from .._scoring.scorers import EstimateScorer, Scorer, SumScorer
+from .._weights.custom import custom_matrix
+from .._weights.neighbors import Neighbors
+from .base import (
+    TOO_FEW,
+    TOO_FEW_REASON,
+    UNKNOWN,
+    UNKNOWN_REASON,
+    overrides,
+    read_training_data,
+)
+from .knn_fit import FittedAttribute, KNNFit
+from .lists import Recommender
+from .overridden import scorer_by_predict
+
+Self = TypeVar("Self", bound="KNN")
+
+ARGUMENTS = ["k", "min_k", "sim_options", "bsl_options", "verbose", "n_threads", "damping"]
+ONE_THREAD = Workers()
+
+
+class KNN(Recommender[KNNFit], SymmetricAlgo):
+    _fit_class = KNNFit
+    _counts_neighbors = True
+    _has_fallback = True  # with too few neighbours, the estimate is its offset
+    _prints = True  # Surprise's lines, if verbose
+
+    damping: float = 0
+    n_x, n_y, xr, yr, bu, bi = (FittedAttribute() for _ in range(6))
+
+    def __init__(
+        self,
+        k: int = 40,
+        min_k: int = 1,
+        sim_options: Mapping[str, Any] | None = None,
+        verbose: bool = True,
+        *,
+        bsl_options: Mapping[str, Any] | None = None,
+        n_threads: int | None = None,
+        damping: float = 0,
+        **kwargs: Any,
+    ) -> None:
+        for key in kwargs:
+            _warn_of_unknown_argument(type(self).__name__, key)
+        super().__init__(
+            sim_options=_own_copy("sim_options", sim_options),
+            bsl_options=_own_copy("bsl_options", bsl_options),
+            verbose=verbose,
+        )
+        self.k, self.min_k, self.n_threads, self.damping = k, min_k, n_threads, damping
+
+    # What each public class supplies.
+
+    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+        return draft
+
+    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+        raise NotImplementedError
+
+    def _unknown_estimates(self, fit: KNNFit, us: np.ndarray, its: np.ndarray) -> Any:
+        """For queries with an inner id of -1. None if they are impossible."""
+
+    # Fitting.
+
+    def fit(self: Self, trainset: Any) -> Self:
+        """Fit a Trainset, a Dataset, a DataFrame or a sparse matrix of users by items.
+
+        The fit is a snapshot of the ratings. If it fails, the model stays as it was.
+
+        >>> from surprise_ext import KNNBasic
+        >>> KNNBasic(verbose=False).fit(ratings).trainset.n_ratings
+        11
+        """
+        self._setting()
+        self._workers()
+        baselines.parse_bsl_options(self.bsl_options)
+        checks.warn_of_unknown_keys("bsl_options", self.bsl_options, baselines.KEYS)
+        if not overrides(self, "compute_similarities"):
+            measures.parse_sim_options(self.sim_options)
+        fitted = self._new_fit(*read_training_data(trainset))
+        self.sim_options["user_based"] = fitted.user_based
+        self._fitted = fitted
+        return self
+
+    def _draft(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
+        user_based = measures.parse_user_based(self.sim_options)
+        return KNNFit(trainset, ratings, user_based, known_without_ratings(trainset))
+
+    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
+        draft = self._with_statistics(self._draft(trainset, ratings))
+        if not overrides(self, "compute_similarities"):
+            return self._with_similarities(draft)
+        sim, draft = self._call_on(draft, self.compute_similarities)
+        return replace(draft, neighbors=Neighbors(ratings, draft.user_based, sim=sim))
+
+    def _call_on(self, draft: KNNFit, method: Callable[[], Any]) -> tuple[Any, KNNFit]:
+        """A subclass's method reads and sets the model's attributes. Show it the draft's."""
+        earlier = self._fitted
+        try:
+            self._fitted = draft
+            return method(), self._fitted
+        finally:
+            self._fitted = earlier
+
+    def _with_baselines(self, draft: KNNFit) -> KNNFit:
+        if not overrides(self, "compute_baselines"):
+            return self._with_own_baselines(draft)
+        (bu, bi), draft = self._call_on(draft, self.compute_baselines)
+        return draft.with_values(bu=bu, bi=bi)
+
+    def _with_own_baselines(self, draft: KNNFit) -> KNNFit:
+        if draft.get("bu") is not None:
+            return draft
+        method = baselines.parse_bsl_options(self.bsl_options)["method"]
+        self._say(f"Estimating biases using {method}...")
+        bu, bi = draft.ratings.biases(self.bsl_options)
+        return draft.with_values(bu=bu, bi=bi)
+
+    def _with_similarities(self, draft: KNNFit) -> KNNFit:
+        options, ratings = measures.parse_sim_options(self.sim_options), draft.ratings
+        measures.warn_of_likely_mistakes(self.sim_options, options)
+        biases = None
+        if not options.is_custom and options.measure.needs_baselines:
+            draft = self._with_baselines(draft)
+            bu, bi = (np.array(draft.get(name), np.float64) for name in ("bu", "bi"))
+            biases = (ratings.mean, bu, bi) if options.user_based else (ratings.mean, bi, bu)
+
+        self._say(f"Computing the {options.label} similarity matrix...")
+        if options.is_custom:
+            neighbors = Neighbors(ratings, options.user_based, sim=custom_matrix(options, ratings))
+        else:
+            neighbors = Neighbors(ratings, options.user_based, options, biases)
+            neighbors.storage(self._workers())
+        self._say("Done computing similarity matrix.")
+        return replace(draft, neighbors=neighbors)
+
+    def _say(self, line: str) -> None:
+        if self.verbose and self._prints:
+            print(line)
+
+    # Surprise's own steps of a fit, for subclasses that take them one by one.
+
+    def _take_trainset(self, trainset: Trainset) -> None:
+        earlier = self._fitted
+        if trainset is None:
+            return super()._take_trainset(trainset)
+        draft = self._draft(*read_training_data(trainset))
+        if earlier and earlier.user_based == draft.user_based:
+            draft = replace(draft, neighbors=earlier.neighbors, values=earlier.values)
+        self._fitted = draft
+
+    def compute_baselines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The users' and the items' biases, as in Surprise.
+
+        >>> [len(biases) for biases in model.compute_baselines()]
+        [5, 4]
+        """
+        self._fitted = self._with_own_baselines(self._fit)
+        return self.bu, self.bi
+
+    def compute_similarities(self) -> Any:
+        """New similarities for `sim_options`, as in Surprise. A subclass may return its own.
+
+        >>> model.compute_similarities().shape
+        (4, 4)
+        """
+        other = self._with_similarities(self._fit)
+        self._fitted = replace(self._fit, values=other.values)
+        return self._neighbors(other).hand_out(self._workers())
+
+    @property
+    def sim(self) -> Any:
+        """The similarities by inner id: an ndarray or, on demand, an object that acts as one."""
+        if self._fitted is None and "sim" in vars(self):
+            return vars(self)["sim"]
+        return self._neighbors(self._fit).hand_out(ONE_THREAD)
+
+    @sim.setter
+    def sim(self, sim: Any) -> None:
+        if (fit := self._fitted) is None:
+            vars(self)["sim"] = sim
+        else:
+            given = None if sim is None else Neighbors(fit.ratings, fit.user_based, sim=sim)
+            self._fitted = replace(fit, neighbors=given)
+
+    @sim.deleter
+    def sim(self) -> None:
+        self.sim = None
+
+    def switch(self, u_stuff: Any, i_stuff: Any) -> tuple[Any, Any]:
+        """(x's, y's) on the side that was fitted.
+
+        >>> model.switch("user", "item")
+        ('item', 'user')
+        """
+        return (self._fitted or super()).switch(u_stuff, i_stuff)
+
+    # Estimates.
+
+    def _setting(self) -> Setting:
+        return Setting(
+            checks.whole_number("k", self.k, 1),
+            checks.whole_number("min_k", self.min_k, 0) or 1,
+            checks.number("damping", self.damping),
+        )
+
+    def _neighbors(self, fit: KNNFit) -> Neighbors:
+        if fit.neighbors is None:
+            raise checks.not_fitted(self)
+        return fit.neighbors
+
+    def _is_plain(self) -> bool:
+        return not overrides(self, "estimate", "predict", "switch")
+
+    def estimate(self, u: Any, i: Any) -> Any:
+        """(est, details) for inner ids, as in Surprise.
+
+        >>> model.estimate(0, 2)[1]
+        {'actual_k': 2}
+        """
+        fit = self._fit
+        neighbors, knows_u, knows_i = self._neighbors(fit), fit.knows_user(u), fit.knows_item(i)
+        if not (knows_u and knows_i):
+            us, its = np.array([u if knows_u else -1]), np.array([i if knows_i else -1])
+            if (est := self._unknown_estimates(fit, us, its)) is None:
+                raise PredictionImpossible(UNKNOWN_REASON)
+            return est[0]
+        setting = self._setting()
+        estimator = self._estimator(fit, fit.yr, setting.damping, None)
+        storage = neighbors.storage(ONE_THREAD)
+        est, actual_k = storage._read(estimator.one, *self.switch(u, i), *setting)
+        if not self._has_fallback and actual_k < setting.min_k:
+            raise PredictionImpossible(TOO_FEW_REASON)
+        return est, {"actual_k": actual_k}
+
+    def _predictor(self, fit: KNNFit, damping: float, newcomer: Rows | None = None) -> Predictor:
+        """A new user is one more x if the model is user-based, and else the only y."""
+        neighbors, yr, only_user = self._neighbors(fit), fit.yr, None
+        if newcomer and fit.user_based:
+            storage, only_user = neighbors.with_newcomer(newcomer, self.bsl_options), yr.n_columns
+        else:
+            storage, yr = neighbors.storage(self._workers()), newcomer or yr
+        estimator = self._estimator(fit, yr, damping, newcomer)
+        return Predictor(storage, estimator, fit.user_based, only_user)
+
+    def _estimates(self, us: np.ndarray, its: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = self._estimates_for(us, its, [self._setting()], self._workers())
+        return found.est[:, 0], found.actual_k[:, 0]
+
+    def _estimates_for(
+        self,
+        us: np.ndarray,
+        its: np.ndarray,
+        settings: Sequence[Setting],
+        workers: Workers,
+        newcomer: Rows | None = None,
+    ) -> Estimates:
+        """What `predict` would give under each setting, unclipped. A newcomer is user 0."""
+        fit, damped = self._fit, np.array([setting.damping > 0 for setting in settings])
+        if not self._has_fallback and damped.any() != damped.all():  # two different offsets
+            parts = [np.flatnonzero(damped), np.flatnonzero(~damped)]
+            halves = (
+                self._estimates_for(us, its, [settings[at] for at in part], workers, newcomer)
+                for part in parts
+            )
+            back = np.argsort(np.concatenate(parts))
+            return Estimates(*(np.hstack(both)[:, back] for both in zip(*halves, strict=True)))
+
+        known = (us >= 0) & (its >= 0) & (fit.ratings.item_counts[its] > 0)
+        if newcomer is None:
+            known &= fit.ratings.user_counts[us] > 0
+        predictor = self._predictor(fit, settings[0].damping, newcomer)
+        found = predictor.estimates(us, its, settings, workers, known)
+
+        unknown = np.flatnonzero(~known)
+        if not self._has_fallback:
+            too_few = found.actual_k < [setting.min_k for setting in settings]
+            found.est[too_few], found.actual_k[too_few] = self.default_prediction(), TOO_FEW
+        if len(unknown):
+            est = self._unknown_estimates(fit, us[unknown], its[unknown])
+            found.est[unknown] = self.default_prediction() if est is None else est[:, None]
+            found.actual_k[unknown] = UNKNOWN
+        return found
+
+    # Lists.
+
+    def _scorer(self, fit: KNNFit, score: str, newcomer: Rows | None = None) -> Scorer:
+        setting = self._setting()
+        if score == "sum":
+            return sum_scorer(*self._summed(fit), newcomer, self.bsl_options)
+        if not self._is_plain():
+            return scorer_by_predict(self, fit.ratings, newcomer)
+        predictor = self._predictor(fit, setting.damping, newcomer)
+
+        def estimates(us: np.ndarray, its: np.ndarray, workers: Workers) -> np.ndarray:
+            est, actual_k, _ = predictor.estimates(us, its, [setting], workers)
+            return np.where(actual_k >= setting.min_k, est, np.nan)[:, 0]
+
+        def terms(us: np.ndarray, its: np.ndarray, workers: Workers) -> Terms:
+            found = predictor.terms(us, its, setting)
+            if not self._has_fallback:
+                found.offsets[found.contributions.counts == 0] = self.default_prediction()
+            return found
+
+        return EstimateScorer(estimates, terms)
+
+    def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
+        """The similarities and the k of `score="sum"`."""
+        return self._neighbors(fit), self._setting().k
+
+    def _warn_of_bad_lists(self, fit: KNNFit, score: str) -> None:
+        neighbors = self._summed(fit)[0] if score == "sum" else self._neighbors(fit)
+        if (options := neighbors.options) is None:
+            return
+        way_out = "Use sim_options={'name': 'jaccard'}"
+        if options.measure.centred and fit.ratings.all_equal:
+            cause = f"All ratings are equal, so {options.name} finds no neighbours."
+            fit.warn_once("ranking", f"{cause} {way_out} for one-class data.")
+        elif score == "sum" and not options.weighs_overlap:
+            cause = f"{options.name} ignores how many co-ratings a pair has, and so ranks badly."
+            fit.warn_once("ranking", f"{cause} {way_out}, or add shrinkage or significance.")
+
+
+def shares_fits(cls: Any) -> bool:
+    """Whether a Setting is known to play no part in this class's fit. A subclass might read it."""
+    return getattr(cls, "__module__", None) == "surprise_ext.knns"
+
+
+def fit_key(arguments: Mapping[str, Any]) -> Any:
+    """Equal for two sets of arguments of such a class only if they are sure to give one fit."""
+
+    def key_of(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return tuple((name, key_of(inner)) for name, inner in value.items())
+        return (
+            (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
+        )
+
+    return key_of({name: arguments[name] for name in arguments if name not in Setting._fields})
+
+
+def sum_scorer(
+    neighbors: Neighbors, k: int, newcomer: Rows | None, bsl_options: dict[str, Any]
+) -> SumScorer:
+    if newcomer is None:
+        return SumScorer(neighbors, k, neighbors.ratings.by_user)
+    if not neighbors.user_based:
+        return SumScorer(neighbors, k, newcomer.sorted())
+    storage = neighbors.with_newcomer(newcomer, bsl_options)
+    own = storage._read(nearest, [neighbors.n_x], k).with_width(neighbors.n_x)
+    return SumScorer(neighbors, k, neighbors.ratings.by_user, own)
+
+
+def _own_copy(name: str, options: Any) -> dict[str, Any]:
+    if options is not None and not isinstance(options, Mapping):
+        example = "{'name': 'jaccard'}" if name == "sim_options" else "{'reg_u': 5}"
+        raise TypeError(
+            f"{name}={checks.shown(options)} is not valid: give a dict, such as {example}."
+        )
+    return dict(options or {})
+
+
+def _warn_of_unknown_argument(class_name: str, key: str) -> None:
+    if key in measures.KEYS or key in baselines.KEYS:
+        home = "sim_options" if key in measures.KEYS else "bsl_options"
+        hint = f" Did you mean {home}={{{key!r}: ...}}?"
+    else:
+        hint = checks.did_you_mean(key, ARGUMENTS)
+    checks.warn(f"{class_name} has no argument {key!r}, so it is ignored.{hint}")

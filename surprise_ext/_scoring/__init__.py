@@ -1,0 +1,1 @@
+"""From weights to estimates, lists, their explanations and their metrics."""

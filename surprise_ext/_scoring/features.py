@@ -1,0 +1,136 @@
+"""What KNNBlend knows of a (user, item) pair, beside its parts' estimates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.baselines import new_bias
+from .._core.rows import Rows, stack
+from .._data.ratings import Ratings
+
+# What a short profile is shrunk by, in ratings' worth.
+PRIOR, PRIOR_OF_POPULARITY = 5, 30
+
+Column = tuple[str, np.ndarray]
+# A part's label and estimates and, for a neighbourhood, the sums of its similarities.
+PartEstimates = tuple[Any, np.ndarray, np.ndarray | None]
+
+
+class Traits(NamedTuple):
+    """Of each user, or each item. Ratings count in standard deviations of the whole set."""
+
+    bias: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]  # ln(1 + n), less its mean over the ratings
+    spread: np.ndarray  # of the ratings about their baselines; 1 is usual
+    peers_bias: np.ndarray  # the mean over what was rated, or who rated
+    peers_count: np.ndarray
+    slope_on_bias: np.ndarray  # how the ratings, less their baselines, rise with the peer's
+    slope_on_count: np.ndarray
+
+    def at(self, ids: np.ndarray) -> Traits:
+        return Traits(*(values[ids] for values in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The last entry of each array is that of an unknown id, so that -1 finds it."""
+
+    mean: float
+    unit: float
+    noise: float  # the variance about the baselines
+    usual_count: float  # of a user
+    users: Traits
+    items: Traits
+
+    @classmethod
+    def of(cls, ratings: Ratings, bsl_options: dict[str, Any]) -> Features:
+        unit, (bu, bi) = float(ratings.values.std()) or 1, ratings.biases(bsl_options)
+        residuals = (ratings.values - ratings.mean - bu[ratings.us] - bi[ratings.its]) / unit
+        usual_u = np.log1p(ratings.user_counts)[ratings.us].mean()
+        usual_i = np.log1p(ratings.item_counts)[ratings.its].mean()
+        users = _plain_traits(ratings.ur, bu / unit, usual_u)
+        items = _plain_traits(ratings.ir, bi / unit, usual_i)
+        draft = cls(ratings.mean, unit, residuals.var() + 1e-6, usual_u, users, items)
+        users, items = (
+            draft._whole(ratings.ur, users, items),
+            draft._whole(ratings.ir, items, users),
+        )
+        return replace(draft, users=users, items=items)
+
+    def for_newcomer(self, row: Rows, bsl_options: dict[str, Any]) -> Features:
+        """With this row of ratings as user 0."""
+        bias = new_bias(row, self.mean, self.unit * self.items.bias[:-1], bsl_options)
+        own = _plain_traits(row, np.array([bias / self.unit]), self.usual_count)
+        return replace(self, users=self._whole(row, own, self.items))
+
+    def _whole(self, rows: Rows, own: Traits, peers: Traits) -> Traits:
+        rows = stack([rows, Rows([0, 0], [], [], rows.n_columns)])
+        bias, count, n = peers.bias[rows.indices], peers.count[rows.indices], rows.counts
+        residuals = (rows.values - self.mean) / self.unit - rows.spread(own.bias) - bias
+        return own._replace(
+            spread=np.sqrt((rows.sums(residuals**2) / self.noise + PRIOR) / (n + PRIOR)),
+            peers_bias=rows.sums(bias) / (n + PRIOR),
+            peers_count=rows.sums(count) / (n + PRIOR),
+            slope_on_bias=rows.sums(residuals * bias) / (rows.sums(bias**2) + PRIOR * self.noise),
+            slope_on_count=rows.sums(residuals * count)
+            / (rows.sums(count**2) + PRIOR_OF_POPULARITY),
+        )
+
+    def baseline(self, us: np.ndarray, its: np.ndarray) -> np.ndarray:
+        return self.mean + self.unit * (self.users.bias[us] + self.items.bias[its])
+
+    def columns(
+        self, us: np.ndarray, its: np.ndarray, parts: Iterable[PartEstimates]
+    ) -> Iterator[tuple[Any, np.ndarray, bool]]:
+        """Each term's label and values, and whether it is a gate.
+
+        A gate lets a part count for more, or less, where there is more to go by.
+        """
+        user, item, baseline = self.users.at(us), self.items.at(its), self.baseline(us, its)
+        gates = {
+            "user count": user.count,
+            "item count": item.count,
+            "biases": user.bias + item.bias,
+        }
+        for label, est, sum_sim in parts:
+            shift = est - baseline
+            yield label, shift, False
+            for name, gate in gates.items():
+                yield f"{label} x {name}", shift * gate, True
+            if sum_sim is not None:
+                yield f"{label}: similarity", np.log1p(sum_sim), True
+        for label, values in (
+            *_of_side("user", user, "item", item),
+            *_of_side("item", item, "user", user),
+            ("user bias x item bias", user.bias * item.bias),
+            ("user count x item count", user.count * item.count),
+        ):
+            yield label, values, False
+        yield "constant", np.ones(len(us)), False
+
+
+def _plain_traits(rows: Rows, biases: np.ndarray, usual_count: float) -> Traits:
+    """Those that do not depend on the other side's."""
+    counts, pending = np.log1p(np.append(rows.counts, 0)) - usual_count, np.empty(0)
+    return Traits(np.append(biases, 0), counts, *[pending] * 5)
+
+
+def _of_side(name: str, own: Traits, peer_name: str, peer: Traits) -> Iterator[Column]:
+    bias, count = f"{peer_name} bias", f"{peer_name} count"
+    yield f"{name} bias", own.bias
+    yield f"{name} bias squared", own.bias * own.bias
+    yield f"{name} count", own.count
+    yield f"{name} bias x {name} count", own.bias * own.count
+    yield f"{name} bias x {count}", own.bias * peer.count
+    yield f"{name} spread", own.spread - 1
+    yield f"{name} spread x {bias}", (own.spread - 1) * peer.bias
+    yield f"{name}'s usual {bias}", own.peers_bias
+    yield f"{name}'s usual {count}", own.peers_count
+    yield f"{name}'s usual {bias} x {bias}", own.peers_bias * peer.bias
+    yield f"{name}'s usual {count} x {count}", own.peers_count * peer.count
+    yield f"{name}'s slope on {bias}", own.slope_on_bias * (peer.bias - own.peers_bias)
+    yield f"{name}'s slope on {count}", own.slope_on_count * (peer.count - own.peers_count)

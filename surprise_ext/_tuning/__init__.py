@@ -1,0 +1,1 @@
+"""How models pick their own settings, on ratings held out of their trainset."""

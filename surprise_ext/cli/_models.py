@@ -1,0 +1,76 @@
+"""The algorithms and splitters that the flags ask for."""
+
+import contextlib
+import io
+import os
+import runpy
+from argparse import Namespace
+from typing import Any
+
+from .. import knns
+from .._core import checks
+from .._measures.registry import known_name
+from ..auto import KNNAuto
+from ..blend import KNNBlend
+from ..model_selection import KFold, LeaveLastOut, TimeSplit
+from ..ridge import KNNRidge
+
+SELF_TUNING = {cls.__name__: cls for cls in (KNNAuto, KNNBlend, KNNRidge)}
+ALGOS = [*knns.__all__, *SELF_TUNING]
+TEST_SHARE = 0.2
+
+
+def formula_file(name: str | None) -> str | None:
+    """The file of a measure that is given as file.py:name."""
+    path = (name or "").rpartition(":")[0]
+    return os.path.expanduser(path) if path.lower().endswith(".py") else None
+
+
+def measure_named(name: str) -> tuple[str, Any]:
+    """Its label, and what `sim_options` takes as the name."""
+    if name.lower().endswith(".py"):
+        raise ValueError(f"{name!r} names no formula. Give {name}:name.")
+    if (path := formula_file(name)) is None:
+        return known_name(name), known_name(name)
+    label = name.rpartition(":")[2]
+    try:
+        found = runpy.run_path(path)
+    except Exception as error:
+        raise ValueError(f"{path} cannot be run: {type(error).__name__}: {error}") from None
+    if not callable(found.get(label)):
+        raise ValueError(
+            f"{path} has no formula {label!r}.{checks.did_you_mean(label, found)} Define it there "
+            "with @surprise_ext.formula."
+        )
+    return label, found[label]
+
+
+def knn(algo: str, measure: Any, k: int, **sim_options: Any) -> Any:
+    if not isinstance(measure, str):
+        sim_options.pop("storage", None)  # a plain function has no choice
+    return getattr(knns, algo)(k, sim_options={"name": measure, **sim_options}, verbose=False)
+
+
+def self_tuning(name: str, args: Namespace, split: str | None = None) -> Any:
+    seed = getattr(args, "seed", 0)
+    if SELF_TUNING[name] is not KNNRidge:
+        return SELF_TUNING[name](random_state=seed, verbose=False)
+    cv = splitter(split, None, seed) if split in ("time", "last") else None
+    return KNNRidge(args.k or 100, cv=cv, random_state=seed, verbose=False)
+
+
+def splitter(split: str | None, folds: int | None, seed: int) -> Any:
+    if split == "time":
+        return TimeSplit(min(TEST_SHARE, 1 / (1 + (folds or 1))), folds or 1)
+    if split == "last":
+        if folds:
+            raise ValueError("--split last makes one split. Leave out --folds.")
+        return LeaveLastOut()
+    return KFold(folds or 5, seed)
+
+
+def fitted(algo: Any, data: Any) -> Any:
+    """Fit with progress bars, but without the lines that `verbose` prints on stdout."""
+    algo.verbose = True
+    with contextlib.redirect_stdout(io.StringIO()):
+        return algo.fit(data)

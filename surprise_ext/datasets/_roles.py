@@ -1,0 +1,128 @@
+"""Which column holds the users, the items, the ratings and the times."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._core.checks import argument, shown, warn
+from .._data.times import EARLIEST_UNIX_TIME
+from ._names import RATINGS, Names, columns_named, names_no_rating, names_row_numbers
+from ._numbers import are_numbers, to_float
+from ._text import BadFile
+
+Chosen = Mapping[str, Any]  # the caller's `columns`, by role: a name, a position or None
+Places = dict[str, int]  # the column of each role
+Sample = Callable[[int], list[str]]  # the first fields of a column
+
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
+
+
+def parse_columns(columns: Any) -> Chosen | None:
+    if columns is None:
+        return None
+    if isinstance(columns, list | tuple) and len(columns) in (2, 3, 4) and None not in columns:
+        return dict(zip(RATINGS, columns, strict=False))
+    is_dict = isinstance(columns, Mapping) and set(columns) <= set(RATINGS)
+    if is_dict and None not in (columns.get("user"), columns.get("item")):
+        return dict(columns)
+    raise ValueError(
+        f"columns={shown(columns)} is not valid: give the user, item and rating columns, such as "
+        "('userId', 'movieId', 'rating') or (0, 1, 2), or a dict with the keys user and item and, "
+        "if there are such columns, rating and time."
+    )
+
+
+def places_given(columns: Chosen, header: list[str], width: int) -> Places:
+    """A column that is named like a timestamp is kept too, unless `time` is given."""
+    lowered = [name.casefold() for name in header]
+    place = {}
+    for role, column in columns.items():
+        if isinstance(column, str) and lowered.count(column.casefold()) == 1:
+            place[role] = lowered.index(column.casefold())
+        elif isinstance(column, int) and 0 <= column < width:
+            place[role] = column
+        elif column is not None:
+            raise BadFile(
+                f"{argument('columns')} has {shown(column)}, which is not one column of this "
+                f"table. Give names that all stand in its header, or positions from 0 to "
+                f"{width - 1}."
+            )
+    if len(set(place.values())) < len(place):
+        raise BadFile(f"{argument('columns')} has one column twice: {shown(dict(columns))}.")
+    times = [p for p in columns_named(header, RATINGS).get("time", []) if p not in place.values()]
+    return place | {"time": times[0]} if times and "time" not in columns else place
+
+
+def places_by_name(header: list[str], names: Names, sample: Sample) -> Places:
+    """Roles that the header does not name take the remaining columns, if that is a safe guess."""
+    found = columns_named(header, names)
+    place = {role: places[0] for role, places in found.items()}
+    spare = [p for p in range(len(header)) if p not in place.values()]
+    spare = [p for p in spare if not names_row_numbers(header[p])]
+    missing = [role for role in names if role not in found and role != "time"]
+    if missing[-1:] == ["rating"]:
+        dated = [p for p in spare if sample(p) and all(map(_DATE.match, sample(p)))]
+        if len(dated) == 1 and "time" not in place:
+            place["time"] = spare.pop(spare.index(dated[0]))
+        if len(spare) < len(missing):
+            missing.pop()  # one-class data
+    place |= dict(zip(missing, spare, strict=False))
+
+    in_order = [place[role] for role in names if role in place and role != "time"]
+    if (
+        not found
+        or any(len(places) > 1 for role, places in found.items() if role != "time")
+        or (missing and len(missing) != len(spare))
+        or (len(missing) > 1 and in_order != sorted(in_order))
+    ):
+        raise unclear(f"the header {shown(header)} does not show which column is which", names)
+    if "rating" in missing:
+        name = shown(header[place["rating"]])
+        if names_no_rating(header[place["rating"]]):
+            raise unclear(
+                f"the column {name} is the only one left, but looks like no rating", names
+            )
+        warn(f"The column {name} is read as the rating. If it is not, give {argument('columns')}.")
+    return place
+
+
+def places_by_order(width: int, names: Names, sample: Sample, sep: str = "") -> Places:
+    """The usual order, without empty columns, and after the row numbers if there are any."""
+    filled = [p for p in range(width) if any(sample(p))]
+    filled = filled if len(filled) >= 2 else list(range(width))
+    if "rating" in names and len(filled) > 3:
+        first, _, third, fourth = map(sample, filled[:4])
+        if sep == "," and set(fourth) - {"0"} == {"5"}:
+            raise unclear("the fourth column looks like the halves of ratings such as 4,5", names)
+        if _are_row_numbers(first, third, fourth, names):
+            del filled[0]
+    return dict(zip(names, filled, strict=False))
+
+
+def _are_row_numbers(first: list[str], third: list[str], fourth: list[str], names: Names) -> bool:
+    """Whether the columns are number, user, item, rating, and not user, item, rating, time."""
+    if len(set(first)) < len(first) or not are_numbers(fourth) or set(fourth) == {"0"}:
+        return False
+    highest = max(map(to_float, fourth))
+    if highest >= EARLIEST_UNIX_TIME:
+        return False
+    third_is_ids = not are_numbers(third) or max(map(to_float, third)) > highest
+    if counts_rows(first) and third_is_ids and len(first) >= 5:
+        return True
+    if counts_rows(first) or third_is_ids:
+        raise unclear("there is no header, and the first column may be row numbers", names)
+    return False
+
+
+def counts_rows(fields: list[str]) -> bool:
+    counting = [[str(start + n) for n in range(len(fields))] for start in (0, 1)]
+    return len(fields) > 1 and fields in counting
+
+
+def unclear(cause: str, names: Names) -> BadFile:
+    if "rating" not in names:
+        return BadFile(f"{cause}. Name its columns 'item' and 'title'.")
+    return BadFile(
+        f"{cause}. Give {argument('columns')}: the user, item and rating columns, by name or by "
+        "position from 0. Give only the first two for data without ratings."
+    )

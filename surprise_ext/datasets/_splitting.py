@@ -1,0 +1,191 @@
+"""The columns of a delimited file, block by block. No row is dropped but an empty one.
+
+pandas splits a block that is a plain grid. It would pad a short row and guess at a stray quote,
+so any other block goes to the csv module, which lets us name the line of a fault.
+"""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import argument
+from ._fields import RARELY_QUOTED, SPACES, bad_quote, delimiter, read_rows, with_delimiter
+from ._layout import Layout
+from ._numbers import is_number
+from ._text import NEWLINE, BadFile
+
+Chunk = tuple[dict[str, list[str]], Sequence[int]]  # fields by role, and each row's line
+Numbered = tuple[list[list[str]], Sequence[int]]  # rows, and the line on which each starts
+
+
+class Splitter:
+    def __init__(self, blocks: Iterator[str], layout: Layout) -> None:
+        self.layout, self.sep = layout, layout.sep
+        self.blocks = (with_delimiter(block, layout.sep) for block in blocks)
+        self.line = 1  # the number of the current block's first line
+        self.first_with: dict[str, int] = {}  # the first line with a "lone" or a "closed" quote
+
+    def chunks(self) -> Iterator[Chunk]:
+        for block in self.blocks:
+            if (skip := self.layout.skip + 1 - self.line) > 0:
+                skip = min(skip, block.count(NEWLINE))
+                block, self.line = block.split(NEWLINE, skip)[-1], self.line + skip
+            n_lines = block.count(NEWLINE)
+            if block.strip():
+                if fields := self._grid(block, n_lines):
+                    yield fields, range(self.line, self.line + n_lines)
+                else:
+                    lines = io.StringIO(block).readlines()
+                    yield self._checked(*self._rows(lines))
+                    n_lines = len(lines)  # a quoted field may have drawn in the next block
+            self.line += n_lines
+
+    def _grid(self, block: str, n_lines: int) -> dict[str, list[str]] | None:
+        layout, mark = self.layout, delimiter(self.sep)
+        width = block.count(mark, 0, block.index(NEWLINE)) + 1
+        if '"' in block or not mark.isascii() or width < layout.least:
+            return None
+        if self.sep == SPACES and any(run in NEWLINE + block for run in ("  ", "\n ", " \n")):
+            return None
+        data = block.encode()
+        codes = np.frombuffer(data, np.uint8)
+        ends = codes[(codes == ord(mark)) | (codes == ord(NEWLINE))]
+        if len(ends) != n_lines * width or (ends[width - 1 :: width] != ord(NEWLINE)).any():
+            return None
+        extra = range(layout.most, width)
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            sep=mark,
+            header=None,
+            usecols=sorted({*layout.place.values(), *extra}),
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+        fields = {role: frame[place].tolist() for role, place in layout.place.items()}
+        is_plain = all(map(str.strip, next(iter(fields.values()))))
+        return fields if is_plain and not any(any(frame[place]) for place in extra) else None
+
+    def _rows(self, lines: list[str]) -> Numbered:
+        has_lone_quotes = self.sep in RARELY_QUOTED
+        try:
+            rows = list(read_rows(lines, self.sep))
+        except csv.Error:
+            rows = []
+        if len(rows) == len(lines) and (
+            not has_lone_quotes
+            or ("closed" in self.first_with and set(map(len, rows)) == {self.layout.most})
+        ):
+            return rows, range(self.line, self.line + len(lines))
+
+        rows, starts, at = [], [], 0
+        while at < len(lines):
+            row, n_lines = self._row_at(lines, at) if '"' in lines[at] else (None, 1)
+            if row is not None or lines[at] != NEWLINE:
+                rows.append(row or self._literal(lines[at]))
+                starts.append(self.line + at)
+            at += n_lines
+        return rows, starts
+
+    def _literal(self, line: str) -> list[str]:
+        if self.sep == SPACES:
+            return next(read_rows([line], self.sep, quotes=False))
+        return line[:-1].split(delimiter(self.sep))
+
+    def _from(self, lines: list[str], at: int) -> Iterator[str]:
+        while at < len(lines) or (block := next(self.blocks, "")):
+            if at == len(lines):
+                lines += io.StringIO(block)
+            yield lines[at]
+            at += 1
+
+    def _row_at(self, lines: list[str], at: int) -> tuple[list[str] | None, int]:
+        """The row of a line with a quote, and how many lines it takes. None: the quote is text."""
+        reader, number = read_rows(self._from(lines, at), self.sep), self.line + at
+        try:
+            row = next(reader)
+        except csv.Error as error:
+            if self.sep not in RARELY_QUOTED or not self._is_row(lines[at]):
+                raise bad_quote(number, error) from None
+            return self._lone_quote(number)
+
+        if reader.line_num > 1:
+            taken = [line for line in lines[at : at + reader.line_num] if line.strip()]
+            n_rows = sum(map(self._is_row, taken))
+            if n_rows == len(taken) and self.sep in RARELY_QUOTED and '""' not in "".join(taken):
+                return self._lone_quote(number)
+            if n_rows > 1:
+                raise BadFile(
+                    f"line {number}: a quote opens here and closes on line "
+                    f"{number + reader.line_num - 1}, but the lines between can also be read as "
+                    "rows of their own. Remove the stray quotes, or the line breaks in the field."
+                )
+        if self.sep in RARELY_QUOTED:
+            literal = self._literal(lines[at])
+            if len(row) < self.layout.least <= len(literal) and reader.line_num == 1:
+                return self._lone_quote(number)
+            used = [place for place in self.layout.place.values() if place < len(row)]
+            if (
+                len(row) != len(literal)
+                or reader.line_num > 1
+                or any(row[place].strip() != literal[place].strip() for place in used)
+            ):
+                self._note("closed", number)
+        return row, reader.line_num
+
+    def _is_row(self, line: str) -> bool:
+        """Whether the line is a whole row, if its quotes are text."""
+        row, place = self._literal(line), self.layout.place
+        if not self.layout.least <= len(row) <= max(self.layout.most, self.layout.padded):
+            return False
+        if "rating" in place:
+            return is_number(row[place["rating"]].strip())
+        return self.sep in RARELY_QUOTED or is_number(row[min(place.values())].strip())
+
+    def _lone_quote(self, line: int) -> tuple[None, int]:
+        self._note("lone", line)
+        return None, 1
+
+    def _note(self, kind: str, line: int) -> None:
+        self.first_with.setdefault(kind, line)
+        if len(self.first_with) == 2:
+            raise BadFile(
+                f"line {self.first_with['lone']} has a quote as text, and line "
+                f"{self.first_with['closed']} has a field in quotes, so the file can be read both "
+                'ways. Quote every field that holds a quote, and write that quote as "".'
+            )
+
+    def _checked(self, rows: list[list[str]], lines: Sequence[int]) -> Chunk:
+        place, most = self.layout.place, self.layout.most
+        fits = most >= self.layout.least
+        unusual = [
+            at
+            for at, row in enumerate(rows)
+            if not (fits and len(row) == most and row[0].strip() and row[-1])
+        ]
+        if empty := {at for at in unusual if not self._has_content(rows[at], lines[at])}:
+            rows = [row for at, row in enumerate(rows) if at not in empty]
+            lines = [line for at, line in enumerate(lines) if at not in empty]
+        fields = {role: [row[column] for row in rows] for role, column in place.items()}
+        return fields, lines if isinstance(lines, range) else np.array(lines)  # type: ignore[return-value]
+
+    def _has_content(self, row: list[str], line: int) -> bool:
+        layout = self.layout
+        if not "".join(row).strip():
+            return False
+        length = len(row) - (self.sep == SPACES and not row[-1])
+        # A number beside the table is more likely a field that an unquoted separator pushed out.
+        notes = [field.strip() for field in row[layout.most :]]
+        is_noted = len(row) == layout.padded and not any(map(is_number, notes))
+        if length < layout.least or (any(notes) and not is_noted):
+            raise BadFile(
+                f"line {line}: {self.sep.join(row)[:80]!r} has {length} field(s), where "
+                f"{layout.most} are expected. Correct or remove the line, and quote any field that "
+                f"holds a {self.sep!r}; if that is not the separator, give {argument('sep')}."
+            )
+        return True

@@ -1,0 +1,180 @@
+"""Searches over settings. Those that differ only in k, min_k or damping share one fit."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from joblib import delayed
+from surprise.dataset import DatasetUserFolds
+from surprise.model_selection import search as stock
+
+from .._core.parallel import run_jobs
+from .._model.knn import fit_key, shares_fits
+from .._scoring.predictor import Setting
+from ..datasets._ratings import as_dataset
+from ._measures import Measures, Scores, larger_is_better
+from ._runs import fit_and_run
+from .split import folds_of
+
+__all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]
+
+
+class BaseSearchCV(stock.BaseSearchCV):
+    """What both searches share. A subclass sets `param_combinations`, as in Surprise."""
+
+    threshold: float | None = None
+
+    def fit(self, data: Any) -> None:
+        """Score every setting on the same folds, and set `best_params`, `cv_results` and the rest."""
+        if self.refit and isinstance(data, DatasetUserFolds):
+            raise ValueError(
+                "refit is not possible with data from load_from_folds, which has no whole to fit. "
+                "Give refit=False, and fit best_estimator yourself."
+            )
+        wanted = Measures.parse(self.measures, self.threshold, self.return_train_measures)
+        larger = {name: larger_is_better(name) for name in wanted.names}
+        settings = self.param_combinations
+        if not len(settings):
+            raise ValueError("There is no setting to try. Give each parameter at least one value.")
+        data = as_dataset(data) if self.refit else data
+        results = _table(self._scores(data, wanted), larger)
+        results["params"] = settings
+        results |= {f"param_{key}": [setting[key] for setting in settings] for key in settings[0]}
+
+        means = {name: results[f"mean_test_{name}"] for name in larger}
+        best = {m: means[m].argmax() if larger[m] else means[m].argmin() for m in means}
+        estimators = {name: self.algo_class(**settings[at]) for name, at in best.items()}
+        if self.refit:
+            estimators[self.refit].fit(data.build_full_trainset())
+        self.best_index, self.best_estimator, self.cv_results = best, estimators, results
+        self.best_params = {name: settings[at] for name, at in best.items()}
+        self.best_score = {name: means[name][at] for name, at in best.items()}
+
+    def _scores(self, data: Any, wanted: Measures) -> list[list[Scores]]:
+        """By setting and fold. A task is one group of settings on one fold."""
+        settings = self.param_combinations
+        folds = list(wanted.checked(folds_of(self.cv, data)[0], self.algo_class))
+        free = Setting._fields if shares_fits(self.algo_class) else ()
+        groups: dict[Any, list[int]] = {}
+        for at, setting in enumerate(settings):
+            groups.setdefault(fit_key(setting) if free else at, []).append(at)
+
+        jobs = [(group, fold) for group in groups.values() for fold in folds]
+        tasks = (
+            delayed(fit_and_run)(
+                self.algo_class(**settings[group[0]]),
+                fold,
+                [{key: settings[at][key] for key in free if key in settings[at]} for at in group],
+                wanted.of,
+            )
+            for group, fold in jobs
+        )
+        options = {"pre_dispatch": self.pre_dispatch, "verbose": self.joblib_verbose}
+        done = run_jobs(
+            tasks, len(jobs), self.n_jobs, "Searching", not options["verbose"], **options
+        )
+        scores: list[list[Scores]] = [[] for _ in settings]
+        for (group, _), found in zip(jobs, done, strict=True):
+            for at, one in zip(group, found, strict=True):
+                scores[at].append(one)
+        return scores
+
+
+def _table(scores: list[list[Scores]], larger: dict[str, bool]) -> dict[str, Any]:
+    """`cv_results`, in Surprise's order."""
+    results = {}
+
+    def summarise(label: str, values: np.ndarray) -> None:
+        results[f"mean_{label}"], results[f"std_{label}"] = values.mean(axis=1), values.std(axis=1)
+
+    for name, is_larger in larger.items():
+        values = {
+            f"{side}_{name}": np.array(
+                [[getattr(one, side)[name] for one in row] for row in scores]
+            )
+            for side in ("test", "train")
+            if getattr(scores[0][0], side)
+        }
+        for fold in range(len(scores[0])):
+            results |= {f"split{fold}_{label}": one[:, fold] for label, one in values.items()}
+        for label, one in values.items():
+            summarise(label, one)
+        means = results[f"mean_test_{name}"]
+        if "@" in name:  # equal scores are usual here, and the first must be the best
+            order = np.argsort(-means, kind="stable")
+        else:
+            order = means.argsort()[:: -1 if is_larger else 1]
+        results[f"rank_test_{name}"] = order.argsort() + 1
+    for label in ("fit_time", "test_time"):
+        summarise(label, np.array([[getattr(one, label) for one in row] for row in scores]))
+    return results
+
+
+class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
+    """Cross-validate every combination of `param_grid`. The arguments and results are Surprise's.
+
+    `measures`, `cv` and `threshold` are those of `cross_validate`. Settings that share a fit each
+    report its whole time, and their share of the test's.
+
+    >>> from surprise_ext import KNNBasic
+    >>> from surprise_ext.model_selection import GridSearchCV, KFold
+    >>> grid = {"k": [1, 2], "sim_options": {"name": ["msd", "jaccard"]}, "verbose": [False]}
+    >>> search = GridSearchCV(KNNBasic, grid, ["mae"], cv=KFold(3, random_state=0))
+    >>> search.fit(ratings)
+    >>> search.best_params["mae"]
+    {'k': 1, 'sim_options': {'name': 'msd'}, 'verbose': False}
+    """
+
+    def __init__(
+        self,
+        algo_class: Any,
+        param_grid: Mapping[str, Any],
+        measures: Iterable[str] = ("rmse", "mae"),
+        cv: Any = None,
+        refit: bool | str = False,
+        return_train_measures: bool = False,
+        n_jobs: int | None = 1,
+        pre_dispatch: Any = "2*n_jobs",
+        joblib_verbose: int = 0,
+        *,
+        threshold: float | None = None,
+    ) -> None:
+        names = Measures.parse(measures, threshold, return_train_measures).names
+        rest = refit, return_train_measures, n_jobs, pre_dispatch, joblib_verbose
+        super().__init__(algo_class, param_grid, names, cv, *rest)
+        self.threshold = threshold
+
+
+class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
+    """`GridSearchCV` over n_iter settings, drawn from lists or SciPy distributions as in Surprise.
+
+    >>> from scipy.stats import randint
+    >>> from surprise_ext import KNNBasic
+    >>> from surprise_ext.model_selection import RandomizedSearchCV
+    >>> choices = {"k": randint(1, 50), "verbose": [False]}
+    >>> search = RandomizedSearchCV(KNNBasic, choices, n_iter=3, cv=2, random_state=0)
+    >>> search.fit(ratings)
+    >>> search.cv_results["param_k"]
+    [45, 48, 1]
+    """
+
+    def __init__(
+        self,
+        algo_class: Any,
+        param_distributions: Mapping[str, Any],
+        n_iter: int = 10,
+        measures: Iterable[str] = ("rmse", "mae"),
+        cv: Any = None,
+        refit: bool | str = False,
+        return_train_measures: bool = False,
+        n_jobs: int | None = 1,
+        pre_dispatch: Any = "2*n_jobs",
+        random_state: Any = None,
+        joblib_verbose: int = 0,
+        *,
+        threshold: float | None = None,
+    ) -> None:
+        names = Measures.parse(measures, threshold, return_train_measures).names
+        rest = refit, return_train_measures, n_jobs, pre_dispatch, random_state, joblib_verbose
+        super().__init__(algo_class, param_distributions, n_iter, names, cv, *rest)
+        self.threshold = threshold

@@ -1,0 +1,301 @@
+"""Splitters. Each gives the places of the ratings to train on and to test on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from surprise import Trainset
+from surprise.model_selection import PredefinedKFold
+from surprise.model_selection import split as stock
+from surprise.utils import get_rng
+
+from .._core import checks
+from .._data.dataset import ratings_of
+from .._data.ratings import Ratings
+from ..datasets._ratings import as_dataset
+from ._fold import Fold
+
+__all__ = [
+    "KFold",
+    "LeaveLastOut",
+    "LeaveOneOut",
+    "PredefinedKFold",
+    "RepeatedKFold",
+    "ShuffleSplit",
+    "TimeSplit",
+    "get_cv",
+    "train_test_split",
+]
+
+Places = Iterator[tuple[np.ndarray, np.ndarray]]
+
+
+class _Splitter:
+    n_splits: int
+
+    def _places(self, ratings: Ratings) -> Places:
+        raise NotImplementedError
+
+    def split(self, data: Any) -> Iterator[tuple[Trainset, list[Any]]]:
+        """Each (trainset, testset) of a Dataset, a DataFrame or a sparse matrix."""
+        for fold in _folds_at(type(self)._places, self, as_dataset(data)):
+            yield fold.trainset, fold.testset
+
+
+class KFold(_Splitter, stock.KFold):
+    """Each of n_splits parts is the testset once. The same seed gives Surprise's folds.
+
+    >>> from surprise_ext.model_selection import KFold
+    >>> [len(testset) for _, testset in KFold(n_splits=3, random_state=0).split(ratings)]
+    [4, 4, 3]
+    """
+
+    def _places(self, ratings: Ratings) -> Places:
+        return _parts(
+            len(ratings), self.n_splits, get_rng(self.random_state) if self.shuffle else None
+        )
+
+
+class RepeatedKFold(_Splitter, stock.RepeatedKFold):
+    """`KFold` n_repeats times, each with another shuffle.
+
+    >>> from surprise_ext.model_selection import RepeatedKFold
+    >>> len(list(RepeatedKFold(n_splits=2, n_repeats=3).split(ratings)))
+    6
+    """
+
+    def _places(self, ratings: Ratings) -> Places:
+        rng = get_rng(self.random_state)
+        for _ in range(self.n_repeats):
+            yield from _parts(len(ratings), self.n_splits, rng)
+
+
+def _parts(n: int, n_splits: int, rng: np.random.RandomState | None) -> Places:
+    if checks.whole_number("n_splits", n_splits, 2) > n:
+        raise ValueError(
+            f"{n_splits} folds need as many ratings, and the data has {n}. Give more "
+            "ratings or fewer folds."
+        )
+    parts = np.array_split(np.arange(n) if rng is None else rng.permutation(n), n_splits)
+    for at, part in enumerate(parts):
+        yield np.concatenate(parts[:at] + parts[at + 1 :]), part
+
+
+class ShuffleSplit(_Splitter, stock.ShuffleSplit):
+    """n_splits independent random splits. A size is a share if it is a float, or else a count.
+
+    >>> from surprise_ext.model_selection import ShuffleSplit
+    >>> [len(testset) for _, testset in ShuffleSplit(n_splits=2, test_size=3).split(ratings)]
+    [3, 3]
+    """
+
+    def _places(self, ratings: Ratings) -> Places:
+        n, rng = len(ratings), get_rng(self.random_state)
+        n_train, n_test = self.validate_train_test_sizes(self.test_size, self.train_size, n)
+        for _ in range(self.n_splits):
+            order = rng.permutation(n) if self.shuffle else np.arange(n)
+            yield order[:n_train], order[n_train : n_train + n_test]
+
+
+def train_test_split(
+    data: Any,
+    test_size: float | None = 0.2,
+    train_size: float | None = None,
+    random_state: Any = None,
+    shuffle: bool = True,
+) -> tuple[Trainset, list[Any]]:
+    """One `ShuffleSplit`, as (trainset, testset).
+
+    >>> from surprise_ext.model_selection import train_test_split
+    >>> trainset, testset = train_test_split(ratings, test_size=2, random_state=0)
+    >>> trainset.n_ratings, testset
+    (9, [('ann', 'Alien', 5.0), ('dan', 'Heat', 5.0)])
+    """
+    return next(ShuffleSplit(1, test_size, train_size, random_state, shuffle).split(data))
+
+
+class LeaveOneOut(_Splitter, stock.LeaveOneOut):
+    """One random rating of each user is tested. Users with min_n_ratings or fewer are dropped.
+
+    >>> from surprise_ext.model_selection import LeaveOneOut
+    >>> [len(testset) for _, testset in LeaveOneOut(n_splits=1).split(ratings)]
+    [5]
+    """
+
+    def _places(self, ratings: Ratings) -> Places:
+        rng, counts = get_rng(self.random_state), ratings.user_counts
+        takes_part = counts > max(self.min_n_ratings, 0)
+        order, counts = ratings.user_order[np.repeat(takes_part, counts)], counts[takes_part]
+        if len(order) == len(counts):
+            raise ValueError(
+                f"With min_n_ratings={self.min_n_ratings}, no rating is left to train on. Lower it, "
+                "or give more ratings for each user."
+            )
+        for _ in range(self.n_splits):
+            picks = np.cumsum(counts) - counts + [rng.randint(0, n) for n in counts.tolist()]
+            yield np.delete(order, picks), order[picks]
+
+
+class _ByTime(_Splitter):
+    def get_n_folds(self) -> int:
+        """How many (trainset, testset) pairs `split` gives."""
+        return self.n_splits
+
+
+class TimeSplit(_ByTime):
+    """The latest ratings are the testset, and the earlier ones the trainset.
+
+    `test_size` is a share of all ratings, or a count. Each further split steps back by as much,
+    and leaves out what comes after its testset. A cut moves to the nearest change of time, so
+    equal times stay together.
+
+    >>> from surprise_ext.model_selection import TimeSplit
+    >>> [trainset.n_ratings for trainset, _ in TimeSplit(0.25, n_splits=2).split(ratings)]
+    [8, 5]
+    """
+
+    def __init__(self, test_size: float = 0.2, n_splits: int = 1) -> None:
+        self.test_size = _share_or_count("test_size", test_size)
+        self.n_splits = checks.whole_number("n_splits", n_splits, 1)
+        if self.test_size < 1 <= self.test_size * self.n_splits:
+            raise ValueError(
+                f"{n_splits} splits of test_size={test_size} leave nothing to train on. Lower either."
+            )
+
+    def _places(self, ratings: Ratings) -> Places:
+        times, n = ratings.times_for("TimeSplit"), len(ratings)
+        distinct, counts = np.unique(times, return_counts=True)
+        n_before = np.cumsum(counts) - counts
+        size = self.test_size if self.test_size >= 1 else self.test_size * n
+        cuts = [len(distinct)]
+        for step in range(1, self.n_splits + 1):
+            if cuts[-1] < 2 or step * size >= n:
+                raise ValueError(
+                    f"{n:,} ratings at {len(distinct):,} different times are too few for "
+                    f"n_splits={self.n_splits} of test_size={self.test_size}. Lower either."
+                )
+            wanted = n - math.ceil(step * size - 1e-9)
+            cuts.append(1 + int(np.abs(n_before[1 : cuts[-1]] - wanted).argmin()))
+        left = np.ones(n, bool)
+        for cut in cuts[1:]:
+            earlier = times < distinct[cut]
+            yield np.flatnonzero(earlier), np.flatnonzero(left & ~earlier)
+            left = earlier
+
+
+class LeaveLastOut(_ByTime):
+    """Each user's latest n ratings are the testset or, if n is below 1, that share, rounded down.
+
+    One rating of each user always stays to train on. At equal times, the later row counts as later.
+
+    >>> from surprise_ext.model_selection import LeaveLastOut
+    >>> next(LeaveLastOut().split(ratings))[1][0]
+    ('ann', 'Up', 3.0)
+    """
+
+    def __init__(self, n: float = 1) -> None:
+        self.n, self.n_splits = _share_or_count("n", n), 1
+
+    def _places(self, ratings: Ratings) -> Places:
+        order = np.lexsort((ratings.times_for("LeaveLastOut"), ratings.us))
+        counts = ratings.user_counts
+        wanted = self.n if self.n >= 1 else np.floor(self.n * counts + 1e-9)
+        first_held = np.cumsum(counts) - np.minimum(wanted, counts - 1)
+        is_held = np.empty(len(order), bool)
+        is_held[order] = np.arange(len(order)) >= np.repeat(first_held, counts)
+        if not is_held.any():
+            raise ValueError(
+                f"With n={self.n}, no user has enough ratings to hold one out. Give a larger "
+                "share, or use TimeSplit."
+            )
+        yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def _share_or_count(name: str, value: Any) -> float:
+    if not 0 < checks.number(name, value) < 1 and (value < 1 or value % 1):
+        raise ValueError(
+            f"{name}={value} is not valid: give a share between 0 and 1, or a whole number."
+        )
+    return value
+
+
+def get_cv(cv: Any) -> Any:
+    """A splitter, from a splitter, a number of folds, or None for five.
+
+    >>> from surprise_ext.model_selection.split import get_cv
+    >>> get_cv(3).n_splits
+    3
+    """
+    if cv is None or isinstance(cv, Integral):
+        return KFold(5 if cv is None else cv)
+    if isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise ValueError(
+            f"cv={checks.shown(cv)} is not valid: give a number of folds, a splitter such as "
+            "KFold(), or a list of (trainset, testset)."
+        )
+    return cv if hasattr(cv, "split") else _Given(cv)
+
+
+class _Given:
+    def __init__(self, pairs: Iterable[Any]) -> None:
+        self.pairs = list(pairs)
+        self.n_splits = len(self.pairs)
+        are_pairs = all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in self.pairs)
+        if not (self.pairs and are_pairs and all(isinstance(t, Trainset) for t, _ in self.pairs)):
+            raise ValueError(
+                f"cv={checks.shown(self.pairs)} is not valid: give at least one pair, as in "
+                "cv=[(trainset, testset)]."
+            )
+
+    def split(self, data: Any) -> Iterator[tuple[Trainset, list[Any]]]:
+        return iter(self.pairs)
+
+    def get_n_folds(self) -> int:
+        return self.n_splits
+
+
+_OURS_FOR = {
+    getattr(stock, cls.__name__).split: cls
+    for cls in (KFold, RepeatedKFold, ShuffleSplit, LeaveOneOut)
+}
+
+
+def folds_of(cv: Any, data: Any) -> tuple[Iterator[Fold], int | None]:
+    """The folds that `cv.split` would give, and their number if it is known.
+
+    Surprise's splitters and ours get there without tuples.
+    """
+    cv = get_cv(cv)
+    data = data if isinstance(cv, _Given) else as_dataset(data)
+    split = getattr(cv.split, "__func__", None)
+    if isinstance(cv, PredefinedKFold):
+        if not hasattr(data, "folds_files"):
+            raise ValueError("PredefinedKFold needs data from Dataset.load_from_folds.")
+        cv.n_splits = len(data.folds_files)
+    n_folds = (
+        cv.get_n_folds()
+        if split in (*_OURS_FOR, _Splitter.split)
+        else getattr(cv, "n_splits", None)
+    )
+    if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
+        return _folds_at(ours._places, cv, data), n_folds
+    return (Fold(trainset, list(testset)) for trainset, testset in cv.split(data)), n_folds
+
+
+def _folds_at(places: Any, cv: Any, data: Any) -> Iterator[Fold]:
+    ratings = ratings_of(data)
+    builders = data.construct_trainset, data.construct_testset
+    is_plain = all(getattr(build, "__module__", None) in _OWN_MODULES for build in builders)
+    for train, test in places(cv, ratings):
+        if is_plain:
+            yield Fold(ratings.take(train), ratings.take(test))
+        else:
+            rows = ([data.raw_ratings[place] for place in part.tolist()] for part in (train, test))
+            yield Fold(*(build(part) for build, part in zip(builders, rows, strict=True)))
+
+
+_OWN_MODULES = ("surprise.dataset", "surprise_ext._data.dataset")
