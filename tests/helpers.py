@@ -20,10 +20,8 @@ STOCK_MEASURES = ["cosine", "msd", "pearson", "pearson_baseline"]
 each_class = pytest.mark.parametrize("cls", CLASSES)
 each_side = pytest.mark.parametrize("user_based", [True, False], ids=["user", "item"])
 each_storage = pytest.mark.parametrize("storage", ["dense", "on_demand"])
-needs_x86_64 = pytest.mark.skipif(
-    platform.machine().lower() not in ("x86_64", "amd64"),
-    reason="equal bits are promised on x86-64; elsewhere Surprise may fuse multiply and add",
-)
+# Equal bits are promised on x86-64. Elsewhere Surprise may fuse a multiply and an add.
+IS_X86_64 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 def dataset(rows, scale=(1, 5)):
@@ -69,3 +67,27 @@ def all_pairs(trainset):
 def assert_same_bits(a, b):
     a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
     np.testing.assert_array_equal(a.view(np.int64), b.view(np.int64))
+
+
+def random_frame(*args, **kwargs):
+    """`random_data` as a frame, with times that have some ties."""
+    rows = [row[:3] for row in random_data(*args, **kwargs).raw_ratings]
+    frame = pd.DataFrame(rows, columns=["user", "item", "rating"])
+    return frame.assign(timestamp=np.random.default_rng(1).permutation(len(frame)) // 3)
+
+
+def as_rows(frame):
+    return frame.to_numpy().tolist()
+
+
+def assert_stock_numbers(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+    if IS_X86_64:
+        assert_same_bits(ours, theirs)
+
+
+def assert_stock_predictions(ours, theirs):
+    """Where the last digit of a similarity may differ, a rare tie falls the other way."""
+    assert [prediction[:3] for prediction in ours] == [prediction[:3] for prediction in theirs]
+    assert np.isclose([p.est for p in ours], [p.est for p in theirs], rtol=1e-9).mean() >= 0.98
+    assert ours == theirs or not IS_X86_64

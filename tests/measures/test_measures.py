@@ -4,9 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
+import surprise
 
 import references
-from helpers import all_pairs, assert_same_bits, dataset, each_side, fit, parse, random_trainset
+from helpers import all_pairs, assert_same_bits, assert_stock_numbers, dataset, each_side, fit, parse, random_trainset
 from surprise_ext import KNNWithMeans, similarities
 from surprise_ext._core import parallel
 from surprise_ext._measures.registry import MEASURES
@@ -207,3 +208,32 @@ def test_ratio_function_takes_a_scale_and_a_weight():
     assert similarities.ratio_sparse(2, yr, 0)[0, 1] == pytest.approx(1 / 3 / 2)
     assert similarities.ratio_sparse(2, yr, 0, (0, 5), 0)[0, 1] == pytest.approx(2 / 4)
     assert similarities.ratio_sparse(2, yr, 1)[0, 1] == 0
+
+
+@pytest.mark.parametrize("name", ["cosine", "msd", "pearson"])
+@pytest.mark.parametrize("levels", [(4, 5, 5, 5), (0, 9.5, 10, 10)], ids=["whole", "halves"])
+def test_profiles_that_overflow_packed_sums_keep_surprises_bits(name, levels):
+    trainset = random_trainset(4, 5000, 0.9, levels)
+    stock = fit(trainset, name, surprise.KNNBasic).sim
+    for storage in ("dense", "on_demand"):
+        assert_stock_numbers(list(fit(trainset, name, storage=storage).sim), stock)
+
+
+@each_variant
+def test_a_function_takes_its_measures_options(options):
+    trainset, own = random_trainset(), {key: options[key] for key in options if key != "name"}
+    algo = fit(trainset, **options, min_support=2, significance=3 * (options["name"] == "tmj"))
+    rest = (trainset.global_mean, algo.bu, algo.bi) if algo.bu is not None else ()
+    matrix = getattr(similarities, options["name"])(
+        algo.n_x, algo.yr, 2, *rest, **own, significance=algo.sim_options["significance"]
+    )
+    assert_same_bits(matrix, algo.sim)
+
+
+def test_pearson_baseline_has_surprises_form():
+    algo = fit(random_trainset(), "pearson_baseline")
+    arguments = algo.n_x, algo.yr, 1, algo.trainset.global_mean, algo.bu, algo.bi, 20
+    stock = surprise.similarities.pearson_baseline(*arguments)
+    assert_stock_numbers(similarities.pearson_baseline(*arguments), stock)
+    with pytest.raises(ValueError, match="y_biases"):
+        similarities.pearson_baseline(*arguments[:5], algo.bi[:2])

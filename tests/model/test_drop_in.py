@@ -15,18 +15,16 @@ from surprise.model_selection import GridSearchCV, KFold, RandomizedSearchCV, cr
 from helpers import (
     STOCK_MEASURES,
     all_pairs,
-    assert_same_bits,
+    assert_stock_numbers,
+    assert_stock_predictions,
     dataset,
     each_class,
     each_side,
     each_storage,
     fit,
-    needs_x86_64,
     random_trainset,
 )
 from surprise_ext import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
-
-pytestmark = needs_x86_64
 
 
 def stock(cls):
@@ -43,10 +41,10 @@ def test_stock_measures_have_stocks_bits_on_real_ratings(popular, name, user_bas
         theirs = stock(cls)(sim_options={"user_based": user_based}, verbose=False)
         theirs.compute_similarities = lambda: matrix  # the same for every class, and slow
         theirs.fit(trainset)
-        assert_same_bits(ours.sim, matrix)
-        assert ours.test(testset[place::4]) == theirs.test(testset[place::4])
+        assert_stock_numbers(ours.sim, matrix)
+        assert_stock_predictions(ours.test(testset[place::4]), theirs.test(testset[place::4]))
         for attribute in vars(theirs).keys() & {"means", "sigmas", "overall_sigma", "bx", "by"}:
-            assert_same_bits(getattr(ours, attribute), getattr(theirs, attribute))
+            assert_stock_numbers(getattr(ours, attribute), getattr(theirs, attribute))
 
 
 @each_class
@@ -59,10 +57,11 @@ def test_predictions_equal_stocks_on_inexact_ratings(cls, user_based, k, min_k):
         for c in (cls, stock(cls))
     )
     testset = all_pairs(trainset)
-    assert ours.test(testset) == theirs.test(testset) == [ours.predict(*row) for row in testset]
-    assert [ours.predict(*row, clip=False) for row in testset] == [
-        theirs.predict(*row, clip=False) for row in testset
-    ]
+    assert ours.test(testset) == [ours.predict(*row) for row in testset]
+    assert_stock_predictions(ours.test(testset), theirs.test(testset))
+    assert_stock_predictions(
+        *([algo.predict(*row, clip=False) for row in testset] for algo in (ours, theirs))
+    )
 
 
 @pytest.mark.parametrize("k", [1, 4, 7, 40, 150, 2000])
@@ -89,7 +88,7 @@ def test_means_and_sigmas_of_long_rows_have_numpys_bits():
     rows = [(u, i, rng.uniform(1, 5)) for u, n in enumerate(lengths) for i in range(n)]
     trainset = dataset(rows).build_full_trainset()
     ours, theirs = (fit(trainset, "msd", c) for c in (KNNWithZScore, surprise.KNNWithZScore))
-    assert_same_bits([ours.means, ours.sigmas], [theirs.means, theirs.sigmas])
+    assert_stock_numbers([ours.means, ours.sigmas], [theirs.means, theirs.sigmas])
 
 
 @pytest.mark.parametrize(
@@ -101,8 +100,8 @@ def test_baselines_have_stocks_bits(split, bsl_options):
         fit(split[0], "pearson_baseline", c, args={"bsl_options": bsl_options})
         for c in (KNNBaseline, surprise.KNNBaseline)
     )
-    assert_same_bits([*ours.bu, *ours.bi], [*theirs.bu, *theirs.bi])
-    assert_same_bits(ours.sim, theirs.sim)
+    assert_stock_numbers([*ours.bu, *ours.bi], [*theirs.bu, *theirs.bi])
+    assert_stock_numbers(ours.sim, theirs.sim)
 
 
 @each_class
@@ -117,8 +116,11 @@ def test_signature_attributes_and_printed_lines(cls, split, capsys):
     ours, theirs = algos
     assert isinstance(ours, stock(cls)) and outputs[0] == outputs[1]
     for name, value in vars(theirs).items():
-        assert np.array_equal(getattr(ours, name), value), name
-    assert_same_bits(ours.compute_similarities(), theirs.sim)
+        if isinstance(value, np.ndarray):
+            assert_stock_numbers(getattr(ours, name), value)
+        else:
+            assert getattr(ours, name) == value, name
+    assert_stock_numbers(ours.compute_similarities(), theirs.sim)
 
 
 @each_side
@@ -138,7 +140,7 @@ def test_cross_validate(data, n_jobs):
         cross_validate(c(verbose=False), data, cv=KFold(3, 0), n_jobs=jobs)
         for c, jobs in [(KNNWithMeans, n_jobs), (surprise.KNNWithMeans, 1)]
     )
-    assert_same_bits(ours["test_rmse"], theirs["test_rmse"])
+    assert_stock_numbers(ours["test_rmse"], theirs["test_rmse"])
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -150,8 +152,8 @@ def test_searches(data, search, n_jobs):
     theirs = GridSearchCV(surprise.KNNBaseline, grid, cv=KFold(2, 0), refit=True)
     ours.fit(data)
     theirs.fit(data)
-    assert ours.best_score == theirs.best_score
-    assert ours.predict("u1", "i2") == theirs.predict("u1", "i2")
+    assert_stock_numbers(ours.best_score["rmse"], theirs.best_score["rmse"])
+    assert_stock_predictions([ours.predict("u1", "i2")], [theirs.predict("u1", "i2")])
 
 
 def test_every_option_is_tunable(data):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pandas as pd
 import pytest
 
 import references
@@ -18,6 +19,7 @@ from helpers import (
 from surprise_ext import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from surprise_ext._measures.registry import MEASURES
 from surprise_ext._scoring import scorers
+from surprise_ext._weights.neighbors import Neighbors
 
 each_score = pytest.mark.parametrize("score", ["sum", "rating"])
 TRAINSET = random_trainset(20, 16, 0.35)
@@ -210,16 +212,35 @@ def test_similar_and_explain_name_neighbours_and_their_support(storage):
 
 
 def test_the_graph_is_kept_until_k_or_sim_changes(monkeypatch):
-    algo, built = fit(TRAINSET), []
-    build = algo.neighbor_graph
-    monkeypatch.setattr(algo, "neighbor_graph", lambda k: built.append(k) or build(k))
+    algo, built, build = fit(TRAINSET, user_based=False), [], Neighbors.new_graph
+    monkeypatch.setattr(Neighbors, "new_graph", lambda *args: built.append(args[1]) or build(*args))
+    algo.neighbor_graph(40).data[:] = 0  # the caller's copy
     first = algo.recommend("u1")
-    build(40).data[:] = 0  # the caller's copy
-    assert algo.recommend("u1").equals(first)
+    assert not first.empty and algo.recommend("u1").equals(first)
     algo.k = 2
     assert not algo.recommend("u1").equals(first)
     algo.sim = np.eye(algo.n_x)
-    assert algo.recommend("u1").empty and built == [40, 2, 2]
+    assert algo.recommend("u1").empty and built == [40, 2]
+
+
+def test_one_user_based_list_does_not_cost_everybodys_graph(monkeypatch):
+    expected = fit(TRAINSET).recommend_all(users=USERS)
+    monkeypatch.delattr(Neighbors, "new_graph")
+    assert fit(TRAINSET).recommend("u1").item.tolist() == expected.item[expected.user == "u1"].tolist()
+
+
+def test_a_plain_list_of_items_is_at_the_top_of_the_scale():
+    algo = fit(TRAINSET)
+    assert algo.recommend_for(("i3", "i7")).equals(algo.recommend_for({"i3": 5, "i7": 5}))
+
+
+def test_filling_takes_similar_items_and_then_lately_popular_ones():
+    events = "b:p b:q c:p c:q d:p d:s e:s f:s g:old h:old i:old j:old k:old a:p m:new n:new"
+    log = pd.DataFrame([event.split(":") for event in events.split()], columns=["user", "item"])
+    for frame, popular in [(log, ["old", "new"]), (log.assign(time=log.index), ["new", "old"])]:
+        lists = fit(frame, args={"k": 1}).recommend("a", fill=True)
+        assert lists.item.tolist() == ["q", "s", *popular]
+        assert lists.source.tolist() == ["model", "similar", "popular", "popular"]
 
 
 def test_unknown_ids_get_a_hint():

@@ -104,48 +104,6 @@ def test_neighbor_graph_in_processes(split, storage):
         algo.neighbor_graph(4, n_jobs=0)
 
 
-@each_storage
-@each_side
-def test_one_model_serves_several_threads(split, storage, user_based):
-    shared, alone = (
-        fit(split[0], cls=KNNBaseline, storage=storage, user_based=user_based) for _ in range(2)
-    )
-
-    def serve(algo, user):
-        queries = [row for row in all_pairs(split[0]) if row[0] == user]
-        lists = [algo.recommend(user, score=how).to_numpy().tolist() for how in ("sum", "rating")]
-        return lists, [algo.predict(*row) for row in queries], algo.test(queries)
-
-    users, interval = list(split[0]._raw2inner_id_users), sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor(8) as pool:
-            together = list(pool.map(serve, [shared] * len(users), users))
-    finally:
-        sys.setswitchinterval(interval)
-    assert together == [serve(alone, user) for user in users]
-
-
-def test_default_thread_count_honours_omp_num_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "7")
-    assert (parallel.thread_count(None), parallel.thread_count(3)) == (7, 3)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends itself SIGINT")
-def test_ctrl_c_abandons_the_remaining_bands():
-    started = []
-
-    def work(first, stop):
-        started.append(first)
-        if first == 200:
-            os.kill(os.getpid(), signal.SIGINT)
-        threading.Event().wait(0.002)
-
-    with pytest.raises(KeyboardInterrupt):
-        parallel.Workers(2).run(work, np.full(2000, parallel.LARGEST_BAND), "Waiting")
-    assert len(started) < 1900
-
-
 @pytest.mark.parametrize(("terminal", "verbose"), [(True, True), (True, False), (False, True)])
 def test_a_bar_shows_only_on_a_terminal_when_verbose(split, monkeypatch, terminal, verbose):
     stderr = io.StringIO()

@@ -7,11 +7,16 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from surprise import Trainset
-from surprise.model_selection import GridSearchCV, KFold, RandomizedSearchCV, cross_validate
+from surprise import model_selection as stock
+from surprise.model_selection import KFold
 
 from helpers import assert_same_bits, each_storage, fit
-from surprise_ext import KNNBaseline, KNNWithMeans
+from surprise_ext import KNNBaseline, KNNRidge, KNNWithMeans, model_selection
+from surprise_ext._core.parallel import thread_count
 from surprise_ext.evaluation import compare, sweep
+
+THREADS_BEFORE = thread_count(None)
+each_module = pytest.mark.parametrize("module", [stock, model_selection])
 
 
 @pytest.fixture(scope="module")
@@ -36,21 +41,23 @@ def local_and_remote(client, job):
 
 
 @each_storage
-def test_cross_validate(client, data, storage):
+@each_module
+def test_cross_validate(client, data, storage, module):
     algo = KNNWithMeans(sim_options={"name": "ratio_sparse", "storage": storage}, verbose=False)
 
     def job(n_jobs):
-        return cross_validate(algo, data, cv=KFold(6, 0), n_jobs=n_jobs)["test_rmse"]
+        return module.cross_validate(algo, data, cv=KFold(6, 0), n_jobs=n_jobs)["test_rmse"]
 
     assert_same_bits(*local_and_remote(client, job))
 
 
-@pytest.mark.parametrize("search", [GridSearchCV, RandomizedSearchCV])
-def test_searches(client, data, search):
+@each_module
+@pytest.mark.parametrize("search", ["GridSearchCV", "RandomizedSearchCV"])
+def test_searches(client, data, search, module):
     grid = {"k": [1, 2, 3, 5, 9], "sim_options": {"name": ["jaccard", "pip"]}, "verbose": [False]}
 
     def job(n_jobs):
-        searcher = search(KNNBaseline, grid, cv=KFold(2, 0), n_jobs=n_jobs)
+        searcher = getattr(module, search)(KNNBaseline, grid, cv=KFold(2, 0), n_jobs=n_jobs)
         searcher.fit(data)
         return sorted(searcher.cv_results["mean_test_rmse"])
 
@@ -72,3 +79,17 @@ def test_neighbor_graph_sends_no_trainset(client, split, storage, monkeypatch):
     algo = fit(split[0], "pearson_baseline", storage=storage)
     monkeypatch.setattr(Trainset, "__reduce_ex__", lambda *_: pytest.fail("sent"), raising=False)
     assert_same_bits(*local_and_remote(client, lambda n: algo.neighbor_graph(5, n).toarray()))
+
+
+def test_ridge_tunes_and_fits_on_the_workers(client, data):
+    def job(n_jobs):
+        model = KNNRidge(5, activity=0, reg=5, rank=0, random_state=0)
+        return model.fit(data, None if n_jobs == -1 else n_jobs).recommend_all().score
+
+    assert_same_bits(*local_and_remote(client, job))
+
+
+def test_a_cluster_leaves_our_own_threads_alone(client):
+    assert os.environ["OMP_NUM_THREADS"] == "1"  # which Dask set, for its workers
+    assert thread_count(None) == THREADS_BEFORE
+    assert client.submit(thread_count, None).result() == 1

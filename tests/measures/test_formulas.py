@@ -1,0 +1,155 @@
+"""`@formula` beside the kernels."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from helpers import all_pairs, assert_same_bits, each_side, each_storage, fit, parse, random_trainset
+from surprise_ext import KNNBaseline, KNNBasic, formula
+from surprise_ext._measures import formula_rows, pairs
+from surprise_ext.model_selection import GridSearchCV, KFold
+
+
+@formula(symmetric=True)
+def msd(pair):
+    return 1 / (1 + pair.mean(lambda co: (co.ri - co.rj) ** 2))
+
+
+@formula(symmetric=True)
+def jaccard(pair):
+    return pair.common / (pair.i.count + pair.j.count - pair.common)
+
+
+def cosine_of(pair, a, b):
+    norms = pair.sum(lambda co: a(co) ** 2) * pair.sum(lambda co: b(co) ** 2)
+    return pair.sum(lambda co: a(co) * b(co)) / np.sqrt(norms)
+
+
+@formula
+def cosine(pair):
+    return cosine_of(pair, lambda co: co.ri, lambda co: co.rj)
+
+
+@formula(symmetric=True)
+def adjusted_cosine(pair):
+    return cosine_of(pair, lambda co: co.ri - co.y.mean, lambda co: co.rj - co.y.mean)
+
+
+@formula(symmetric=True)
+def pearson(pair, means):
+    return cosine_of(pair, lambda co: co.ri - co.i.mean, lambda co: co.rj - co.j.mean)
+
+
+@formula
+def jmsd(pair):
+    low, high = pair.scale
+    return jaccard(pair) * (1 - (1 / pair.measure("msd") - 1) / (high - low) ** 2)
+
+
+@formula
+def rp3beta(pair, alpha=0.7, beta=0.2):
+    return pair.sum(lambda co: co.y.count**-alpha) / (pair.j.count**alpha * pair.i.count**beta)
+
+
+@formula
+def pearson_baseline(pair):
+    return pair.measure("pearson_baseline")
+
+
+FORMULAS = [
+    *((one, {}) for one in (msd, jaccard, cosine, adjusted_cosine, jmsd, rp3beta)),
+    (pearson, {"means": "all"}),
+    (rp3beta, {"alpha": 1, "beta": 0.5, "min_support": 3}),
+    (msd, {"shrinkage": 4, "significance": 3}),
+    (jaccard, {"min_support": 0}),
+]
+
+
+@pytest.mark.parametrize(("mine", "options"), [*FORMULAS, (pearson_baseline, {})], ids=str)
+@each_side
+@pytest.mark.parametrize("levels", [(1, 2, 3, 4, 5), tuple(np.linspace(1, 5, 300))], ids=len)
+def test_a_formula_agrees_with_its_kernel(mine, options, user_based, levels, monkeypatch):
+    monkeypatch.setattr(pairs, "CO_RATINGS_AT_ONCE", 900)
+    monkeypatch.setattr(pairs, "TABLE_GAIN", 1)
+    monkeypatch.setattr(formula_rows, "PAIRS_AT_ONCE", 200)
+    trainset = random_trainset(45, 35, 0.25, levels)
+    built_in, dense, on_demand = (
+        fit(trainset, name, KNNBaseline, user_based=user_based, storage=storage, **options)
+        for name, storage in ((mine.__name__, "dense"), (mine, "dense"), (mine, "on_demand"))
+    )
+    np.testing.assert_allclose(dense.sim, built_in.sim, rtol=0, atol=1e-9)
+    assert_same_bits(list(on_demand.sim), dense.sim)
+    assert on_demand.test(all_pairs(trainset)) == dense.test(all_pairs(trainset))
+
+
+@each_storage
+def test_a_new_user_is_compared_by_the_formula(storage):
+    trainset, history = random_trainset(), {"i1": 5, "i2": 1, "i5": 4}
+    mine, built_in = (fit(trainset, name, storage=storage).recommend_for(history) for name in (rp3beta, "rp3beta"))
+    assert mine.item.equals(built_in.item) and np.allclose(mine.score, built_in.score)
+
+
+def test_the_constants_and_the_spreads():
+    seen = {}
+
+    @formula
+    def spy(pair):
+        seen.update(sizes=(pair.n_x, pair.n_y, pair.global_mean, pair.scale))
+        return 10 * pair.i.std + pair.j.mean + pair.sum(lambda co: 100 * co.y.std)
+
+    sim = fit(parse("a:p=5,q=1 b:p=3 c:r=3,s=3"), spy).sim
+    assert seen["sizes"] == (3, 4, 3, (1, 5)) and sim.tolist() == [[1, 123, 0], [103, 1, 0], [0, 0, 1]]
+
+
+def test_a_search_in_processes_tunes_its_arguments(data):
+    @formula
+    def local(pair, power=1):
+        return pair.common**power
+
+    results = []
+    for n_jobs in (1, 2):
+        grid = {"sim_options": {"name": [local], "power": [0, 3]}}
+        search = GridSearchCV(KNNBasic, grid, cv=KFold(2, 0), n_jobs=n_jobs)
+        search.fit(data)
+        results.append(search.cv_results["mean_test_rmse"].tolist())
+    assert results[0] == results[1] and len(set(results[0])) == 2
+
+
+def test_a_scripts_formula_opens_in_another_process(tmp_path):
+    script = (
+        "import pandas as pd, numpy as np\nfrom surprise_ext import *\n"
+        "mine = formula(lambda pair: np.sqrt(pair.common + 3))\n"
+        "frame = pd.DataFrame({'user': [1, 2], 'item': [7, 7]})\n"
+        "dump.dump('model', algo=KNNBasic(sim_options={'name': mine}).fit(frame))"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert pickle.loads((tmp_path / "model").read_bytes())["algo"].sim[0, 1] == 2
+
+
+@each_storage
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda pair: pair.comon, "Did you mean 'common'"),
+        (lambda pair: pair.sum(lambda co: co.i.median), "co.i has no 'median'"),
+        (lambda pair: np.ones((2, 7)), r"shape \(2, 7\)"),
+        (lambda pair: None, "NoneType"),
+        (lambda pair: pair.sum(lambda co: np.ones(99)), r"shape \(99,\)"),
+        (lambda pair: {}["key"], "KeyError"),
+        (lambda pair: pair.measure("jacard"), "Did you mean 'jaccard'"),
+        (lambda pair: pair.common / 0, "infinite for the pair 'a' and 'b'"),
+        (lambda pair, needed: 1, "needs 'needed'"),
+    ],
+)
+def test_a_mistake_names_the_formula(function, cause, storage):
+    function.__name__ = "mine"
+    with pytest.raises(ValueError, match=f"formula mine.*{cause}"):
+        fit(parse("a:p=5,q=1 b:p=3"), formula(function), storage=storage)
+
+
+def test_zero_over_zero_is_zero():
+    sim = fit(parse("a:p=5 b:p=3"), formula(lambda pair: pair.i.std / pair.j.std)).sim
+    assert sim.tolist() == [[1, 0], [0, 1]]

@@ -1,0 +1,307 @@
+"""What every public model promises. A new one joins by a line in MODELS."""
+
+import copy
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import surprise
+
+import surprise_ext
+from helpers import CLASSES, all_pairs, as_rows, dataset, parse, random_frame
+from surprise_ext import KNNAuto, KNNBlend, KNNRidge, formula, load_ratings
+from surprise_ext._core import parallel
+from surprise_ext._scoring import linear, scorers
+from surprise_ext.model_selection import LeaveLastOut
+
+
+@formula
+def lopsided(pair):
+    return pair.sum(lambda co: 1 / (1 + abs(co.ri - co.rj))) / pair.i.count
+
+
+def knn(cls, name, user_based, storage="auto", **arguments):
+    options = {"name": name, "user_based": user_based, "storage": storage}
+    return cls(7, sim_options=options, **arguments)
+
+
+KNNS = {
+    f"{cls.__name__}-{'user' if side else 'item'}": partial(knn, cls, name, side)
+    for cls, name in zip(CLASSES, ["jaccard", lopsided, "tmj", "rp3beta"], strict=True)
+    for side in (True, False)
+}
+FIXED = {"reg": 3, "reg_scale": 0.5, "activity": 0.5, "popularity": 0.1, "random_state": 0}
+MODELS = {
+    **KNNS,
+    "KNNAuto": partial(KNNAuto, 0),
+    "KNNBlend": partial(KNNBlend, 0),
+    "KNNRidge-tuned": partial(KNNRidge, 5, random_state=0),
+    "KNNRidge-broad": partial(KNNRidge, 5, rank=4, broad=0.5, threshold=2, **FIXED),
+    "KNNRidge-whole": partial(KNNRidge, None, rank=0, **FIXED),
+}
+FRAME = random_frame(40, 24, 0.3)
+USERS, ITEMS = FRAME.user.unique().tolist(), FRAME.item.unique().tolist()
+HISTORY = {"i3": 5, "i0": 1, "i7": 4}
+
+each_model = pytest.mark.parametrize("name", MODELS)
+each_score = pytest.mark.parametrize("score", ["sum", "rating"])
+
+
+def new(name, **arguments):
+    return MODELS[name](verbose=False, **arguments)
+
+
+@cache
+def fitted(name):
+    """Shared between tests, which must leave it as it is."""
+    return new(name).fit(FRAME)
+
+
+def results(model):
+    calls = [model.recommend_all(3, score=score, fill=True) for score in ("sum", "rating")]
+    calls += [model.recommend_for(HISTORY, score=score) for score in ("sum", "rating")]
+    calls += [model.similar_all(2)]
+    return model.test(all_pairs(model.trainset)), [as_rows(frame) for frame in calls]
+
+
+def test_every_public_model_has_joined():
+    values = (getattr(surprise_ext, name) for name in surprise_ext.__all__)
+    ours = {cls for cls in values if hasattr(cls, "recommend_all")}
+    assert ours == {type(new(name)) for name in MODELS}
+    assert all(issubclass(cls, surprise.AlgoBase) for cls in ours)
+
+
+@each_model
+def test_an_unfitted_model_says_so(name):
+    model = new(name)
+    for call in (lambda: model.predict("u1", "i1"), model.recommend_all, model.similar_all):
+        with pytest.raises(ValueError, match="not fitted"):
+            call()
+
+
+@each_model
+@pytest.mark.parametrize("share", [0, 0.3, 0.7, 1])
+def test_an_interrupted_fit_changes_nothing(name, share):
+    """Ctrl-C strikes at one of the fit's own calls, from the first to the last."""
+    other, calls = random_frame(30, 20, 0.4, seed=5), []
+
+    def refit(model, stop_at):
+        def count(frame, event, _):
+            if event == "call" and frame.f_globals["__name__"].startswith("surprise_ext"):
+                if frame.f_code.co_name not in ("__enter__", "__exit__"):
+                    calls.append(1)
+                if len(calls) == stop_at:
+                    raise KeyboardInterrupt
+
+        calls.clear()
+        sys.settrace(count)
+        try:
+            model.fit(other)
+        finally:
+            sys.settrace(None)
+
+    refit(new(name, n_threads=1), None)
+    model = copy.copy(fitted(name))
+    model.n_threads = 1
+    before = dict(vars(model))
+    with pytest.raises(KeyboardInterrupt):
+        refit(model, max(1, int(share * len(calls)) - 2))
+    assert all(vars(model)[key] is before[key] for key in {*before, *vars(model)})
+    assert results(model) == results(fitted(name))
+
+
+@each_model
+def test_a_refused_fit_changes_nothing(name):
+    model = copy.deepcopy(fitted(name))
+    model.sim_options["user_based"] = not model.sim_options["user_based"]
+    with pytest.raises(ValueError, match="nan"):
+        model.fit(dataset([("a", "p", 1), ("b", "p", np.nan)]))
+    assert results(model) == results(fitted(name))
+
+
+@each_model
+def test_threads_and_bands_change_nothing(name, monkeypatch):
+    expected = results(fitted(name))
+    monkeypatch.setattr(parallel, "SMALLEST_BAND", 1)
+    monkeypatch.setattr(scorers, "QUERIES_AT_ONCE", 100)
+    monkeypatch.setattr(linear, "SCORES_AT_ONCE", 100)
+    monkeypatch.setattr(linear, "TERMS_AT_ONCE", 100)
+    assert results(new(name, n_threads=3).fit(FRAME)) == expected
+
+
+@pytest.mark.parametrize("name", KNNS)
+def test_storage_changes_nothing(name):
+    assert results(new(name, storage="on_demand").fit(FRAME)) == results(fitted(name))
+
+
+@each_model
+def test_saving_changes_nothing(name):
+    cold = pickle.dumps(new(name).fit(FRAME))
+    expected = results(fitted(name))
+    assert results(pickle.loads(cold)) == expected
+    assert results(pickle.loads(pickle.dumps(fitted(name)))) == expected
+    assert results(pickle.loads(pickle.dumps(new(name))).fit(FRAME)) == expected
+
+
+@each_model
+def test_every_form_of_the_data_gives_the_same_model(name):
+    frame = FRAME[["user", "item", "rating"]].sort_values(["user", "item"])
+    frame = frame.assign(user=pd.factorize(frame.user)[0], item=pd.factorize(frame.item, sort=True)[0])
+    matrix = scipy.sparse.coo_array((frame.rating, (frame.user, frame.item)))
+    stock = surprise.Dataset.load_from_df(frame, surprise.Reader())
+    kept = frame.copy()
+    forms = frame, matrix, load_ratings(frame), stock, stock.build_full_trainset()
+    first, *others = (as_rows(new(name).fit(data).recommend_all(2, score="rating")) for data in forms)
+    assert first and all(lists == first for lists in others)
+    assert frame.equals(kept)
+
+
+@each_model
+@each_score
+def test_batches_agree_with_single_calls(name, score):
+    model = fitted(name)
+    pairs = all_pairs(model.trainset)[::7]
+    assert model.test(pairs) == [model.predict(*pair) for pair in pairs]
+    assert as_rows(model.recommend_all(3, USERS[:9], score)[["user", "item", "score"]]) == [
+        [user, *row] for user in USERS[:9] for row in as_rows(model.recommend(user, 3, score))
+    ]
+    everyone = model.similar_all(2)
+    for first, rows in everyone.groupby(everyone.columns[0]):
+        assert as_rows(rows.iloc[:, 1:4]) == as_rows(model.similar(first, 2))
+
+
+@each_model
+@each_score
+def test_explanations_add_up(name, score):
+    model = fitted(name)
+    lists = model.recommend_all(2, USERS[:6], score, explain=2)
+    assert len(lists) > 6
+    for user, item, value, _, because in as_rows(lists):
+        terms = model.explain(user, item, score)
+        assert terms.contribution.sum() + terms.attrs["offset"] == pytest.approx(value, rel=1e-10)
+        largest = terms.nlargest(2, "contribution")
+        assert [label for label, _ in because] == largest.iloc[:, 0].tolist()
+        assert [share for _, share in because] == pytest.approx(largest.contribution.tolist())
+        if score == "rating":
+            assert model.predict(user, item, clip=False).est == pytest.approx(value, rel=1e-10)
+
+
+@each_model
+@each_score
+def test_filters_hold(name, score):
+    model, seen = fitted(name), set(FRAME.item[FRAME.user == "u1"])
+    filters = {"candidates": [*ITEMS[:16], "not for sale"], "exclude": ITEMS[:3]}
+    allowed = set(ITEMS[3:16])
+    for call, own in [
+        (partial(model.recommend, "u1"), seen),
+        (lambda n, **more: model.recommend_all(n, ["u1"], **more), seen),
+        (partial(model.recommend_for, HISTORY), set(HISTORY)),
+    ]:
+        whole = call(99, score=score).item.tolist()
+        assert whole and own.isdisjoint(whole)
+        expected = [item for item in whole if item in allowed]
+        assert call(3, score=score, **filters).item.tolist() == expected[:3]
+
+        again = call(99, score=score, include_seen=True).item.tolist()
+        assert [item for item in again if item not in own] == whole and own & set(again)
+
+        filled = call(99, score=score, fill=True, **filters)
+        assert sorted(filled.item) == sorted(allowed - own)
+        assert filled.item[filled.source == "model"].tolist() == expected
+        assert filled.source.map(["model", "similar", "popular"].index).is_monotonic_increasing
+
+    whole = model.similar("i5", 99, user_based=False).id.tolist()
+    near = model.similar("i5", 2, user_based=False, **filters).id.tolist()
+    assert near == [item for item in whole if item in allowed][:2]
+
+
+@each_model
+def test_nobody_is_left_without_a_list(name):
+    model = fitted(name)
+    lists = [model.recommend("new", 4, fill=True), model.recommend_for([], 4, fill=True)]
+    lists.append(model.recommend_all(4, ["new"], fill=True, explain=1)[lists[0].columns])
+    assert all(frame.equals(lists[0]) for frame in lists)
+    assert lists[0].source.tolist() == ["popular"] * 4
+    assert model.recommend_all(5, fill=True).user.value_counts().tolist() == [5] * len(USERS)
+
+
+@each_model
+@pytest.mark.filterwarnings("ignore:All ratings are equal")
+@pytest.mark.parametrize(
+    "data",
+    [parse("a:p=3"), parse("a:p=5,q=3 b:r=2"), FRAME.assign(rating=3), FRAME[["user", "item"]]],
+    ids=["one", "apart", "constant", "one-class"],
+)
+def test_odd_data_gives_finite_results(name, data):
+    model = new(name)
+    model.threshold = None
+    model.fit(data)
+    assert np.isfinite([p.est for p in model.test(all_pairs(model.trainset))]).all()
+    assert model.test([]) == []
+    for score in ("sum", "rating"):
+        lists = model.recommend_all(2, score=score, fill=True, include_seen=True, explain=1)
+        assert lists.user.nunique() == model.trainset.n_users and np.isfinite(lists.score).all()
+        assert model.recommend_all(candidates=[], score=score, explain=1).empty
+
+
+@each_model
+def test_no_ratings_are_refused(name):
+    with pytest.raises(ValueError, match="no ratings"):
+        new(name).fit(dataset([]))
+
+
+@each_model
+def test_eight_threads_share_a_model(name):
+    def serve(model, user):
+        lists = [model.recommend(user, score=how, fill=True) for how in ("sum", "rating")]
+        lists += [model.recommend_for(HISTORY), model.explain(user, "i2"), model.similar_all(1)]
+        return list(map(as_rows, lists)), model.test([(user, item, 3) for item in ITEMS])
+
+    shared, interval = pickle.loads(pickle.dumps(new(name).fit(FRAME))), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            together = list(pool.map(partial(serve, shared), USERS[:16]))
+    finally:
+        sys.setswitchinterval(interval)
+    assert together == [serve(fitted(name), user) for user in USERS[:16]]
+
+
+@each_model
+def test_a_fit_is_a_snapshot(name):
+    trainset = load_ratings(FRAME).build_full_trainset()
+    model = new(name).fit(trainset)
+    trainset.ur[0].append((trainset.n_items - 1, 5.0))
+    trainset.ir[trainset.n_items - 1].append((0, 5.0))
+    assert model.trainset is trainset
+    assert results(model) == results(pickle.loads(pickle.dumps(model))) == results(fitted(name))
+
+
+@each_model
+def test_an_override_of_estimate_is_respected(name):
+    class Backwards(type(new(name))):
+        def estimate(self, u, i):
+            return 5 - i / 10
+
+    model = copy.copy(fitted(name))
+    model.__class__ = Backwards
+    unseen = [item for item in ITEMS if item not in set(FRAME.item[FRAME.user == "u1"])]
+    assert model.recommend("u1", 3, "rating").item.tolist() == unseen[:3]
+    assert model.test([("u1", ITEMS[2], 3)])[0].est == 4.8
+    with pytest.raises(ValueError, match="overrides estimate"):
+        model.explain("u1", "i1")
+
+
+@each_model
+@pytest.mark.filterwarnings("ignore:This model.s scores are no ratings")
+def test_both_cross_validations_take_it(name):
+    scores = [
+        module.cross_validate(new(name), load_ratings(FRAME), ["fcp"], LeaveLastOut(3))["test_fcp"]
+        for module in (surprise.model_selection, surprise_ext.model_selection)
+    ]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-12)
