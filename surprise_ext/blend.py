@@ -25,7 +25,7 @@ from ._model.knn import sum_scorer
 from ._model.lists import JACCARD_K, Recommender
 from ._model.overridden import scorer_by_predict
 from ._model.parts import Part, grouped_parts
-from ._scoring.features import Features
+from ._scoring.features import ENOUGH_HELD_OUT, Features
 from ._scoring.predictor import Terms
 from ._scoring.scorers import EstimateScorer, Scorer
 from ._tuning.estimates import Similarity, best_baselines, usable_name
@@ -48,7 +48,6 @@ NEIGHBORHOODS = [
     ("rp3beta", 0, 15, 0.05),
     ("rp3beta", 0, 100, 0.5),
 ]
-ENOUGH_HELD_OUT = 100_000  # there are about a hundred weights to learn
 LARGEST_DENSE = 2500  # xs; there are four matrices on each side
 
 
@@ -68,13 +67,13 @@ class BlendFit(Fitted):
         self, us: np.ndarray, its: np.ndarray, workers: Workers, newcomer: Rows | None
     ) -> tuple[np.ndarray, Iterator[np.ndarray]]:
         """The baselines, and the values of each term."""
-        features = (
-            self.features.for_newcomer(newcomer, self.bsl_options) if newcomer else self.features
-        )
+        features = self.features
+        if newcomer:
+            features = features.for_newcomer(newcomer, self.bsl_options)
         columns = _columns(features, self.parts, self.ratings, us, its, workers, newcomer)
-        return features.baseline(us, its), (
-            values for _, values, _ in (columns if self.parts else ())
-        )
+        trust = features.trust(us, its)
+        terms = (trust * values for _, values, _ in columns)
+        return features.baseline(us, its), terms if self.parts else iter(())
 
     def estimates(
         self, us: np.ndarray, its: np.ndarray, workers: Workers, newcomer: Rows | None = None
@@ -204,7 +203,9 @@ class KNNBlend(Recommender[BlendFit]):
         return pd.Series(self._fit.weights, labels.rename("term"), name="weight", copy=True)
 
     def estimate(self, u: Any, i: Any) -> float:
-        """The unclipped estimate for inner ids. An unknown one counts as a usual newcomer.
+        """The unclipped estimate for inner ids.
+
+        An unknown one gets the baseline, unless the held-out ratings showed what is usual for such.
 
         >>> round(KNNBlend().fit(ratings).estimate(0, "unknown"), 2)
         3.66

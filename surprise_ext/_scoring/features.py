@@ -14,6 +14,8 @@ from .._data.ratings import Ratings
 
 # What a short profile is shrunk by, in ratings' worth.
 PRIOR, PRIOR_OF_POPULARITY = 5, 30
+ENOUGH_HELD_OUT = 100_000  # ratings; there are about a hundred weights to learn
+FEWEST_EXAMPLES = 50  # of those; of fewer, nothing can be learned
 
 Column = tuple[str, np.ndarray]
 # A part's label and estimates and, for a neighbourhood, the sums of its similarities.
@@ -23,6 +25,7 @@ PartEstimates = tuple[Any, np.ndarray, np.ndarray | None]
 class Traits(NamedTuple):
     """Of each user, or each item. Ratings count in standard deviations of the whole set."""
 
+    trust: np.ndarray  # 1, or less for a shorter profile than the weights were learned on
     bias: np.ndarray
     count: np.ndarray  # type: ignore[assignment]  # ln(1 + n), less its mean over the ratings
     spread: np.ndarray  # of the ratings about their baselines; 1 is usual
@@ -35,6 +38,19 @@ class Traits(NamedTuple):
         return Traits(*(values[ids] for values in self))
 
 
+class Lengths(NamedTuple):
+    """Of one side's profiles."""
+
+    usual: float  # the mean of ln(1 + n) over the ratings
+    shortest: int  # of which there are enough examples, not counting the held-out rating
+
+    @classmethod
+    def of(cls, rows: Rows) -> Lengths:
+        counts = rows.spread(rows.counts)
+        place = min(FEWEST_EXAMPLES * max(1, len(counts) // ENOUGH_HELD_OUT), len(counts) - 1)
+        return cls(np.log1p(counts).mean(), np.partition(counts, place)[place] - 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """The last entry of each array is that of an unknown id, so that -1 finds it."""
@@ -42,7 +58,7 @@ class Features:
     mean: float
     unit: float
     noise: float  # the variance about the baselines
-    usual_count: float  # of a user
+    user_lengths: Lengths
     users: Traits
     items: Traits
 
@@ -50,11 +66,10 @@ class Features:
     def of(cls, ratings: Ratings, bsl_options: dict[str, Any]) -> Features:
         unit, (bu, bi) = float(ratings.values.std()) or 1, ratings.biases(bsl_options)
         residuals = (ratings.values - ratings.mean - bu[ratings.us] - bi[ratings.its]) / unit
-        usual_u = np.log1p(ratings.user_counts)[ratings.us].mean()
-        usual_i = np.log1p(ratings.item_counts)[ratings.its].mean()
-        users = _plain_traits(ratings.ur, bu / unit, usual_u)
-        items = _plain_traits(ratings.ir, bi / unit, usual_i)
-        draft = cls(ratings.mean, unit, residuals.var() + 1e-6, usual_u, users, items)
+        lengths = Lengths.of(ratings.ur)
+        users = _plain_traits(ratings.ur, bu / unit, lengths)
+        items = _plain_traits(ratings.ir, bi / unit, Lengths.of(ratings.ir))
+        draft = cls(ratings.mean, unit, residuals.var() + 1e-6, lengths, users, items)
         users, items = (
             draft._whole(ratings.ur, users, items),
             draft._whole(ratings.ir, items, users),
@@ -64,7 +79,7 @@ class Features:
     def for_newcomer(self, row: Rows, bsl_options: dict[str, Any]) -> Features:
         """With this row of ratings as user 0."""
         bias = new_bias(row, self.mean, self.unit * self.items.bias[:-1], bsl_options)
-        own = _plain_traits(row, np.array([bias / self.unit]), self.usual_count)
+        own = _plain_traits(row, np.array([bias / self.unit]), self.user_lengths)
         return replace(self, users=self._whole(row, own, self.items))
 
     def _whole(self, rows: Rows, own: Traits, peers: Traits) -> Traits:
@@ -82,6 +97,9 @@ class Features:
 
     def baseline(self, us: np.ndarray, its: np.ndarray) -> np.ndarray:
         return self.mean + self.unit * (self.users.bias[us] + self.items.bias[its])
+
+    def trust(self, us: np.ndarray, its: np.ndarray) -> np.ndarray:
+        return self.users.trust[us] * self.items.trust[its]
 
     def columns(
         self, us: np.ndarray, its: np.ndarray, parts: Iterable[PartEstimates]
@@ -113,10 +131,11 @@ class Features:
         yield "constant", np.ones(len(us)), False
 
 
-def _plain_traits(rows: Rows, biases: np.ndarray, usual_count: float) -> Traits:
+def _plain_traits(rows: Rows, biases: np.ndarray, lengths: Lengths) -> Traits:
     """Those that do not depend on the other side's."""
-    counts, pending = np.log1p(np.append(rows.counts, 0)) - usual_count, np.empty(0)
-    return Traits(np.append(biases, 0), counts, *[pending] * 5)
+    n, pending = np.append(rows.counts, 0), np.empty(0)
+    trust = np.minimum(n / lengths.shortest, 1) if lengths.shortest else np.ones(len(n))
+    return Traits(trust, np.append(biases, 0), np.log1p(n) - lengths.usual, *[pending] * 5)
 
 
 def _of_side(name: str, own: Traits, peer_name: str, peer: Traits) -> Iterator[Column]:

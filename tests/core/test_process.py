@@ -13,8 +13,7 @@ import numpy as np
 import pytest
 
 from helpers import dataset, fit
-from surprise_ext._core import memory, parallel, statistics
-from surprise_ext._core.rows import Rows, grouped
+from surprise_ext._core import memory, parallel
 from surprise_ext._core.switches import collector_paused
 from surprise_ext.evaluation import compare
 

@@ -7,7 +7,15 @@ import sys
 import numpy as np
 import pytest
 
-from helpers import all_pairs, assert_same_bits, each_side, each_storage, fit, parse, random_trainset
+from helpers import (
+    all_pairs,
+    assert_same_bits,
+    each_side,
+    each_storage,
+    fit,
+    parse,
+    random_trainset,
+)
 from surprise_ext import KNNBaseline, KNNBasic, formula
 from surprise_ext._measures import formula_rows, pairs
 from surprise_ext.model_selection import GridSearchCV, KFold

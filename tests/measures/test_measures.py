@@ -7,7 +7,16 @@ import pytest
 import surprise
 
 import references
-from helpers import all_pairs, assert_same_bits, assert_stock_numbers, dataset, each_side, fit, parse, random_trainset
+from helpers import (
+    all_pairs,
+    assert_same_bits,
+    assert_stock_numbers,
+    dataset,
+    each_side,
+    fit,
+    parse,
+    random_trainset,
+)
 from surprise_ext import KNNWithMeans, similarities
 from surprise_ext._core import parallel
 from surprise_ext._measures.registry import MEASURES

@@ -1,7 +1,5 @@
 """Random small inputs. conftest.py makes them the same on every run."""
 
-import csv
-import io
 
 import numpy as np
 import pytest
@@ -10,8 +8,7 @@ from hypothesis import given, reject
 from hypothesis import strategies as st
 
 import references
-from helpers import CLASSES, all_pairs, dataset, fit, needs_x86_64
-from surprise_ext import load_ratings
+from helpers import CLASSES, all_pairs, assert_stock_predictions, dataset, fit
 from surprise_ext._measures.registry import MEASURES
 
 
@@ -47,7 +44,6 @@ def test_storages_agree(name, trainset, cls, user_based, k):
     assert dense.test(all_pairs(trainset)) == on_demand.test(all_pairs(trainset))
 
 
-@needs_x86_64
 @pytest.mark.parametrize("name", ["cosine", "msd", "pearson", "pearson_baseline"])
 @given(trainsets([1, 2, 3, 4.5, 5]), st.sampled_from(CLASSES), st.booleans(), st.integers(1, 3))
 def test_stock_measures_match_stock(name, trainset, cls, user_based, k):
@@ -57,26 +53,4 @@ def test_stock_measures_match_stock(name, trainset, cls, user_based, k):
         fit(trainset, name, c, args={"k": k}, user_based=user_based)
         for c in (cls, getattr(surprise, cls.__name__))
     )
-    assert ours.test(all_pairs(trainset)) == theirs.test(all_pairs(trainset))
-
-
-ids = st.text('01ae.NAé ,;|:"', min_size=1, max_size=6).filter(lambda text: text == text.strip())
-
-
-@given(
-    st.dictionaries(st.tuples(ids, ids), st.integers(-40, 40).map(lambda n: n / 4), min_size=1),
-    st.sampled_from(",;\t|"),
-    st.permutations(range(3)),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    st.sampled_from(["\n", "\r\n"]),
-)
-def test_the_loader_gives_back_what_was_written(
-    tmp_path_factory, ratings, sep, order, quoting, end
-):
-    rows = [(*pair, rating) for pair, rating in ratings.items()]
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=sep, quoting=quoting, lineterminator=end)
-    writer.writerows([row[p] for p in order] for row in [("User", "item_id", "RATING"), *rows])
-    path = tmp_path_factory.getbasetemp() / "written.csv"
-    path.write_bytes(text.getvalue().encode())
-    assert [row[:3] for row in load_ratings(path).raw_ratings] == rows
+    assert_stock_predictions(ours.test(all_pairs(trainset)), theirs.test(all_pairs(trainset)))

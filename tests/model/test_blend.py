@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import surprise
 
@@ -71,6 +72,22 @@ def test_unknown_ids_get_sensible_estimates(popular):
     worst, best = (trainset.to_raw_iid(pick(means, key=means.get)) for pick in (min, max))
     low, usual, high = (blend.predict("?", item).est for item in (worst, "?", best))
     assert low < usual < high and abs(usual - trainset.global_mean) < 0.5
+
+
+def test_weights_are_not_stretched_to_profiles_unlike_any_that_they_saw():
+    frame = random_frame(150, 30, 0.9)
+    blend = KNNBlend(0).fit(frame)
+    assert blend.predict("?", "?").est == pytest.approx(frame.rating.mean())
+    assert not blend.explain("?", "i1").contribution.any()
+    scores = blend.recommend_for({"i1": 3}, 30, "rating").score
+    assert abs(scores.mean() - frame.rating.mean()) < 0.2
+
+
+def test_what_is_usual_for_a_new_user_is_learned_where_there_are_many():
+    visitors = pd.DataFrame({"user": range(300), "item": "i1", "rating": 5})
+    blend = KNNBlend(0).fit(pd.concat([FRAME.drop(columns="timestamp"), visitors]))
+    terms = blend.explain("?", "i1")
+    assert terms.contribution.any() and blend.predict("?", "i1").est > 4.8
 
 
 def test_tiny_and_constant_data_get_the_baseline():

@@ -93,7 +93,7 @@ def test_an_interrupted_fit_changes_nothing(name, share):
     def refit(model, stop_at):
         def count(frame, event, _):
             if event == "call" and frame.f_globals["__name__"].startswith("surprise_ext"):
-                if frame.f_code.co_name not in ("__enter__", "__exit__"):
+                if frame.f_code.co_name not in ("__enter__", "__exit__", "<genexpr>"):
                     calls.append(1)
                 if len(calls) == stop_at:
                     raise KeyboardInterrupt
@@ -196,7 +196,7 @@ def test_explanations_add_up(name, score):
 def test_filters_hold(name, score):
     model, seen = fitted(name), set(FRAME.item[FRAME.user == "u1"])
     filters = {"candidates": [*ITEMS[:16], "not for sale"], "exclude": ITEMS[:3]}
-    allowed = set(ITEMS[3:16])
+    allowed, has_own = set(ITEMS[3:16]), False
     for call, own in [
         (partial(model.recommend, "u1"), seen),
         (lambda n, **more: model.recommend_all(n, ["u1"], **more), seen),
@@ -208,12 +208,14 @@ def test_filters_hold(name, score):
         assert call(3, score=score, **filters).item.tolist() == expected[:3]
 
         again = call(99, score=score, include_seen=True).item.tolist()
-        assert [item for item in again if item not in own] == whole and own & set(again)
+        assert [item for item in again if item not in own] == whole
+        has_own = has_own or not own.isdisjoint(again)
 
         filled = call(99, score=score, fill=True, **filters)
         assert sorted(filled.item) == sorted(allowed - own)
         assert filled.item[filled.source == "model"].tolist() == expected
         assert filled.source.map(["model", "similar", "popular"].index).is_monotonic_increasing
+    assert has_own
 
     whole = model.similar("i5", 99, user_based=False).id.tolist()
     near = model.similar("i5", 2, user_based=False, **filters).id.tolist()

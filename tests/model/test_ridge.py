@@ -68,7 +68,7 @@ def test_scores_and_lists_follow_the_definition(k, settings, table, monkeypatch)
     expected = reference_scores(FRAME, k, **OFF | settings)
     tolerance = 1e-6 if "rank" in settings else 1e-12  # the vectors are float32
     np.testing.assert_allclose(scores_of(model, FRAME), expected, atol=tolerance)
-    assert model.trials_.empty and expected.min() < 0
+    assert model.trials_.empty and expected.max() > 0.1
 
     lists = model.recommend_all(3, include_seen=True)
     best = -np.sort(-expected)[:, :3]

@@ -1,12 +1,8 @@
 """On-demand similarities, the neighbour graph, threads and long work."""
 
 import io
-import os
 import pickle
-import signal
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,7 +10,6 @@ from scipy.sparse import csr_array
 
 import references
 from helpers import (
-    all_pairs,
     assert_same_bits,
     dataset,
     each_class,
