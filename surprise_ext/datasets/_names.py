@@ -65,3 +65,8 @@ def names_row_numbers(name: str) -> bool:
 def names_no_rating(name: str) -> bool:
     """Whether the name is that of an id or a price, such as 'store_id' or 'UnitPrice'."""
     return bool(re.search(r"(ids?|key|code|orderno|number|cost)$|price", _plain(name)))
+
+
+def names_a_summary(name: str) -> bool:
+    """Whether a spreadsheet's last row or column would have this name."""
+    return _plain(name) in ("total", "totals", "grandtotal", "sum", "average", "mean")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from .._core.checks import argument
+from .._core.checks import argument, shown
 from ._fields import SEPARATORS, SPACES, bad_quote, read_rows, with_delimiter
 from ._layout import Head
-from ._names import RATINGS, columns_named
+from ._names import RATINGS, columns_named, names_a_summary
 from ._numbers import is_number, to_float
 from ._splitting import Chunk
 from ._text import BadFile
@@ -71,10 +71,12 @@ def wide_chunks(rows: Iterator[Row], sep: str, missing: Any) -> Iterator[Chunk]:
     is_filler, head = filler_test(missing), list(islice(rows, 200))
     if not head:
         return iter([])
-    counts_ratings = False
+    head, counts_ratings = _without_titles(head, is_filler), False
     if _is_header([row for _, row in head], is_filler):
         (_, header), *head = head
         items = header if head and len(head[0][1]) == len(header) + 1 else header[1:]  # as R's
+        if names_a_summary(items[-1] if items else ""):
+            raise BadFile(f"its last column, {shown(items[-1])}, looks like no item. Remove it.")
     else:
         items = [str(number) for number in range(1, max(len(row) for _, row in head))]
         counts_ratings = all(
@@ -100,6 +102,21 @@ def wide_chunks(rows: Iterator[Row], sep: str, missing: Any) -> Iterator[Chunk]:
                     yield line, user, item, cell
 
     return _chunks(entries(), ["user", "item", "rating"])
+
+
+def _without_titles(head: list[Row], is_filler: Callable[[str], bool]) -> list[Row]:
+    """A header is the first row that names every column."""
+    filled = [sum(map(bool, row[1:])) for _, row in head]
+    at = filled.index(max(filled))
+    if filled[0] + 1 >= filled[at] > 2 or not _is_header([row for _, row in head[at:]], is_filler):
+        return head
+    for line, row in head[:at]:
+        if any(row[1:]) and all(is_number(cell) or is_filler(cell) for cell in row[1:]):
+            raise BadFile(
+                f"line {head[at][0]} looks like the header, but line {line} above it like ratings. "
+                "Remove what stands above the header, or correct the cells that are no numbers."
+            )
+    return head[at:]
 
 
 def _is_header(rows: list[list[str]], is_filler: Callable[[str], bool]) -> bool:

@@ -1,0 +1,241 @@
+"""Every format and layout gives the same ratings, and a lookalike is named."""
+
+import bz2
+import gzip
+import lzma
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+from surprise_ext import load_ratings
+from surprise_ext._data.dataset import ratings_of
+from surprise_ext.datasets import _text
+from surprise_ext.model_selection import TimeSplit
+
+RNG = np.random.default_rng(0)
+ROWS = [
+    (str(user), str(item), float(RNG.integers(2, 11) / 2))
+    for user in range(1, 9)
+    for item in range(21, 30)
+    if RNG.random() < 0.6
+]
+FRAME = pd.DataFrame(ROWS, columns=["user", "item", "rating"])
+CSV = FRAME.to_csv(index=False)
+WIDE = FRAME.pivot(index="user", columns="item", values="rating")
+JESTER = WIDE.fillna(99).set_index(WIDE.count(axis=1)).to_csv(header=False)
+LISTS = "".join(f"{user} {' '.join(rows.item)}\n" for user, rows in FRAME.groupby("user"))
+
+
+def lines(form):
+    return "".join(form.format(*row, n=n) + "\n" for n, row in enumerate(ROWS))
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="ratings.txt", **arguments):
+        path = tmp_path / name
+        if callable(content):
+            content(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_ratings(path, **arguments)
+
+    return load
+
+
+def triples(data):
+    return [row[:3] for row in data.raw_ratings]
+
+
+def zipped(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("inner.csv", CSV)
+
+
+NUMBERED = FRAME.astype({"user": int, "item": int})
+JSON = lines('{{"reviewerID": {0}, "asin": "{1}", "overall": {2}, "text": "a, \\"b\\""}}')
+MATRIX = f"%%MatrixMarket matrix coordinate real general\n% note\n8 29 {len(ROWS)}\n"
+FILES = {
+    "a.parquet": NUMBERED.to_parquet,
+    "indexed.parquet": FRAME.set_index(["user", "item"]).to_parquet,
+    "a.xlsx": lambda path: NUMBERED.to_excel(path, index=False),
+    "titled.XLSX": lambda path: FRAME.to_excel(path, startrow=2, startcol=1, engine="openpyxl"),
+    "a.jsonl": JSON,
+    "a.jsonl.gz": gzip.compress(JSON.encode()),
+    "a.mtx": MATRIX + lines("{0} {1} {2}"),
+    "a.zip": zipped,
+    "a.csv.bz2": bz2.compress(CSV.encode()),
+    "a.csv.xz": lzma.compress(CSV.encode()),
+    "lone-quotes.tsv": "user\titem\trating\tnote\n" + lines('{0}\t{1}\t{2}\t"half {n}'),
+    "titles.dat": lines('{0}::{1}::{2}::0::"Live" in Oslo'),
+    "quoted.tsv": FRAME.assign(note='a\t"b"\nc').to_csv(sep="\t", index=False),
+    "pandas-header.csv": pd.DataFrame(ROWS).to_csv(),
+    "two-tabs.dat": lines("{0}\t\t{1}\t\t{2}"),
+    "empty-first.csv": lines(",{0},{1},{2}"),
+    "empty-middle.csv": lines("{0},,{1},{2}"),
+    "note.csv": "user,item,rating,\n" + lines("{0},{1},{2},").replace(",\n", ",see me\n", 1),
+    "counts.csv": "user_id,item_id,cnt,last_seen\n" + lines("{0},{1},{2},2024-03-01"),
+    "blank.csv": "\n" * 10**6 + CSV,
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_file_gives_the_same_ratings(load, name):
+    assert triples(load(FILES[name], name)) == ROWS
+
+
+def test_pandas_header_is_no_rating_when_columns_are_given(load):
+    assert triples(load(FILES["pandas-header.csv"], columns=(1, 2, 3))) == ROWS
+
+
+def test_a_lone_quote_stays_in_an_id(load):
+    data = load('a\t"Live" in Oslo\t4\nb\t7" single\t3\nc\t"Heroes\t2\nd\tLow\t1\n')
+    assert [row[1] for row in data.raw_ratings] == ['"Live" in Oslo', '7" single', '"Heroes', "Low"]
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments"),
+    [
+        (WIDE.to_csv(), {}),
+        (WIDE.rename_axis(index=None).to_csv(sep=";", decimal=","), {}),
+        (WIDE.to_csv(sep="\t", na_rep="99"), {"missing": 99}),
+        (WIDE.to_csv(na_rep="NA"), {"missing": "NA"}),
+        ("Our survey,,\nMade by,us\n\n" + WIDE.to_csv(), {}),
+        (WIDE.to_excel, {"name": "a.xlsx"}),
+        (WIDE.to_parquet, {"name": "a.parquet"}),
+    ],
+    ids=range(7),
+)
+def test_a_wide_sheet(load, content, arguments):
+    assert triples(load(content, layout="wide", **arguments)) == ROWS
+
+
+def test_a_wide_sheet_in_jesters_form(load):
+    expected = [(user, str(int(item) - 20), rating) for user, item, rating in ROWS]
+    assert triples(load(JESTER, layout="wide", missing=99)) == expected
+
+
+def test_lists_are_one_class_data(load):
+    data = load(LISTS, layout="lists")
+    assert triples(data) == [(*row[:2], 1) for row in ROWS] and data.reader.rating_scale == (0, 1)
+
+
+WIDELY = {"layout": "wide"}
+REFUSED = {
+    "mixed separators": (lines("{0} {1} {2}\t978300760\t1"), {}),
+    "wide sheet": (JESTER, {}),
+    'layout="wide"': (WIDE.to_csv(), {}),
+    'layout="lists"': (LISTS, {}),
+    "99 looks like a filler": (WIDE.to_csv(na_rep="99"), WIDELY),
+    "line 2 looks like the header": ("Year,2024\n" + WIDE.to_csv(), WIDELY),
+    "last column, 'Total'": (WIDE.assign(Total=WIDE.sum(axis=1)).to_csv(), WIDELY),
+    "last row, 'Mean'": (WIDE.to_csv() + "Mean" + ",3" * 9, WIDELY),
+    "last row, 'Total'": (CSV + "Total,1100,131.5\n", {}),
+    "item id is empty": (CSV + "Total,,131.5\n", {}),
+    "'21:' has 1 field": ("21:\n1,4,2005-09-06\n2,5,2005-09-06\n22:\n1,3,2005-09-06\n", {}),
+    "@RELATION": ("@RELATION r\n@ATTRIBUTE user NUMERIC\n@DATA\n" + lines("{0},{1},{2}"), {}),
+    "both ways": ('a\t"p\t4\nb\t"q ""r"""\t3\nc\ts\t3\n', {}),
+    "longer than the limit": (f'a,"{"x" * 131_072}",4\n', {}),
+    "suffix .jsonl": (JSON, {}),
+    "suffix .mtx": (FILES["a.mtx"], {}),
+    "line 2 is not one JSON object": ('{"user": 1, "item": 2}\n[1, 2]\n', {"name": "a.jsonl"}),
+    "as Parquet": (CSV, {"name": "a.parquet"}),
+    "as xlsx": (CSV, {"name": "a.xlsx"}),
+    "as zip": (CSV, {"name": "a.zip"}),
+    "as MatrixMarket": (MATRIX + "1 1 1\n", {"name": "a.mtx"}),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_refusal_names_its_cause(load, cause):
+    content, arguments = REFUSED[cause]
+    with pytest.raises(ValueError, match=cause):
+        load(content, **arguments)
+
+
+@pytest.mark.parametrize("name", ["store_id", "order_id", "price", "UnitPrice"])
+def test_an_id_or_a_price_does_not_become_the_rating(load, name):
+    content = f"user_id,item_id,{name}\n" + lines("{0},{1},{2}")
+    with pytest.raises(ValueError, match=f"'{name}'.*columns="):
+        load(content)
+    assert triples(load(content, columns=("user_id", "item_id", name))) == ROWS
+
+
+def test_any_other_name_does_with_a_warning(load):
+    with pytest.warns(UserWarning, match="'hours' is read as the rating"):
+        assert triples(load("user,item,hours\n" + lines("{0},{1},{2}"))) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"),
+    [("a.parquet", "pyarrow.parquet", "parquet"), ("a.xlsx", "openpyxl", "xlsx")],
+)
+def test_a_missing_extra_is_named(load, monkeypatch, name, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf"\[{extra}\]"):
+        load(b"", name)
+
+
+@pytest.mark.parametrize("row", [b"\n", b"1,2,3\n"])
+def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch, row):
+    monkeypatch.setattr(_text, "ALWAYS_UNPACKED", 1000)
+    packed = gzip.compress(b"1,2,3\n" + row * 200_000)
+    with pytest.raises(ValueError, match=r"a.gz: .* 100 times .*max_expansion="):
+        load(packed, "a.gz")
+    assert triples(load(packed, "a.gz", max_expansion=2000, duplicates="last")) == [("1", "2", 3)]
+
+
+@pytest.mark.filterwarnings("ignore:2 rating")
+@pytest.mark.parametrize(("duplicates", "rating"), [("mean", 3), ("sum", 9), ("last", 2)])
+def test_a_repeat_keeps_its_latest_time(load, duplicates, rating):
+    data = load("user,item,rating,time\na,p,1,5\nb,p,1,6\na,p,2,9\na,p,6,7\n", duplicates=duplicates)
+    assert data.raw_ratings == [("a", "p", rating, "9"), ("b", "p", 1, "6")]
+
+
+def with_times(times):
+    return "user;item;timestamp\n" + "".join(f"u;{n};{time}\n" for n, time in enumerate(times))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["1700000002", "999999999", "1700000001"],
+        ["1700000002000", "999999999000", "1700000001000"],
+        ["1700000002", "999999999000", "1700000001000"],
+        ["2024-03-01", "2023-12-31", "2024-02-09"],
+        ["2024-01-01T12:00:00-05:00", "2024-01-01T13:00:00Z", "2024-01-01 16:00:00+02:00"],
+        ["13/03/2024", "02/01/2024", "01/02/2024"],
+        ["3/13/2024 9:00", "1/2/2024 9:00", "2/1/2024 9:00"],
+        ["1 Mar 2024", "9 Jan 2024", "5 Feb 2024"],
+    ],
+    ids=lambda times: times[0],
+)
+def test_times_are_ordered_by_what_they_mean(load, times):
+    assert np.argsort(ratings_of(load(with_times(times))).times).tolist() == [1, 2, 0]
+
+
+def test_an_ambiguous_date_is_an_error_only_when_a_time_is_needed(load):
+    content = with_times(["01/03/2024", "02/01/2024", "01/02/2024"])
+    data = load(content)
+    assert data.build_full_trainset().n_ratings == 3
+    with pytest.raises(ValueError, match="time_format="):
+        next(TimeSplit().split(data))
+    for time_format, latest in [("%d/%m/%Y", "0"), ("%m/%d/%Y", "1")]:
+        _, testset = next(TimeSplit(0.3).split(load(content, time_format=time_format)))
+        assert testset == [("u", latest, 1)]
+
+
+def test_a_frames_ids_keep_their_type_and_a_dict_names_its_columns():
+    frame = NUMBERED.set_axis(["a", "b", "c"], axis=1).assign(d=range(len(ROWS)))
+    data = load_ratings(frame, columns={"user": "a", "item": "b", "rating": "c", "time": "d"})
+    assert data.raw_ratings == list(frame.itertuples(index=False, name=None))
+    assert type(data.raw_ratings[0][0]) is int
+
+
+def test_a_matrix_has_row_and_column_numbers_as_ids():
+    matrix = scipy.sparse.coo_array((FRAME.rating, (NUMBERED.user, NUMBERED.item)))
+    assert triples(load_ratings(matrix)) == list(NUMBERED.itertuples(index=False, name=None))
