@@ -58,9 +58,9 @@ class KNNAuto(KNNBaseline):
         trainset, ratings = read_training_data(trainset)
         best, trials = search(ratings, rng, workers)
         draft = copy.copy(self)
-        vars(draft).update(copy.deepcopy(best), min_k=1, best_params_=best)
+        draft.__dict__.update(copy.deepcopy(best), min_k=1, best_params_=best)
         draft._fitted = replace(draft._new_fit(trainset, ratings), trials=trials)
-        vars(self).update(vars(draft))
+        self.__dict__.update(vars(draft))
         return self
 
     @property

@@ -13,13 +13,17 @@ LAYERS = """_startup _core _kernels _data _measures similarities _weights _scori
 
 
 def imports():
-    paths = {".".join(p.relative_to(ROOT.parent).with_suffix("").parts): p for p in ROOT.rglob("*.py")}
+    paths = {
+        ".".join(p.relative_to(ROOT.parent).with_suffix("").parts): p for p in ROOT.rglob("*.py")
+    }
     found = {}
     for name, path in paths.items():
         found[name] = set()
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level:
-                target = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
+                target = resolve_name(
+                    "." * node.level + (node.module or ""), name.rpartition(".")[0]
+                )
                 members = {f"{target}.{alias.name}" for alias in node.names}
                 found[name] |= {target} | (members & paths.keys())
     del found["surprise_ext.__init__"]

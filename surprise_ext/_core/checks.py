@@ -63,10 +63,8 @@ def flag(name: str, value: Any) -> bool:
 
 def choice(name: str, value: Any, allowed: Collection[str]) -> str:
     if not (isinstance(value, str) and value in allowed):
-        listed = ", ".join(map(repr, allowed))
-        raise ValueError(
-            f"{name}={shown(value)} is not valid.{did_you_mean(value, allowed)} Give one of {listed}."
-        )
+        hint, listed = did_you_mean(value, allowed), ", ".join(map(repr, allowed))
+        raise ValueError(f"{name}={shown(value)} is not valid.{hint} Give one of {listed}.")
     return str(value)
 
 

@@ -88,7 +88,7 @@ class Times:
 def _read(stamps: Any, time_format: str | None) -> np.ndarray:
     _refuse_missing(np.asarray(pd.isna(stamps)))
     if stamps.dtype.kind in "Mm":
-        return np.asarray(pd.Index(stamps).asi8)  # type: ignore[attr-defined]
+        return np.asarray(pd.Index(stamps).asi8)
     if time_format is None:
         with suppress(ValueError, TypeError, OverflowError):
             return _unix_times(np.asarray(stamps))
@@ -109,7 +109,7 @@ def _read(stamps: Any, time_format: str | None) -> np.ndarray:
             + (f"in the format {time_format!r}." if time_format else "a number or a date.")
             + f" Correct it, or give its form with {checks.argument('time_format')}."
         )
-    return np.asarray(dates.asi8)[codes]  # type: ignore[attr-defined]
+    return np.asarray(dates.asi8)[codes]
 
 
 def _refuse_missing(missing: np.ndarray) -> None:

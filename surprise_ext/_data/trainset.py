@@ -38,7 +38,7 @@ class ArrayTrainset(Trainset):
         self.n_users, self.n_items = len(ratings.users), len(ratings.items)
         self.n_ratings = len(ratings)
         self.rating_scale = ratings.scale if rating_scale is None else rating_scale
-        vars(self).update(dict.fromkeys(CACHES))
+        self.__dict__.update(dict.fromkeys(CACHES))
 
     @cached_property
     def ur(self) -> defaultdict:
@@ -91,7 +91,7 @@ def from_plain(plain: dict[str, Any], rating_scale: Any) -> ArrayTrainset:
 
 
 def is_rated(inner_id: Any, counts: np.ndarray) -> bool:
-    return (
+    return bool(
         isinstance(inner_id, (int, np.integer))
         and 0 <= inner_id < len(counts)
         and bool(counts[inner_id])

@@ -38,7 +38,7 @@ def formula(function: Any = None, *, symmetric: bool = False) -> Any:
 
     Work element by element: how pairs and co-ratings are grouped into arrays is not defined.
     Further arguments are options, and are taken from `sim_options`. A NaN, as from 0/0, counts as
-    0, and an infinity is an error. With `symmetric=True`, only one of (i, j) and (j, i) is computed.
+    0, and an infinity is an error. `symmetric=True` computes only one of (i, j) and (j, i).
 
     >>> from surprise_ext import KNNBasic, formula
     >>> @formula(symmetric=True)

@@ -33,7 +33,7 @@ def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
         dataset = as_dataset(data, "a Trainset, ")
         if not hasattr(dataset, "build_full_trainset"):
             raise TypeError(
-                "This Dataset comes with its folds. Fit a trainset of PredefinedKFold().split(data)."
+                "This Dataset comes in folds. Fit a trainset of PredefinedKFold().split(data)."
             )
         data = dataset.build_full_trainset()
     return read_trainset(data)
@@ -79,7 +79,7 @@ class Model(AlgoBase, Generic[Fit]):
 
     def _take_trainset(self, trainset: Trainset) -> None:
         if self._fitted is None:
-            vars(self)["trainset"] = trainset
+            self.__dict__["trainset"] = trainset
         else:
             self._fitted = replace(self._fitted, trainset=trainset)
 
@@ -153,7 +153,7 @@ class Model(AlgoBase, Generic[Fit]):
     def __copy__(self) -> Any:
         """It shares the fit."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self))
+        copy.__dict__.update(vars(self))
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
@@ -165,4 +165,4 @@ class Model(AlgoBase, Generic[Fit]):
         state = saving.upgraded(state, type(self))
         if (plain := state.pop("_fit")) is not None:
             state["_fitted"] = self._fit_class.from_plain(plain)
-        vars(self).update(state)
+        self.__dict__.update(state)

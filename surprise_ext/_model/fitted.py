@@ -74,7 +74,7 @@ class Fitted:
         ratings, trainset = ratings_from_plain(plain["ratings"]), plain["trainset"]
         if isinstance(trainset, dict):
             trainset = ArrayTrainset(ratings)
-            vars(trainset).update(plain["trainset"])
+            trainset.__dict__.update(plain["trainset"])
         jaccard = {
             one["user_based"]: Neighbors.from_plain(one, ratings) for one in plain["jaccard"]
         }

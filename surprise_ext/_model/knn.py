@@ -198,7 +198,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     @sim.setter
     def sim(self, sim: Any) -> None:
         if (fit := self._fitted) is None:
-            vars(self)["sim"] = sim
+            self.__dict__["sim"] = sim
         else:
             given = None if sim is None else Neighbors(fit.ratings, fit.user_based, sim=sim)
             self._fitted = replace(fit, neighbors=given)
@@ -213,7 +213,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         >>> model.switch("user", "item")
         ('item', 'user')
         """
-        return (self._fitted or super()).switch(u_stuff, i_stuff)
+        switch = self._fitted.switch if self._fitted else super().switch
+        return switch(u_stuff, i_stuff)
 
     # Estimates.
 
@@ -278,7 +279,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         """What `predict` would give under each setting, unclipped. A newcomer is user 0."""
         fit, damped = self._fit, np.array([setting.damping > 0 for setting in settings])
         if not self._has_fallback and damped.any() != damped.all():  # two different offsets
-            parts = [np.flatnonzero(damped), np.flatnonzero(~damped)]
+            parts = [np.flatnonzero(damped).tolist(), np.flatnonzero(~damped).tolist()]
             halves = (
                 self._estimates_for(us, its, [settings[at] for at in part], workers, newcomer)
                 for part in parts
@@ -286,9 +287,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             back = np.argsort(np.concatenate(parts))
             return Estimates(*(np.hstack(both)[:, back] for both in zip(*halves, strict=True)))
 
-        known = (us >= 0) & (its >= 0) & (fit.ratings.item_counts[its] > 0)
-        if newcomer is None:
-            known &= fit.ratings.user_counts[us] > 0
+        known = fit.ratings.item_counts[its] > 0 if newcomer else fit.ratings.knows(us, its)
         predictor = self._predictor(fit, settings[0].damping, newcomer)
         found = predictor.estimates(us, its, settings, workers, known)
 

@@ -18,6 +18,8 @@ from .._scoring.predictor import Setting
 from .base import Model, overrides
 from .knn import KNN, fit_key, shares_fits
 
+UNKNOWN_ID: Any = object()
+
 
 class Part(NamedTuple):
     algo: Any
@@ -57,12 +59,10 @@ class Part(NamedTuple):
         if is_plain:
             est = algo._estimates(us, its)[0]
         else:
-            unknown, users, items = object(), ratings.users.raw, ratings.items.raw
-            pairs = zip(
-                np.where(us < 0, unknown, users[us]),
-                np.where(its < 0, unknown, items[its]),
-                strict=True,
+            users, items = (
+                np.append(ids.raw, UNKNOWN_ID) for ids in (ratings.users, ratings.items)
             )
+            pairs = zip(users[us], items[its], strict=True)
             est = np.array(
                 [algo.predict(user, item, clip=False).est for user, item in pairs], float
             )

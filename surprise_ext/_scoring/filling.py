@@ -17,7 +17,7 @@ RECENT_SHARE = 0.1
 
 
 def recent_counts(its: np.ndarray, times: np.ndarray, n_items: int) -> np.ndarray:
-    """How often each item stands among the latest tenth of all events. Equal times stay together."""
+    """Each item's count in the latest tenth of all events. Equal times stay together."""
     n_older = len(times) - int(np.ceil(RECENT_SHARE * len(times)))
     return np.bincount(its[times >= np.partition(times, n_older)[n_older]], minlength=n_items)
 

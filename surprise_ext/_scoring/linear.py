@@ -146,7 +146,7 @@ class LinearScorer:
         """Largest weight first."""
         own = self.histories.take(us)
         weights = self._sparse_weights(own, its)
-        starts = np.flatnonzero(np.diff(us, prepend=-1, append=-1)) if self._rank else []
+        starts = np.flatnonzero(np.diff(us, prepend=-1, append=-1)).tolist() if self._rank else []
         with one_blas_thread:
             for first, stop in pairwise(starts):  # one user's pairs
                 items = own.indices[own.indptr[first] : own.indptr[first + 1]]

@@ -78,8 +78,8 @@ class Trial:
 def _start(given: Mapping[str, Any], ranks: Sequence[int]) -> RidgeSettings:
     """The given settings, and usual values for the rest."""
     has_vectors = given.get("rank") or given.get("broad")
-    usual = {"rank": ranks[len(ranks) // 2], "broad": FIRST_BROAD} if has_vectors else {}
-    return RidgeSettings(**(usual | dict(given)))
+    with_vectors = RidgeSettings(rank=ranks[len(ranks) // 2], broad=FIRST_BROAD)
+    return replace(with_vectors if has_vectors else RidgeSettings(), **given)
 
 
 def search(

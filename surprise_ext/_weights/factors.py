@@ -48,7 +48,7 @@ def _exact(by_item: csr_array, rank: int) -> np.ndarray:
 
 
 def _randomised(by_item: csr_array, rank: int, seed: int, workers: Workers) -> np.ndarray:
-    """Subspace iteration (Halko et al. 2011). No array has a row for each user and the full rank."""
+    """Subspace iteration (Halko et al. 2011). No array is users by rank in size."""
     by_user, bands = by_item.T.tocsr(), steps(by_item.shape[0], ROWS_AT_ONCE)
 
     def multiplied(basis: np.ndarray) -> np.ndarray:

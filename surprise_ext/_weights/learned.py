@@ -59,8 +59,8 @@ class Gram:
             weights = solve(diagonal, workers)
         if not np.isfinite(weights.values).all():
             raise ValueError(
-                f"With reg={reg:g} and reg_scale={reg_scale:g} there is no single solution, as some "
-                "items are copies of others. Raise either."
+                f"With reg={reg:g} and reg_scale={reg_scale:g} there is no single solution, as "
+                "some items are copies of others. Raise either."
             )
         return weights
 

@@ -165,7 +165,7 @@ def _add_data(sub: Parser) -> None:
         "--layout",
         choices=LAYOUTS,
         default="long",
-        help="a rating on each line (the default), a column for each item, or a user and their items",
+        help="a rating on each line (default), a column for each item, or a user and their items",
     )
     group.add_argument(
         "--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99"

@@ -48,7 +48,11 @@ def compare(args: Namespace) -> None:
     top_n = args.top_n or (10 if metric.startswith("top_") or "KNNRidge" in given else None)
     against = args.against and _label(args.against, [*given, *[MOST_POPULAR] * bool(top_n)])
 
-    options = {"threshold": threshold, "top_n": top_n, "top_threshold": top_threshold}
+    options: dict[str, Any] = {
+        "threshold": threshold,
+        "top_n": top_n,
+        "top_threshold": top_threshold,
+    }
     done = Comparison(
         given, data, cv, args.jobs, bool(against), ks=args.ks, verbose=True, **options
     )
@@ -60,9 +64,8 @@ def compare(args: Namespace) -> None:
         note(remark)
     folds = f"mean of {cv.get_n_folds()} folds" if cv.get_n_folds() > 1 else f"--split {args.split}"
     note(f"{_setting(args)}, {folds}" + f"; lists of {top_n}" * bool(top_n))
-    hidden = [
-        name for name in table if name.endswith("_std") or (lists_only and table[name].isna().all())
-    ]
+    hidden = [name for name in table.columns if name.endswith("_std")]
+    hidden += [name for name in table.columns if lists_only and table[name].isna().all()]
     shown = [table.drop(columns=hidden)]
     if against:
         tests = evaluation.paired_test(done.table("user"), metric, against)

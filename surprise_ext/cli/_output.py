@@ -15,7 +15,8 @@ def note(message: str) -> None:
 
 def cells(frame: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
     """The header and the rows as text, and which columns hold numbers."""
-    rows = [list(map(_cell, row)) for row in (frame.columns, *frame.itertuples(index=False))]
+    values = [tuple(frame.columns), *frame.itertuples(index=False, name=None)]
+    rows = [list(map(_cell, row)) for row in values]
     return rows, [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
 
 

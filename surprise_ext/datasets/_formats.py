@@ -171,7 +171,8 @@ def read_xlsx(path: str, given: Arguments) -> Ratings:
         unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
         check_expansion(os.fstat(file.fileno()).st_size, unpacked, given.max_expansion)
         with pd.ExcelFile(file, engine="openpyxl") as book:
-            sheet, names = book.parse(header=None, dtype=object, na_filter=False), book.sheet_names
+            sheet = pd.read_excel(book, header=None, dtype=object, na_filter=False)
+            names = book.sheet_names
     if len(names) > 1:
         checks.warn(f"{path} has {len(names)} sheets. Only the first, {names[0]!r}, is read.")
     text = io.StringIO(sheet.to_csv(sep="|", header=False, index=False), newline=None)

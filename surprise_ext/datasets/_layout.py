@@ -174,6 +174,12 @@ def _is_pandas_header(row: list[str], below: list[list[str]], columns: Chosen | 
         return any(under[0])
     if any(column and not any(map(str.isdecimal, column)) for column in under):
         return True  # no other field of that column is written like this one
+    if any(column and min(map(len, column)) > 5 for column in under):
+        return True  # nor as short, as among timestamps
+    if len(below) > 20 and "0" not in under[0] and "1" not in under[1]:
+        return True  # neither that user nor that item is met again
+    if ["0", "1"] in [other[:2] for other in below]:
+        return True
     if "0" in under[0] or columns is not None:
         return False
     raise BadFile(

@@ -39,8 +39,8 @@ def parse_numbers(
         if not is_number(plain) or (grouping and grouping in plain):
             cause = f"{shown(text)} is not a number" if text else "is empty"
             raise BadFile(
-                f"line {line_of(index)}: the rating {cause}. Correct or remove the line; if the "
-                f"ratings are in another column, give {argument('columns')}."
+                f"line {line_of(index)}: the rating {cause}. Correct or remove the line, or give "
+                f"{argument('columns')}: the user and item columns, then the rating if any."
             )
         values[index] = to_float(plain)
     return values

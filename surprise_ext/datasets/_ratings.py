@@ -1,7 +1,7 @@
 """`load_ratings`: a file, a DataFrame or a sparse matrix as a Dataset."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,16 +72,17 @@ def load_ratings(
         *(duplicates, time_format, max_expansion),
     )
     scale = None if rating_scale is None else checks.scale("rating_scale", rating_scale)
+    read: Callable[[Any, Arguments], Ratings]
     if isinstance(path, pd.DataFrame):
         name, read = "The DataFrame", read_frame
     elif issparse(path):
         name, read = "The matrix", _read_matrix
     elif isinstance(path, str | bytes | os.PathLike):
         name = path = os.fsdecode(path)
-        read = read_file  # type: ignore[assignment]
+        read = read_file
     else:
         raise TypeError(
-            f"load_ratings got a {type(path).__name__}. Give a path, a DataFrame or a sparse matrix."
+            f"The data is a {type(path).__name__}. Give a path, a DataFrame or a sparse matrix."
         )
     with blamed_on(name):
         ratings = read(path, given)
@@ -134,6 +135,11 @@ def _refuse_unlikely_ratings(
             f"{checks.argument('columns')} with the user, item and rating columns, or only the "
             "first two for data without ratings. If these are ratings, give "
             f"{checks.argument('rating_scale')}."
+        )
+    if values[0] == len(values) - 1 > max(10, 2 * values[1:].max(initial=0)):
+        raise BadFile(
+            f"its first rating, {values[0]:.0f}, is the number of the others, so that row looks "
+            "like a count of users, items and ratings. Remove it, or move it down."
         )
     may_be_filler = given.layout == "wide" and given.missing is scale is None
     if may_be_filler and highest == USUAL_FILLER and values[values < highest].max(initial=0) <= 20:

@@ -15,6 +15,8 @@ Places = dict[str, int]  # the column of each role
 Sample = Callable[[int], list[str]]  # the first fields of a column
 
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
+_MOMENT = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:|$)")  # unlike any id
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 
 
 def parse_columns(columns: Any) -> Chosen | None:
@@ -61,7 +63,7 @@ def places_by_name(header: list[str], names: Names, sample: Sample) -> Places:
     spare = [p for p in spare if not names_row_numbers(header[p])]
     missing = [role for role in names if role not in found and role != "time"]
     if missing[-1:] == ["rating"]:
-        dated = [p for p in spare if sample(p) and all(map(_DATE.match, sample(p)))]
+        dated = [p for p in spare if _are_dates(sample(p))]
         if len(dated) == 1 and "time" not in place:
             place["time"] = spare.pop(spare.index(dated[0]))
         if len(spare) < len(missing):
@@ -96,15 +98,41 @@ def places_by_order(width: int, names: Names, sample: Sample, sep: str = "") -> 
             raise unclear("the fourth column looks like the halves of ratings such as 4,5", names)
         if _are_row_numbers(first, third, fourth, names):
             del filled[0]
+    if "rating" in names:
+        _check_order([sample(place) for place in filled], names)
     return dict(zip(names, filled, strict=False))
+
+
+def _are_dates(fields: list[str]) -> bool:
+    return bool(fields) and all(map(_DATE.match, fields))
+
+
+def _check_order(columns: list[list[str]], names: Names) -> None:
+    """Logs often have a time before the item, or other columns before the rating."""
+    for role, column in zip(("user", "item"), columns, strict=False):
+        if column and all(map(_MOMENT.match, column)):
+            raise unclear(f"there is no header, and the {role} {column[0]!r} is a time", names)
+    if len(columns) > 2 and columns[2] and all(map(_PACKED_DATE.fullmatch, columns[2])):
+        raise unclear(f"there is no header, and the rating {columns[2][0]} is a date", names)
+    could_load = len(columns) > 4 and all(columns[1]) and are_numbers(columns[2])
+    if could_load and not (_are_dates(columns[3]) or _are_unix_times(columns[3])):
+        warn(
+            f"There are {len(columns)} columns and no header. The first three are read as user, "
+            f"item and rating. If they are not, give {argument('columns')}."
+        )
+
+
+def _are_unix_times(fields: list[str]) -> bool:
+    """0 stands for an unknown time."""
+    return are_numbers(fields) and not any(0 < to_float(f) < EARLIEST_UNIX_TIME for f in fields)
 
 
 def _are_row_numbers(first: list[str], third: list[str], fourth: list[str], names: Names) -> bool:
     """Whether the columns are number, user, item, rating, and not user, item, rating, time."""
-    if len(set(first)) < len(first) or not are_numbers(fourth) or set(fourth) == {"0"}:
+    if len(set(first)) < len(first) or not are_numbers(fourth):
         return False
     highest = max(map(to_float, fourth))
-    if highest >= EARLIEST_UNIX_TIME:
+    if highest >= EARLIEST_UNIX_TIME or set(fourth) == {"0"}:
         return False
     third_is_ids = not are_numbers(third) or max(map(to_float, third)) > highest
     if counts_rows(first) and third_is_ids and len(first) >= 5:

@@ -81,18 +81,20 @@ class Table:
     def ratings(self, decimal: str | None, time_format: str | None) -> Ratings:
         users, items = self.ids("user"), self.ids("item")
         us, its = self.codes["user"], self.codes["item"]
-        if names_a_summary(users.raw[us[-1]]) and us[-1] > 0 and self._ends_with(us == us[-1]):
-            raise BadFile(
-                f"line {self.line_of(us == us[-1])}: the last row, {shown(users.raw[us[-1]])}, looks like "
-                "a summary of the others. Remove it or, if that is a user, move it up."
-            )
+        self._refuse_summary_row()
         values = self._values(decimal) if "rating" in self.codes else np.ones(len(us))
         times = Times(TimeColumn(joined(self.times), time_format)) if self.times else None
         return Ratings(us, its, values, users, items, ANY_SCALE, times)
 
-    def _ends_with(self, rows: np.ndarray) -> bool:
-        """Whether a mask marks nothing before the last line."""
-        return self.line_of(rows) == self.line_of(np.arange(len(rows)) == len(rows) - 1)
+    def _refuse_summary_row(self) -> None:
+        us = self.codes["user"]
+        if us[-1] and names_a_summary(name := self.texts["user"][us[-1]]):
+            line = self.line_of(us == us[-1])
+            if line == self.line_of(np.arange(len(us)) == len(us) - 1):
+                raise BadFile(
+                    f"line {line}: the last row, {shown(name)}, looks like a summary of the "
+                    "others. Remove it or, if that is a user, move it up."
+                )
 
     def _values(self, decimal: str | None) -> np.ndarray:
         codes, texts = self.codes["rating"], self.texts["rating"].tolist()

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from pandas.io.common import get_handle, infer_compression  # type: ignore[attr-defined]
+from pandas.io.common import get_handle, infer_compression  # type: ignore[import-not-found]
 
 from .._core.checks import argument
 
@@ -146,13 +146,13 @@ def checked_blocks(text: TextIO, encoding: str) -> Iterator[str]:
 
 
 def first_lines(blocks: Iterator[str], count: int) -> tuple[dict[int, str], list[str]]:
-    """The first lines that are not blank, by number; and the blocks that were taken for them."""
+    """The first lines with content, by number; and the blocks that were taken for them."""
     lines: dict[int, str] = {}
     taken, number = [], 1
     while len(lines) < count and (block := next(blocks, "")):
         taken.append(block)
         done = 0
-        for match in re.finditer(r"\S.*", block):
+        for match in re.finditer(r"[^\s,;|].*", block):
             number += block.count(NEWLINE, done, match.start())
             done = match.start()
             lines[number] = block[block.rfind(NEWLINE, 0, done) + 1 : match.end() + 1]

@@ -146,8 +146,8 @@ def _unaveraged(by_fold: list[Any]) -> list[dict[str, Any]]:
 
 
 def _averaged(by_fold: list[Any]) -> dict[str, float]:
-    frame, row = pd.DataFrame(by_fold), {}
-    for metric, values in frame.items():
+    row: dict[str, float] = {}
+    for metric, values in pd.DataFrame(by_fold).items():
         row |= {str(metric): values.mean(), f"{metric}_std": values.std(ddof=0)}
     return row
 

@@ -62,7 +62,7 @@ def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None)
     lines = []
     for index, label in enumerate(labels.unique()):
         runs, at = frame[labels == label], position[labels == label].to_numpy()
-        style = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4}
+        style: dict[str, Any] = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4}
         if pd.isna(at).all():
             ends = position.agg(["min", "max"]).fillna({"min": 1, "max": 2}).to_numpy()
             runs, at, style = pd.concat([runs, runs]), ends.repeat(len(runs)), {"linestyle": "--"}

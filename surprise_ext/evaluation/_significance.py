@@ -32,14 +32,15 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
         raise ValueError("paired_test needs a row for each user. Give it compare(..., by='user').")
     metric = checks.choice("metric", metric, [str(name) for name in frame if name not in KEYS])
     ks = frame["k"].fillna(0) if "k" in frame else pd.Series(0, frame.index)  # 0 for none
-    codes, labels = pd.factorize(frame["algorithm"])
+    codes, distinct = pd.factorize(frame["algorithm"])
+    labels: Any = distinct.tolist()
     means: dict[Any, dict[Any, pd.Series]] = {label: {} for label in labels}
     for (code, k), rows in frame.groupby([codes, ks.to_numpy()], sort=False):
         means[labels[code]][k] = rows.groupby("user", sort=False)[metric].mean().dropna()
     if against not in means or len(means) < 2:
         raise ValueError(
             f"against={checks.shown(against)} is not valid: give one of at least two algorithms. "
-            f"The frame has {checks.shown(list(labels))}."
+            f"The frame has {checks.shown(labels)}."
         )
     base = means.pop(against)
     if all(values.empty for values in base.values()):

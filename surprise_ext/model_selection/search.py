@@ -25,7 +25,7 @@ class BaseSearchCV(stock.BaseSearchCV):
     threshold: float | None = None
 
     def fit(self, data: Any) -> None:
-        """Score every setting on the same folds, and set `best_params`, `cv_results` and the rest."""
+        """Score every setting on the same folds, and set `best_params` and the rest."""
         if self.refit and isinstance(data, DatasetUserFolds):
             raise ValueError(
                 "refit is not possible with data from load_from_folds, which has no whole to fit. "

@@ -132,8 +132,8 @@ class LeaveOneOut(_Splitter, stock.LeaveOneOut):
         order, counts = ratings.user_order[np.repeat(takes_part, counts)], counts[takes_part]
         if len(order) == len(counts):
             raise ValueError(
-                f"With min_n_ratings={self.min_n_ratings}, no rating is left to train on. Lower it, "
-                "or give more ratings for each user."
+                f"With min_n_ratings={self.min_n_ratings}, no rating is left to train on. Lower "
+                "it, or give more ratings for each user."
             )
         for _ in range(self.n_splits):
             picks = np.cumsum(counts) - counts + [rng.randint(0, n) for n in counts.tolist()]
@@ -163,7 +163,7 @@ class TimeSplit(_ByTime):
         self.n_splits = checks.whole_number("n_splits", n_splits, 1)
         if self.test_size < 1 <= self.test_size * self.n_splits:
             raise ValueError(
-                f"{n_splits} splits of test_size={test_size} leave nothing to train on. Lower either."
+                f"{n_splits} splits of test_size={test_size} leave no trainset. Lower either."
             )
 
     def _places(self, ratings: Ratings) -> Places:

@@ -29,7 +29,7 @@ def cross_validate(
     *,
     threshold: float | None = None,
 ) -> dict[str, Any]:
-    """Fit and score any Surprise algorithm on each fold. The arguments and the result are Surprise's.
+    """Fit and score any algorithm on each fold, with Surprise's arguments and result.
 
     Args:
         measures: "rmse", "mse", "mae" and "fcp"; and for lists "ndcg@10", and likewise precision,

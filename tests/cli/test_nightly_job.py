@@ -29,7 +29,11 @@ def model(run):
 def test_train_validates_by_time_and_prints_the_quality_beside_most_popular(run):
     EVENTS.to_csv("events.csv", index=False)
     _, out, err = run("train events.csv --output m")
-    assert [line.split()[0] for line in out.splitlines()] == ["algorithm", "KNNRidge", "most_popular"]
+    assert [line.split()[0] for line in out.splitlines()] == [
+        "algorithm",
+        "KNNRidge",
+        "most_popular",
+    ]
     assert "top_ndcg" in out and "the latest fifth" in err and "half_life=" in err
     expected = KNNRidge(cv=TimeSplit(), random_state=0).fit(load_ratings("events.csv"))
     assert dump.load("m")[1].best_params_ == expected.best_params_

@@ -30,7 +30,9 @@ def test_curves_over_k_with_a_paired_test(run, data):
     flags = "--ks 2,9 --folds 2 --against msd --plot k.svg --output o.csv"
     status, out, _ = run(f"compare r.csv --measures msd,jaccard {flags}")
     algos = {name: KNNWithMeans(sim_options={"name": name}) for name in ("msd", "jaccard")}
-    tests = paired_test(compare(algos, data, 2, random_state=0, ks=[2, 9], by="user"), "rmse", "msd")
+    tests = paired_test(
+        compare(algos, data, 2, random_state=0, ks=[2, 9], by="user"), "rmse", "msd"
+    )
     table = pd.read_csv("o.csv")
     assert status == 0 and table.k.tolist() == [2, 9, 2, 9] and "p_value" in out
     assert table.p_value[2:].tolist() == pytest.approx(tests.p_value.tolist())

@@ -63,8 +63,8 @@ def test_ctrl_c_abandons_the_remaining_bands():
 
 
 def test_a_fit_leaves_the_start_method_open():
-    script = "KNNBasic().fit(frame)\nimport multiprocessing as m\nm.set_start_method('spawn')\nprint('ok')"
-    assert output_of(script) == "ok"
+    script = "KNNBasic().fit(frame)\nimport multiprocessing as m\nm.set_start_method('spawn')"
+    assert output_of(script + "\nprint('ok')") == "ok"
 
 
 def test_a_fit_in_a_thread_that_outlives_the_main_one():

@@ -117,12 +117,18 @@ def test_a_frames_ids_keep_their_type_and_the_frame_is_not_shared():
 @pytest.mark.parametrize("form", ["csr_array", "csc_matrix", "coo_array", "lil_matrix"])
 def test_a_matrixs_ids_are_its_rows_and_columns(form):
     matrix = getattr(scipy.sparse, form)(np.array([[0, 0, 4], [0, 0, 0], [2, 0, 5]]))
-    assert [row[:3] for row in load_ratings(matrix).raw_ratings] == [(0, 2, 4), (2, 0, 2), (2, 2, 5)]
+    assert [row[:3] for row in load_ratings(matrix).raw_ratings] == [
+        (0, 2, 4),
+        (2, 0, 2),
+        (2, 2, 5),
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:2 rating")
 @pytest.mark.parametrize(("duplicates", "rating"), [("mean", 3), ("sum", 9), ("last", 6)])
 def test_a_merged_repeat_keeps_its_latest_time(duplicates, rating):
-    frame = pd.DataFrame({"user": "a", "item": [*"pqpp"], "rating": [1, 4, 6, 2], "time": [5, 1, 9, 7]})
+    frame = pd.DataFrame(
+        {"user": "a", "item": [*"pqpp"], "rating": [1, 4, 6, 2], "time": [5, 1, 9, 7]}
+    )
     data = load_ratings(frame, duplicates=duplicates)
     assert data.raw_ratings == [("a", "p", rating, 9), ("a", "q", 4, 1)]

@@ -74,11 +74,14 @@ FILES = {
     "titles.dat": lines('{0}::{1}::{2}::0::"Live" in Oslo'),
     "quoted.tsv": FRAME.assign(note='a\t"b"\nc').to_csv(sep="\t", index=False),
     "pandas-header.csv": pd.DataFrame(ROWS).to_csv(),
+    "pandas-header-alone.csv": pd.DataFrame(ROWS).to_csv(index=False).replace(".0", ""),
+    "pandas-header-with-times.csv": "0,1,2,3\n" + lines("{0},{1},{2},881250949"),
     "two-tabs.dat": lines("{0}\t\t{1}\t\t{2}"),
     "empty-first.csv": lines(",{0},{1},{2}"),
     "empty-middle.csv": lines("{0},,{1},{2}"),
     "note.csv": "user,item,rating,\n" + lines("{0},{1},{2},").replace(",\n", ",see me\n", 1),
     "counts.csv": "user_id,item_id,cnt,last_seen\n" + lines("{0},{1},{2},2024-03-01"),
+    "empty-rows.csv": " , ,\n" * 1000 + CSV,
     "blank.csv": "\n" * 10**6 + CSV,
 }
 
@@ -136,6 +139,10 @@ REFUSED = {
     "last row, 'Mean'": (WIDE.to_csv() + "Mean" + ",3" * 9, WIDELY),
     "last row, 'Total'": (CSV + "Total,1100,131.5\n", {}),
     "item id is empty": (CSV + "Total,,131.5\n", {}),
+    "item '2014-04-07T10:51:00Z' is a time": (lines("{0},2014-04-07T10:51:00Z,{1},0"), {}),
+    "20200131 is a date": (lines("{0},{1},20200131"), {}),
+    "count of users, items": (f"8 29 {len(ROWS)}\n" + lines("{0} {1} {2}"), {}),
+    "may be a header or a rating": ("0,1,2\n1,1,3\n2,1,4\n", {}),
     "'21:' has 1 field": ("21:\n1,4,2005-09-06\n2,5,2005-09-06\n22:\n1,3,2005-09-06\n", {}),
     "@RELATION": ("@RELATION r\n@ATTRIBUTE user NUMERIC\n@DATA\n" + lines("{0},{1},{2}"), {}),
     "both ways": ('a\t"p\t4\nb\t"q ""r"""\t3\nc\ts\t3\n', {}),
@@ -170,6 +177,11 @@ def test_any_other_name_does_with_a_warning(load):
         assert triples(load("user,item,hours\n" + lines("{0},{1},{2}"))) == ROWS
 
 
+def test_many_columns_without_a_header_warn(load):
+    with pytest.warns(UserWarning, match="5 columns and no header"):
+        assert triples(load(lines("{0},{1},{2},pv,1511544070"))) == ROWS
+
+
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
     [("a.parquet", "pyarrow.parquet", "parquet"), ("a.xlsx", "openpyxl", "xlsx")],
@@ -192,7 +204,9 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch, row):
 @pytest.mark.filterwarnings("ignore:2 rating")
 @pytest.mark.parametrize(("duplicates", "rating"), [("mean", 3), ("sum", 9), ("last", 2)])
 def test_a_repeat_keeps_its_latest_time(load, duplicates, rating):
-    data = load("user,item,rating,time\na,p,1,5\nb,p,1,6\na,p,2,9\na,p,6,7\n", duplicates=duplicates)
+    data = load(
+        "user,item,rating,time\na,p,1,5\nb,p,1,6\na,p,2,9\na,p,6,7\n", duplicates=duplicates
+    )
     assert data.raw_ratings == [("a", "p", rating, "9"), ("b", "p", 1, "6")]
 
 

@@ -68,7 +68,20 @@ def test_stray_quotes_in_a_note_never_cost_a_row(load, notes, sep):
         assert "quote" in str(error)
 
 
-PIECES = ["user", "item", "rating", "time", "1", "23", "4.5", "99", "a", *',;\t "\n\n\r', "::", "{}"]
+PIECES = [
+    "user",
+    "item",
+    "rating",
+    "time",
+    "1",
+    "23",
+    "4.5",
+    "99",
+    "a",
+    *',;\t "\n\n\r',
+    "::",
+    "{}",
+]
 
 
 @many

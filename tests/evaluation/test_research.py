@@ -29,12 +29,17 @@ def without_seconds(frame):
 
 def test_ks_give_what_separate_models_would():
     makers = {"ours": jaccard, "stock": surprise.KNNBasic, "ridge": lambda k: KNNRidge(k, **RIDGE)}
-    algos = {label: make(40) for label, make in makers.items()} | {"base": BaselineOnly(), "auto": KNNAuto(0)}
+    algos = {label: make(40) for label, make in makers.items()} | {
+        "base": BaselineOnly(),
+        "auto": KNNAuto(0),
+    }
     table = compare(algos, FRAME, 2, random_state=0, ks=[5, 2]).set_index(["algorithm", "k"])
     separate = {(label, k): make(k) for label, make in makers.items() for k in (5, 2)}
     expected = compare(separate, FRAME, 2, random_state=0)
     assert list(table.index[:6]) == list(separate)
-    np.testing.assert_array_equal(without_seconds(table[:6]), without_seconds(expected.iloc[:6, 1:]))
+    np.testing.assert_array_equal(
+        without_seconds(table[:6]), without_seconds(expected.iloc[:6, 1:])
+    )
     assert table[6:].reset_index().k.isna().tolist() == [True] * 3
 
 
@@ -42,10 +47,14 @@ def test_rows_by_fold_and_by_user(split):
     algos = {"knn": jaccard(), "base": BaselineOnly()}
     whole, folds = (compare(algos, FRAME, 3, random_state=0, by=by) for by in (None, "fold"))
     assert folds.fold.tolist() == [0, 1, 2] * 2
-    assert folds.groupby("algorithm", sort=False).rmse.mean().tolist() == pytest.approx(whole.rmse.tolist())
+    assert folds.groupby("algorithm", sort=False).rmse.mean().tolist() == pytest.approx(
+        whole.rmse.tolist()
+    )
 
     trainset, testset = split[0], [*split[1], ("new", "i1", 5)]
-    whole, users = (compare(algos, None, [(trainset, testset)], top_n=3, by=by) for by in (None, "user"))
+    whole, users = (
+        compare(algos, None, [(trainset, testset)], top_n=3, by=by) for by in (None, "user")
+    )
     for metric in ("precision", "recall", "top_ndcg", "top_map"):
         means = users.groupby("algorithm", sort=False)[metric].mean()
         np.testing.assert_allclose(means, whole[metric])
@@ -108,7 +117,12 @@ def test_paired_test_compares_like_with_like():
     algos = {"knn": jaccard(), "twin": jaccard(), "base": BaselineOnly()}
     rows = compare(algos, FRAME, 2, random_state=0, ks=[1, 9], by="user")
     table = paired_test(rows, "rmse", "knn")
-    assert table[["algorithm", "k"]].to_numpy().tolist() == [["twin", 1], ["twin", 9], ["base", 1], ["base", 9]]
+    assert table[["algorithm", "k"]].to_numpy().tolist() == [
+        ["twin", 1],
+        ["twin", 9],
+        ["base", 1],
+        ["base", 9],
+    ]
     assert table.difference[:2].tolist() == [0, 0] and table.p_value[:2].tolist() == [1, 1]
     for call, cause in [
         (lambda: paired_test(rows, "rmse", "kn"), "'knn'"),

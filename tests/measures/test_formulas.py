@@ -96,7 +96,9 @@ def test_a_formula_agrees_with_its_kernel(mine, options, user_based, levels, mon
 @each_storage
 def test_a_new_user_is_compared_by_the_formula(storage):
     trainset, history = random_trainset(), {"i1": 5, "i2": 1, "i5": 4}
-    mine, built_in = (fit(trainset, name, storage=storage).recommend_for(history) for name in (rp3beta, "rp3beta"))
+    mine, built_in = (
+        fit(trainset, name, storage=storage).recommend_for(history) for name in (rp3beta, "rp3beta")
+    )
     assert mine.item.equals(built_in.item) and np.allclose(mine.score, built_in.score)
 
 
@@ -109,7 +111,11 @@ def test_the_constants_and_the_spreads():
         return 10 * pair.i.std + pair.j.mean + pair.sum(lambda co: 100 * co.y.std)
 
     sim = fit(parse("a:p=5,q=1 b:p=3 c:r=3,s=3"), spy).sim
-    assert seen["sizes"] == (3, 4, 3, (1, 5)) and sim.tolist() == [[1, 123, 0], [103, 1, 0], [0, 0, 1]]
+    assert seen["sizes"] == (3, 4, 3, (1, 5)) and sim.tolist() == [
+        [1, 123, 0],
+        [103, 1, 0],
+        [0, 0, 1],
+    ]
 
 
 def test_a_search_in_processes_tunes_its_arguments(data):

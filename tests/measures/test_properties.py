@@ -1,6 +1,5 @@
 """Random small inputs. conftest.py makes them the same on every run."""
 
-
 import numpy as np
 import pytest
 import surprise

@@ -25,7 +25,8 @@ class Oracle(AlgoBase):
 
 def test_it_beats_knn_auto_on_real_ratings(popular):
     auto, blend = (
-        surprise.accuracy.rmse(cls(0).fit(popular[0]).test(popular[1])) for cls in (KNNAuto, KNNBlend)
+        surprise.accuracy.rmse(cls(0).fit(popular[0]).test(popular[1]))
+        for cls in (KNNAuto, KNNBlend)
     )
     assert blend < auto - 0.005
 
@@ -101,7 +102,9 @@ def test_tiny_and_constant_data_get_the_baseline():
 
 def test_the_unit_of_the_ratings_plays_no_part():
     small, large = (
-        KNNBlend(0).fit(dataset(FRAME.iloc[:, :3].assign(rating=FRAME.rating * unit), (unit, 5 * unit)))
+        KNNBlend(0).fit(
+            dataset(FRAME.iloc[:, :3].assign(rating=FRAME.rating * unit), (unit, 5 * unit))
+        )
         for unit in (1, 1024)
     )
     assert large.predict("u1", "i1").est == pytest.approx(1024 * small.predict("u1", "i1").est)
@@ -121,7 +124,9 @@ def test_bad_parts_are_named(parts):
 
 def test_the_regression_recovers_known_weights():
     rng = np.random.default_rng(0)
-    columns = np.column_stack([rng.normal(5, [1, 100, 1], (20_000, 3)), np.full(20_000, 7), np.ones(20_000)])
+    columns = np.column_stack(
+        [rng.normal(5, [1, 100, 1], (20_000, 3)), np.full(20_000, 7), np.ones(20_000)]
+    )
     target = columns @ [2, -0.03, 0, 0, 1] + rng.normal(0, 0.1, 20_000)
     weights = ridge_weights(columns, np.zeros(5, bool), target)
     np.testing.assert_allclose(weights, [2, -0.03, 0, 0, 1], atol=0.03)

@@ -151,12 +151,16 @@ def test_saving_changes_nothing(name):
 @each_model
 def test_every_form_of_the_data_gives_the_same_model(name):
     frame = FRAME[["user", "item", "rating"]].sort_values(["user", "item"])
-    frame = frame.assign(user=pd.factorize(frame.user)[0], item=pd.factorize(frame.item, sort=True)[0])
+    frame = frame.assign(
+        user=pd.factorize(frame.user)[0], item=pd.factorize(frame.item, sort=True)[0]
+    )
     matrix = scipy.sparse.coo_array((frame.rating, (frame.user, frame.item)))
     stock = surprise.Dataset.load_from_df(frame, surprise.Reader())
     kept = frame.copy()
     forms = frame, matrix, load_ratings(frame), stock, stock.build_full_trainset()
-    first, *others = (as_rows(new(name).fit(data).recommend_all(2, score="rating")) for data in forms)
+    first, *others = (
+        as_rows(new(name).fit(data).recommend_all(2, score="rating")) for data in forms
+    )
     assert first and all(lists == first for lists in others)
     assert frame.equals(kept)
 

@@ -225,7 +225,9 @@ def test_the_graph_is_kept_until_k_or_sim_changes(monkeypatch):
 def test_one_user_based_list_does_not_cost_everybodys_graph(monkeypatch):
     expected = fit(TRAINSET).recommend_all(users=USERS)
     monkeypatch.delattr(Neighbors, "new_graph")
-    assert fit(TRAINSET).recommend("u1").item.tolist() == expected.item[expected.user == "u1"].tolist()
+    assert (
+        fit(TRAINSET).recommend("u1").item.tolist() == expected.item[expected.user == "u1"].tolist()
+    )
 
 
 def test_a_plain_list_of_items_is_at_the_top_of_the_scale():

@@ -19,7 +19,9 @@ OFF = {"reg": 5, "reg_scale": 0, "activity": 0, "popularity": 0, "rank": 0, "bro
 OFF |= {"half_life": math.inf, "trend": 0, "threshold": None}
 
 
-def reference_scores(frame, k, reg, reg_scale, activity, popularity, rank, broad, half_life, trend, threshold):
+def reference_scores(
+    frame, k, reg, reg_scale, activity, popularity, rank, broad, half_life, trend, threshold
+):
     """Users by items, both in order of appearance."""
     frame = frame.assign(u=pd.factorize(frame.user)[0], i=pd.factorize(frame.item)[0])
     x, h = np.zeros((2, frame.u.max() + 1, frame.i.max() + 1))
@@ -110,7 +112,9 @@ def test_best_params_give_the_same_lists_without_a_search(cv):
     assert again.recommend_all().equals(model.recommend_all()) and again.trials_.empty
 
     trials, by_time = model.trials_, not (cv is None or cv == 3)
-    chosen = trials[(trials[list(OFF)[:8]] == pd.Series(model.best_params_)[list(OFF)[:8]]).all(axis=1)]
+    chosen = trials[
+        (trials[list(OFF)[:8]] == pd.Series(model.best_params_)[list(OFF)[:8]]).all(axis=1)
+    ]
     assert chosen.ndcg.item() == trials.ndcg.max()
     assert set(trials.activity) == {0.35} and trials["rank"].nunique() > 1
     assert (trials.half_life.nunique() > 1) == (trials.trend.nunique() > 1) == by_time
@@ -120,13 +124,22 @@ def test_a_trials_ndcg_is_that_of_evaluate_ranking():
     model = KNNRidge(8, cv=LeaveLastOut(2), rank=0).fit(FRAME)
     trainset, testset = next(LeaveLastOut(2).split(FRAME))
     again = KNNRidge(**model.best_params_).fit(trainset)
-    assert evaluate_ranking(again, testset, 20, None)["ndcg"] == pytest.approx(model.trials_.ndcg[0])
+    assert evaluate_ranking(again, testset, 20, None)["ndcg"] == pytest.approx(
+        model.trials_.ndcg[0]
+    )
 
 
 def test_it_beats_jaccard_and_most_popular_on_real_ratings(popular):
-    algos = {"ridge": KNNRidge(30, rank=0, random_state=0), "jaccard": fit(popular[0], user_based=False)}
+    algos = {
+        "ridge": KNNRidge(30, rank=0, random_state=0),
+        "jaccard": fit(popular[0], user_based=False),
+    }
     table = compare(algos, None, [popular], top_threshold=None)
-    assert table.top_ndcg.is_monotonic_decreasing and table.rmse.isna().tolist() == [True, False, True]
+    assert table.top_ndcg.is_monotonic_decreasing and table.rmse.isna().tolist() == [
+        True,
+        False,
+        True,
+    ]
 
 
 def test_jobs_give_the_same_weights():

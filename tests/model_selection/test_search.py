@@ -37,7 +37,9 @@ def test_cross_validate_gives_and_prints_what_surprise_does(data, capsys, name):
     results, printed = [], []
     for package, module in ((surprise_ext, model_selection), (surprise, stock)):
         algo = getattr(package, name)()
-        results.append(module.cross_validate(algo, data, MEASURES, stock.KFold(3, 0), True, verbose=True))
+        results.append(
+            module.cross_validate(algo, data, MEASURES, stock.KFold(3, 0), True, verbose=True)
+        )
         printed.append(re.sub(r"\d\.\d\d ", "", capsys.readouterr().out))
         assert algo.trainset.n_ratings < len(data.raw_ratings)
     assert_same_results(*results)
@@ -82,7 +84,12 @@ def test_settings_share_a_fit_and_build_no_predictions(data, monkeypatch):
     fits, compute = [], Neighbors._computed
     monkeypatch.setattr(Neighbors, "_computed", lambda *args: fits.append(1) or compute(*args))
     monkeypatch.delattr(base, "build_predictions")
-    grid = {"k": [1, 5], "min_k": [1, 2], "damping": [0, 1], "sim_options": {"name": ["msd", "tmj"]}}
+    grid = {
+        "k": [1, 5],
+        "min_k": [1, 2],
+        "damping": [0, 1],
+        "sim_options": {"name": ["msd", "tmj"]},
+    }
     GridSearchCV(KNNBasic, grid, cv=3).fit(data)
     assert len(fits) == 2 * 3
 
@@ -136,12 +143,16 @@ def test_jobs_change_nothing(data, backend):
 def test_list_measures_follow_evaluate_ranking(split, threshold, user_based):
     names = ["precision@2", "recall@3", "NDCG@5", "map@5", "mrr@100", "hit@1"]
     options = {"name": ["jaccard"], "user_based": [user_based]}
-    search = GridSearchCV(KNNWithMeans, {"k": [1, 9, 3], "sim_options": options}, names, [split], threshold=threshold)
+    search = GridSearchCV(
+        KNNWithMeans, {"k": [1, 9, 3], "sim_options": options}, names, [split], threshold=threshold
+    )
     search.fit(None)
     for name in map(str.lower, names):
         metric, n = name.split("@")
         expected = [
-            evaluate_ranking(KNNWithMeans(**params).fit(split[0]), split[1], int(n), threshold)[metric]
+            evaluate_ranking(KNNWithMeans(**params).fit(split[0]), split[1], int(n), threshold)[
+                metric
+            ]
             for params in search.param_combinations
         ]
         assert search.cv_results[f"mean_test_{name}"] == pytest.approx(expected)

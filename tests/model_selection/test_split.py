@@ -19,7 +19,10 @@ def log(users, times):
 
 def items(cv, frame):
     return [
-        ([item for _, item, _ in sorted(train.build_testset(), key=lambda row: row[1])], [row[1] for row in test])
+        (
+            [item for _, item, _ in sorted(train.build_testset(), key=lambda row: row[1])],
+            [row[1] for row in test],
+        )
         for train, test in cv.split(frame)
     ]
 
@@ -62,7 +65,9 @@ def test_a_datasets_own_way_to_build_a_testset_is_respected():
 def test_time_split_steps_back():
     frame = log("a" * 10, [9, 8, 7, 6, 5, 4, 3, 2, 1, 0])
     assert items(TimeSplit(0.2, 2), frame) == [([*range(2, 10)], [0, 1]), ([*range(4, 10)], [2, 3])]
-    assert items(TimeSplit(3), frame) == items(TimeSplit(0.3), frame) == [([*range(3, 10)], [0, 1, 2])]
+    assert (
+        items(TimeSplit(3), frame) == items(TimeSplit(0.3), frame) == [([*range(3, 10)], [0, 1, 2])]
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,7 +77,9 @@ def test_equal_times_never_straddle_the_cut(times, n_test):
     assert items(TimeSplit(2), log("a" * 6, times))[0][1] == [*range(6 - n_test, 6)]
 
 
-@pytest.mark.parametrize(("n", "held"), [(1, [0, 6]), (3, [0, 3, 4, 6]), (0.4, [0, 4]), (0.5, [0, 4, 6])])
+@pytest.mark.parametrize(
+    ("n", "held"), [(1, [0, 6]), (3, [0, 3, 4, 6]), (0.4, [0, 4]), (0.5, [0, 4, 6])]
+)
 def test_leave_last_out(n, held):
     frame = log("aaaaabbc", [9, 1, 2, 3, 3, 5, 5, 7])
     assert items(LeaveLastOut(n), frame) == [(sorted({*range(8)} - {*held}), held)]
