@@ -10,7 +10,9 @@ from setuptools import Extension, setup
 BOUNDS_CHECKS = os.environ.get("SURPRISE_EXT_BOUNDSCHECK") == "1"
 
 # A fused multiply-add rounds once where Surprise rounds twice, which would cost bit parity.
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+# Nothing reads errno or the floating-point flags; saying so changes no value, and saves branches.
+EXACT = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-funroll-loops", *EXACT]
 
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)

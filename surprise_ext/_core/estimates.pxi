@@ -117,6 +117,11 @@ cdef class Estimator:
             prefetch(&self.yr.value[top.entries[p].tag])
         return found
 
+    cdef inline void prefetch_candidates(self, int y) noexcept nogil:
+        cdef Py_ssize_t count = min(length(self.yr, y), 512)
+        if count:
+            prefetch_all(&self.yr.column[self.yr.start[y]], count * sizeof(int))
+
     def one(
         self,
         Source source not None,
@@ -156,6 +161,8 @@ cdef class Estimator:
         with nogil:
             for q in range(n):
                 found = self.find_neighbors(source, top, xs[q], ys[q], ks[n_settings - 1])
+                if q + 1 < n:
+                    self.prefetch_candidates(ys[q + 1])
                 votes.sum_sim = votes.sum_ratings = used = 0
                 for s in range(n_settings):
                     more = max(0, min(found, ks[s]) - used)

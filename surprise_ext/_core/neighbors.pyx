@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from surprise_ext._core.prefetch cimport prefetch
+from surprise_ext._core.prefetch cimport prefetch, prefetch_all
 from surprise_ext._core.rows cimport Rows, length
 
 import numpy as np

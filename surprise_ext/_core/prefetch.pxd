@@ -19,6 +19,12 @@ cdef extern from *:
     PyObject* PyList_GET_ITEM(list items, Py_ssize_t place) noexcept
 
 
+cdef inline void prefetch_all(const void* address, Py_ssize_t n_bytes) noexcept nogil:
+    cdef Py_ssize_t offset
+    for offset in range(0, n_bytes, 64):
+        prefetch(<const char*> address + offset)
+
+
 cdef inline void prefetch_tuples(list items, Py_ssize_t place, bint with_text) noexcept:
     """For a walk over a list of tuples that is now at `place`.
 

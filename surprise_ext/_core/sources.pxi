@@ -89,13 +89,19 @@ cdef class MatrixSource(Source):
     """Reads a C-ordered float64 matrix in place. Its top row is that of x = first."""
 
     cdef const double[:, ::1] sim
+    cdef int xi  # the row that was read last
 
     def __init__(self, const double[:, ::1] sim not None, Py_ssize_t first=0):
-        self.sim = sim
+        self.sim, self.xi = sim, -1
         Source.__init__(self, first, first + sim.shape[0], sim.shape[1])
 
     cdef const double* read(self, int xi, const int* xs, Py_ssize_t count) except NULL nogil:
-        return &self.sim[xi - self.first, 0]
+        cdef const double* row = &self.sim[xi - self.first, 0]
+        if xi != self.xi and self.n_x < 32 * count < 32 * self.n_x:
+            # The xs will jump all over this row, and memory is much quicker in order.
+            prefetch_all(row, self.n_x * sizeof(double))
+            self.xi = xi
+        return row
 
 
 @cython.final

@@ -13,7 +13,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from surprise_ext._core.neighbors cimport Source
-from surprise_ext._core.prefetch cimport prefetch
+from surprise_ext._core.prefetch cimport prefetch, prefetch_all
 from surprise_ext._core.rows cimport Rows, length
 
 import numpy as np
@@ -235,6 +235,7 @@ cdef class PairLoop(Source):
                     self.finish(self.kernel, self, xi, &self.everyone[xj], n_x - xj, &sim[xi, 0])
                     self.clear(xj, n_x - xj)
                 for xj in range(top + 1 if upper else n_x, n_x):
+                    prefetch_all(&sim[min(xj + 8, n_x - 1), top], (bottom - top) * sizeof(double))
                     for xi in range(top, min(bottom, xj)):
                         sim[xj, xi] = sim[xi, xj]
                 top = bottom
