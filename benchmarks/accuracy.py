@@ -1,56 +1,106 @@
-"""KNNAuto's RMSE beside the best of Surprise's algorithms, and the time of its fit."""
+"""The RMSE of KNNBlend and KNNAuto beside Surprise's best and a factorisation machine."""
 
+import warnings
+
+import numpy as np
 import pandas as pd
 import surprise
 from joblib import Parallel, delayed
-from surprise.model_selection import train_test_split
 
-import surprise_ext
-from common import FILES, load, medians, parser, report, split
+import peers
+from common import RATED, load, medians, report, run_parts, split
+from speed import stock_split
+from surprise_ext import KNNAuto, KNNBaseline, KNNBlend, blend, load_ratings
 from surprise_ext.evaluation import thin
+from surprise_ext.model_selection import train_test_split
 
 ITEM_BASED = {"name": "pearson_baseline", "user_based": False}
-SETS = [(name, None) for name in FILES]
+SETS = [(name, None) for name in RATED]
 SETS += [("ml-100k", level) for level in (0.97, 0.98, 0.99, 0.995, 0.999)]
 
 
-def rmses(folder, name, sparsity, seed):
+def sides_of(folder, name, sparsity, seed):
+    warnings.filterwarnings("ignore", ".*leaves out the")
     data = load(folder, name)
-    data = thin(data, sparsity, seed) if sparsity else data
-    trainset, testset = train_test_split(data, test_size=0.2, random_state=seed)
+    return train_test_split(
+        thin(data, sparsity, seed) if sparsity else data, 0.2, random_state=seed
+    )
+
+
+def rmse(algo, trainset, testset):
+    return surprise.accuracy.rmse(algo.fit(trainset).test(testset), verbose=False)
+
+
+def of_ours(trainset, testset, seed):
+    return {cls.__name__: rmse(cls(seed), trainset, testset) for cls in (KNNAuto, KNNBlend)}
+
+
+def of_surprise(trainset, testset, seed):
     algos = {
         "BaselineOnly": surprise.BaselineOnly(verbose=False),
         # Ours predicts Surprise's numbers (parity.py), also where Surprise runs out of memory.
-        "KNNBaseline": surprise_ext.KNNBaseline(sim_options=ITEM_BASED, verbose=False),
+        "KNNBaseline": KNNBaseline(sim_options=ITEM_BASED, verbose=False),
         "SVD": surprise.SVD(random_state=seed),
         "SVD tuned": surprise.SVD(n_epochs=50, lr_all=0.01, reg_all=0.1, random_state=seed),
-        "KNNAuto": surprise_ext.KNNAuto(random_state=seed, verbose=False),
+        "SVD++": surprise.SVDpp(random_state=seed, cache_ratings=True),
     }
-    scores = {
-        label: surprise.accuracy.rmse(algo.fit(trainset).test(testset), verbose=False)
-        for label, algo in algos.items()
-    }
-    return {"data": f"{name} at {sparsity:.1%}" if sparsity else name, **scores}
+    return {label: rmse(algo, trainset, testset) for label, algo in algos.items()}
 
 
-def main():
-    folder = parser(__doc__).parse_args().folder
-    trainset, testset = split(folder, "ml-100k")
-    stock = surprise.KNNBaseline(sim_options=ITEM_BASED, verbose=False)
+def of_myfm(trainset, testset, seed):
+    misses = peers.myfm_estimates(trainset, testset, seed) - [rating for *_, rating in testset]
+    return {"myfm": np.sqrt(np.mean(misses**2))}
+
+
+def of_ratio_sparse(trainset, _, seed):
+    """On a validation split of the trainset: the default parts, without it and with it."""
+    sides = train_test_split(load_ratings(peers.frame(trainset)), 0.2, random_state=seed)
+    scores = {"without": rmse(KNNBlend(seed), *sides)}
+    blend.NEIGHBORHOODS.append(("ratio_sparse", 0, 40, 3))
+    try:
+        return scores | {"gain": scores["without"] - rmse(KNNBlend(seed), *sides)}
+    finally:
+        blend.NEIGHBORHOODS.pop()
+
+
+def scored(score, folder, name, sparsity, seed):
+    label = f"{name} at {sparsity:.1%}" if sparsity else name
+    return {"data": label, **score(*sides_of(folder, name, sparsity, seed), seed)}
+
+
+def table(score, folder, sets=SETS, n_seeds=3):
+    tasks = (delayed(scored)(score, folder, *one, seed) for one in sets for seed in range(n_seeds))
+    means = pd.DataFrame(Parallel(-1)(tasks)).groupby("data", sort=False).mean()
+    report(f"RMSE, 80/20, mean of {n_seeds} seeds", means.reset_index(), 4)
+
+
+def ours(folder):
+    table(of_ours, folder)
+
+
+def stock(folder):
+    table(of_surprise, folder)
+
+
+def myfm(folder):
+    table(of_myfm, folder)
+
+
+def ratio_sparse(folder):
+    table(of_ratio_sparse, folder, [("movietweetings", None), *SETS[-3:]], 10)
+
+
+def times(folder):
+    theirs = surprise.KNNBaseline(sim_options={"name": "pearson_baseline"}, verbose=False)
+    own_sides, stock_sides = split(folder, "ml-100k"), stock_split(folder, "ml-100k")
     jobs = {
-        "KNNAuto fit": lambda: surprise_ext.KNNAuto(0, verbose=False).fit(trainset),
-        "Surprise fit + test": lambda: stock.fit(trainset).test(testset),
-        "the same with its defaults": lambda: (
-            surprise.KNNBaseline(verbose=False).fit(trainset).test(testset)
-        ),
+        "KNNBlend": lambda: rmse(KNNBlend(0), *own_sides),
+        "KNNAuto": lambda: rmse(KNNAuto(0), *own_sides),
+        "Surprise's KNNBaseline": lambda: rmse(theirs, *stock_sides),
+        "myfm": lambda: peers.myfm_estimates(*split(folder, "ml-100k"), 0),
     }
-    report("Seconds on ml-100k", [medians(jobs, 3)], 2)
-
-    runs = Parallel(-1)(delayed(rmses)(folder, *one, seed) for one in SETS for seed in range(3))
-    table = pd.DataFrame(runs).groupby("data", sort=False).mean()
-    table["KNNAuto - best"] = table.KNNAuto - table.drop(columns="KNNAuto").min(axis=1)
-    report("RMSE, 80/20, mean of 3 seeds", table.reset_index(), 4)
+    report("Seconds for fit + test on ml-100k", [medians(jobs, 3)], 2)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, times, ours, stock, myfm, ratio_sparse)

@@ -4,6 +4,7 @@ import argparse
 import gc
 import multiprocessing
 import os
+import re
 import resource
 import statistics
 import sys
@@ -13,12 +14,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
-from surprise.model_selection import train_test_split
 
 from surprise_ext import load_ratings
+from surprise_ext.model_selection import train_test_split
 
-FILES = {
+RATED = {
     "ml-100k": "ml-100k/ml-100k/u.data",
     "ml-1m": "ml-1m/ml-1m/ratings.dat",
     "ml-latest-small": "ml-latest-small/ratings.csv",
@@ -27,18 +29,29 @@ FILES = {
     "jester": "jester-2k/ratings.tsv",
     "epinions": "epinions/ratings.tsv",
 }
+FILES = RATED | {
+    "steam": "steam/hours.csv",
+    "retailrocket": "retailrocket/views.csv",
+    "gowalla": "gowalla/train.csv",
+    "gowalla-test": "gowalla/test.csv",
+}
 THREAD_VARIABLES = ["OMP", "OPENBLAS", "MKL", "RAYON", "LK"]
 
 
-def parser(description):
-    result = argparse.ArgumentParser(description=description)
-    result.add_argument("folder", type=Path, help=f"holds {', '.join(FILES.values())}")
-    return result
+def run_parts(description, *parts):
+    """The command line of a script: call each part, or the named ones, with the folder."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help=f"holds {', '.join(FILES.values())}")
+    parser.add_argument("--only", nargs="+", choices=list(by_name), default=list(by_name))
+    args = parser.parse_args()
+    for name in args.only:
+        by_name[name](args.folder)
 
 
 def load(folder, name):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*repeated an earlier")
+        warnings.filterwarnings("ignore", ".*(repeated an earlier|is read as the rating)")
         return load_ratings(folder / FILES[name])
 
 
@@ -60,11 +73,25 @@ def medians(jobs, repeats):
     return {label: statistics.median(one[label] for one in times) for label in jobs}
 
 
-def around(time_slow_job, job, repeats=3):
-    """One time of a slow job, and the median of a quick one's from just before and after it."""
-    before = [seconds(job) for _ in range(repeats)]
-    slow = time_slow_job()
-    return slow, statistics.median(before + [seconds(job) for _ in range(repeats)])
+def around(slow_job, timers, repeats=3):
+    """One time of a slow job, and each timer's median from just before and after it."""
+    before = [[timer() for timer in timers] for _ in range(repeats)]
+    slow = seconds(slow_job)
+    after = [[timer() for timer in timers] for _ in range(repeats)]
+    return slow, *map(statistics.median, zip(*before, *after, strict=True))
+
+
+def synthetic(n_users, n_items, per_user, seed=0):
+    """Random ratings and times, with item popularity falling as rank^-0.8."""
+    rng, size = np.random.default_rng(seed), per_user * n_users
+    popularity = np.arange(1, n_items + 1) ** -0.8
+    columns = {
+        "user": rng.integers(n_users, size=size),
+        "item": rng.choice(n_items, size, p=popularity / popularity.sum()),
+        "rating": rng.integers(1, 6, size),
+        "timestamp": rng.integers(10**9, 2 * 10**9, size),
+    }
+    return pd.DataFrame(columns).drop_duplicates(["user", "item"])
 
 
 def fit_and_test(cls, trainset, testset, **sim_options):
@@ -82,8 +109,12 @@ def in_new_process(function, *args, threads=None):
 
 
 def peak_mb():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    """Of this process alone. On Linux, getrusage would start from the peak of its parent."""
+    if sys.platform == "linux":
+        return (
+            int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1.024e-3
+        )
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def report(title, rows, digits=3):

@@ -1,48 +1,50 @@
-"""The time of each measure beside our own pearson, and the peak memory of a dense fit."""
+"""The time of each measure beside our own pearson, and four measures beside other libraries'."""
 
-import gc
+import numpy as np
 
-import psutil
-
-from common import fit_and_test, in_new_process, medians, parser, peak_mb, report, split
-from surprise_ext import KNNWithMeans
+import peers
+from common import fit_and_test, load, medians, report, run_parts, split
+from surprise_ext import KNNBasic, KNNWithMeans
 from surprise_ext._measures.registry import MEASURES
 
 
-def times(folder, name, repeats):
-    trainset, testset = split(folder, name)
-    jobs = {
-        measure: fit_and_test(KNNWithMeans, trainset, testset, name=measure) for measure in MEASURES
-    }
-    jobs["cosine, whole profiles"] = fit_and_test(
-        KNNWithMeans, trainset, testset, name="cosine", common_ratings_only=False
-    )
-    return medians(jobs, repeats)
-
-
-def memory(folder, measure):
-    trainset, testset = split(folder, "ml-1m")
-    gc.collect()
-    loaded = psutil.Process().memory_info().rss / 1e6
-    fit_and_test(KNNWithMeans, trainset, testset, name=measure)()
-    matrix = 8 * trainset.n_users**2 / 1e6
-    return {"measure": measure, "matrix MB": matrix, "other MB": peak_mb() - loaded - matrix}
-
-
-def main():
-    folder = parser(__doc__).parse_args().folder
-    # First, while this process is small: a child's peak starts from its parent's.
-    rows = [in_new_process(memory, folder, name) for name in ("pearson", "ratio_sparse", "bcf")]
-    report("Peak memory above the loaded trainset, ml-1m", rows, 0)
-
-    results = {name: times(folder, name, 5) for name in ("ml-1m", "ml-100k", "jester")}
-    print({name: f"pearson takes {result['pearson']:.3f} s" for name, result in results.items()})
+def times(folder):
+    results = {}
+    for name in ("ml-1m", "jester"):
+        sides = split(folder, name)
+        jobs = {measure: fit_and_test(KNNWithMeans, *sides, name=measure) for measure in MEASURES}
+        results[name] = medians(jobs, 5)
     rows = [
         {"measure": measure, **{name: r[measure] / r["pearson"] for name, r in results.items()}}
-        for measure in results["ml-1m"]
+        for measure in MEASURES
     ]
     report("fit + test, as a multiple of pearson's", rows, 2)
 
 
+def agreement(folder):
+    import similaripy
+    from implicit.nearest_neighbours import BM25Recommender
+
+    trainset = load(folder, "ml-100k").build_full_trainset()
+    ratings, n = peers.matrix(trainset), trainset.n_items
+    common = {"matrix1": (ratings.T > 0).astype(np.float32).tocsr(), "k": n, "verbose": False}
+    bm25 = BM25Recommender(n, 1.2, 0.75)
+    bm25.fit(ratings, show_progress=False)
+    # A row of similaripy's rp3beta is the item that the user has; ours is the candidate.
+    theirs = {
+        "rp3beta": ({}, similaripy.rp3beta(alpha=0.7, beta=0.2, **common).T),
+        "asymmetric_cosine": ({"alpha": 0.3}, similaripy.asymmetric_cosine(alpha=0.3, **common)),
+        "tversky": ({"alpha": 0.3, "beta": 2}, similaripy.tversky(alpha=0.3, beta=2, **common)),
+        "bm25": ({}, bm25.similarity),
+    }
+    rows, off_diagonal = [], ~np.eye(n, dtype=bool)
+    for name, (own, matrix) in theirs.items():
+        options = {"name": name, "user_based": False, **own}
+        ours = KNNBasic(sim_options=options, verbose=False).fit(trainset).sim[off_diagonal]
+        gap = np.abs(ours - matrix.toarray()[off_diagonal]).max() / ours.max()
+        rows.append({"measure": name, "largest gap / largest value": f"{gap:.1e}"})
+    report("Item similarities on ml-100k, beside similaripy's (float32) and implicit's", rows)
+
+
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, times, agreement)

@@ -6,14 +6,14 @@ from itertools import product
 import surprise
 
 import surprise_ext
-from common import parser, report, split
+from common import report, run_parts, split
 
 CLASSES = ["KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline"]
 MEASURES = ["cosine", "msd", "pearson", "pearson_baseline"]
 
 
-def main():
-    trainset, testset = split(parser(__doc__).parse_args().folder, "ml-100k")
+def parity(folder):
+    trainset, testset = split(folder, "ml-100k")
     rows = []
     for cls, name, user_based in product(CLASSES, MEASURES, [True, False]):
         options = {"name": name, "user_based": user_based}
@@ -31,4 +31,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, parity)

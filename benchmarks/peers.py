@@ -1,15 +1,12 @@
-"""Other libraries' k-NN. Building their input is not timed, nor is building a Trainset."""
+"""Other libraries' models. Building their input is not timed, nor is building a Trainset."""
 
 import os
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix
-
-from common import seconds
-
-SAMPLE = 5  # the peers score one query or one user at a time, which takes them minutes
+from scipy.sparse import csr_matrix, identity
 
 
 def threads():
@@ -25,81 +22,124 @@ def matrix(trainset):
     return csr_matrix((ratings.rating, (ratings.user_id, ratings.item_id)))
 
 
-def sampled_queries(trainset, testset):
-    """All queries of every SAMPLE-th user, by inner id."""
+def inner_ids(trainset, testset):
+    """Of the users and of the items; -1 for an unknown one."""
     users, items = trainset._raw2inner_id_users, trainset._raw2inner_id_items
-    known = [(users[u], items[i]) for u, i, _ in testset if u in users and i in items]
-    return sorted(query for query in known if query[0] % SAMPLE == 0)
+    return np.array([(users.get(u, -1), items.get(i, -1)) for u, i, _ in testset]).T
 
 
-def fit_and_test_seconds(fit, test, share):
-    """A whole fit, plus the test of a sample scaled up to the whole testset."""
-    return seconds(fit) + seconds(test) / share
+def known_queries(trainset, testset):
+    return sorted(query for query in inner_ids(trainset, testset).T.tolist() if min(query) >= 0)
 
 
-def cornac_seconds(trainset, testset, user_based):
+def cornac_knn(trainset, testset, user_based):
+    """A job that fits and tests."""
     import cornac
 
     data = cornac.data.Dataset.from_uir(list(trainset.all_ratings()))
     data.matrix  # noqa: B018 - built on first use
-    queries = [(data.uid_map[u], data.iid_map[i]) for u, i in sampled_queries(trainset, testset)]
+    queries = [(data.uid_map[u], data.iid_map[i]) for u, i in known_queries(trainset, testset)]
     cls = cornac.models.UserKNN if user_based else cornac.models.ItemKNN
     model = cls(k=40, similarity="pearson", num_threads=threads(), verbose=False)
-    return fit_and_test_seconds(
-        lambda: model.fit(data),
-        lambda: [model.score(u, i) for u, i in queries],
-        len(queries) / len(testset),
-    )
+    return lambda: (model.fit(data), [model.score(u, i) for u, i in queries])
 
 
-def lenskit_seconds(trainset, testset, user_based):
+def lenskit_knn(trainset, testset, user_based):
+    """A job that fits and tests, one user at a time."""
     from lenskit.data import ItemList, RecQuery, from_interactions_df
     from lenskit.knn import ItemKNNScorer, UserKNNScorer
 
     data, wanted = from_interactions_df(frame(trainset)), defaultdict(list)
-    for u, i in sampled_queries(trainset, testset):
+    for u, i in known_queries(trainset, testset):
         wanted[u].append(i)
     queries = [(RecQuery(u, data.user_row(u)), ItemList(items)) for u, items in wanted.items()]
     scorer = (UserKNNScorer if user_based else ItemKNNScorer)(max_nbrs=40)
-    return fit_and_test_seconds(
-        lambda: scorer.train(data),
-        lambda: [scorer(*query) for query in queries],
-        sum(map(len, wanted.values())) / len(testset),
+    return lambda: (scorer.train(data), [scorer(*query) for query in queries])
+
+
+def myfm_estimates(trainset, testset, seed):
+    """A Bayesian factorisation machine of rank 10, with who rated what as features."""
+    from myfm import MyFMRegressor, RelationBlock
+    from scipy.sparse import hstack, vstack
+
+    ratings, rated = frame(trainset), matrix(trainset)
+    rated.data[:] = 1
+    tables = []
+    for side in (rated, rated.T.tocsr()):
+        others = side.multiply(1 / np.sqrt(side.sum(axis=1)))
+        table = hstack([identity(side.shape[0]), others])
+        tables.append(vstack([table, csr_matrix((1, table.shape[1]))]).tocsr())  # for unknown ids
+
+    def blocks(*ids):
+        return [RelationBlock(at % t.shape[0], t) for at, t in zip(ids, tables, strict=True)]
+
+    model = MyFMRegressor(rank=10, random_seed=seed)
+    model.fit(
+        None,
+        ratings.rating.to_numpy(),
+        X_rel=blocks(ratings.user_id.to_numpy(), ratings.item_id.to_numpy()),
+        group_shapes=[*rated.shape, *rated.shape[::-1]],
+        n_iter=200,
+        n_kept_samples=150,
+        callback=lambda *_: (False, None),
+    )
+    return np.clip(
+        model.predict(None, blocks(*inner_ids(trainset, testset))), *trainset.rating_scale
     )
 
 
-def implicit_lists(trainset):
-    """The job returns each inner user id's ten inner item ids."""
+# Each of these takes a users by items matrix of ones, and gives every user's n best items.
+
+
+def implicit_lists(model, ones, n):
+    model.fit(ones, show_progress=False)
+    return model.recommend(np.arange(ones.shape[0]), ones, N=n)[0]
+
+
+def implicit_cosine(ones, n=10):
     from implicit.nearest_neighbours import CosineRecommender
 
-    ratings = matrix(trainset)
-
-    def job():
-        model = CosineRecommender(K=40, num_threads=threads())
-        model.fit(ratings, show_progress=False)
-        return model.recommend(np.arange(trainset.n_users), ratings, N=10)[0]
-
-    return job
+    model = CosineRecommender(K=40, num_threads=threads())
+    return implicit_lists(model, ones.astype(np.float64), n)
 
 
-def lenskit_lists(trainset):
-    """As `implicit_lists`. Feedback is implicit, the mode that LensKit has for ranking."""
-    from lenskit.data import ItemList, RecQuery, from_interactions_df
-    from lenskit.knn import ItemKNNScorer
+def implicit_bm25(ones, n, k, k1, b):
+    from implicit.nearest_neighbours import BM25Recommender
 
-    data = from_interactions_df(frame(trainset))
-    queries = [RecQuery(u, data.user_row(u)) for u in trainset.all_users()]
-    everything = ItemList(item_nums=np.arange(data.item_count), vocabulary=data.items)
+    return implicit_lists(BM25Recommender(k, k1, b, threads()), ones.astype(np.float64), n)
 
-    def job():
-        scorer = ItemKNNScorer(max_nbrs=40, save_nbrs=40, feedback="implicit")
-        scorer.train(data)
-        lists = []
-        for query in queries:
-            scores = np.nan_to_num(scorer(query, everything).scores())
-            scores[query.query_items.numbers(vocabulary=data.items)] = 0
-            best = np.argpartition(-scores, 10)[:10]
-            lists.append(everything.ids()[best[np.argsort(-scores[best])]])
-        return lists
 
-    return job
+def implicit_als(ones, n, factors, reg, alpha):
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):  # as its manual asks
+        model = AlternatingLeastSquares(factors, reg, alpha, num_threads=threads(), random_state=0)
+        model.fit(ones, show_progress=False)
+    return model.recommend(np.arange(ones.shape[0]), ones, N=n)[0]
+
+
+def ease(ones, n, reg):
+    """Steck 2019, in plain NumPy."""
+    weights = np.linalg.inv((ones.T @ ones).toarray() + reg * np.eye(ones.shape[1], dtype="f4"))
+    weights /= -weights.diagonal()
+    np.fill_diagonal(weights, 0)
+    scores = ones @ weights
+    scores[ones.nonzero()] = -np.inf
+    return np.argsort(-scores, axis=1)[:, :n]
+
+
+def as_algorithm(trainset, lists):
+    """Ready-made lists in the shape that evaluate_ranking takes."""
+    us, places = np.nonzero(lists >= 0)
+    raw = (
+        map(trainset.to_raw_uid, us.tolist()),
+        map(trainset.to_raw_iid, lists[us, places].tolist()),
+    )
+    return with_lists(trainset, pd.DataFrame(zip(*raw, strict=True), columns=["user", "item"]))
+
+
+def with_lists(trainset, rows):
+    return SimpleNamespace(
+        trainset=trainset, recommend_all=lambda n, users: rows[rows.user.isin(users)]
+    )

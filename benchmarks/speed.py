@@ -1,138 +1,218 @@
-"""Speed beside Surprise and other libraries: the table in docs/benchmarks.md, and its chart."""
+"""Speed beside Surprise and other libraries, on every core and on one thread."""
 
 import os
-import sys
 from functools import partial
+from unittest import mock
 
-import pandas as pd
+import numpy as np
 import surprise
-from surprise.model_selection import GridSearchCV, KFold
-from surprise_ext._core.ratings import read_trainset
+import surprise.model_selection
 
 import peers
 import surprise_ext
 from common import (
+    FILES,
     around,
     fit_and_test,
     in_new_process,
     load,
     medians,
-    parser,
     report,
+    run_parts,
     seconds,
     split,
 )
 
+THREADS = sorted({os.cpu_count(), 1}, reverse=True)
+STOCK_MEASURES = ["cosine", "msd", "pearson", "pearson_baseline"]
+KS = list(range(10, 121, 10))
 
-def row(work, peer, theirs, ours):
-    print(f"{work}: {peer} {theirs:.3f} s, ours {ours:.3f} s", file=sys.stderr, flush=True)
-    return {"work": work, "peer": peer, "peer s": theirs, "ours s": ours, "ratio": theirs / ours}
+
+@surprise_ext.formula(symmetric=True)
+def closeness(pair):
+    return pair.sum(lambda co: 1 / (1 + abs(co.ri - co.rj))) / np.sqrt(pair.i.count * pair.j.count)
 
 
-def beside_surprise(folder):
-    rows, all_cores = [], os.cpu_count()
+def stock_data(folder, name):
+    return surprise.Dataset.load_from_file(folder / FILES[name], surprise.Reader(name))
+
+
+def stock_split(folder, name):
+    return surprise.model_selection.train_test_split(stock_data(folder, name), 0.2, random_state=0)
+
+
+def versus_surprise(work, theirs, new_job, scale=1):
+    """`new_job()` prepares one of our runs, so that none finds what an earlier one has cached."""
+
+    def timer(threads):
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
+            return seconds(new_job())
+
+    stock, *ours = around(theirs, [partial(timer, threads) for threads in THREADS], repeats=4)
+    row = {"work": work, "Surprise s": stock * scale}
+    for threads, time in zip(THREADS, ours, strict=True):
+        row |= {f"ours s ({threads})": time, f"ratio ({threads})": stock * scale / time}
+    report("Beside Surprise, by our number of threads", [row])
+
+
+def fits(folder):
     for name in ("ml-100k", "ml-1m"):
-        trainset, testset = split(folder, name)
-        stock, ours = (
-            fit_and_test(package.KNNWithMeans, trainset, testset)
-            for package in (surprise, surprise_ext)
-        )
-        if name == "ml-100k":
-            theirs, mine = medians({"stock": stock, "ours": ours}, 7).values()
-        else:
-            theirs, mine = around(partial(seconds, stock), ours)
-        rows.append({"threads": all_cores, **row(f"fit + test, {name}", "Surprise", theirs, mine)})
-        alone = in_new_process(ours_alone, folder, name, threads=1)
-        rows.append({"threads": 1, **row(f"fit + test, {name}", "Surprise", theirs, alone)})
+        data = load(folder, name)
 
-    trainset, testset = split(folder, "ml-100k")
-    data = load(folder, "ml-100k")
+        def ours(data=data):
+            sides = surprise_ext.model_selection.train_test_split(data, 0.2, random_state=0)
+            return fit_and_test(surprise_ext.KNNWithMeans, *sides)
+
+        theirs = fit_and_test(surprise.KNNWithMeans, *stock_split(folder, name))
+        versus_surprise(f"fit + test, {name}", theirs, ours)
+
+    trainset, testset = stock_split(folder, "ml-100k")
 
     def predict_loop(package):
         algo = package.KNNWithMeans(sim_options={"name": "pearson"}, verbose=False).fit(trainset)
         return lambda: [algo.predict(*query) for query in testset]
 
-    def grid_search(package):
-        names = ["cosine", "msd", "pearson", "pearson_baseline"]
-        grid = {"k": [20, 40, 60], "sim_options": {"name": names}, "verbose": [False]}
-        return lambda: GridSearchCV(package.KNNWithMeans, grid, cv=KFold(3, 0)).fit(data)
-
-    times = medians({"stock": predict_loop(surprise), "ours": predict_loop(surprise_ext)}, 3)
-    rows.append({"threads": 1, **row("predict() loop, ml-100k", "Surprise", *times.values())})
-    times = around(partial(seconds, grid_search(surprise)), grid_search(surprise_ext), 2)
-    rows.append({"threads": all_cores, **row("GridSearchCV, ml-100k", "Surprise", *times)})
-    return rows
+    versus_surprise("predict() loop", predict_loop(surprise), partial(predict_loop, surprise_ext))
 
 
-def ours_alone(folder, name):
-    return medians({"ours": fit_and_test(surprise_ext.KNNWithMeans, *split(folder, name))}, 5)[
-        "ours"
-    ]
+def searches(folder):
+    def grid_search(package, data, ks):
+        options = {"name": STOCK_MEASURES, "user_based": [True, False]}
+        grid = {"k": ks, "sim_options": options, "verbose": [False]}
+        tools = package.model_selection
+        return lambda: tools.GridSearchCV(package.KNNWithMeans, grid, cv=tools.KFold(3, 0)).fit(
+            data
+        )
+
+    def cross_validation(package, data):
+        options = {"name": "pearson", "user_based": False}
+        algo, tools = (
+            package.KNNWithMeans(sim_options=options, verbose=False),
+            package.model_selection,
+        )
+        return lambda: tools.cross_validate(algo, data, cv=tools.KFold(5, 0))
+
+    versus_surprise(
+        "GridSearchCV, ml-100k; Surprise at k=60, times 12",
+        grid_search(surprise, stock_data(folder, "ml-100k"), [60]),
+        partial(grid_search, surprise_ext, load(folder, "ml-100k"), KS),
+        len(KS),
+    )
+    versus_surprise(
+        "cross_validate, ml-1m, item-based",
+        cross_validation(surprise, stock_data(folder, "ml-1m")),
+        partial(cross_validation, surprise_ext, load(folder, "ml-1m")),
+    )
 
 
-def beside_others(folder):
+def formula(folder):
+    trainset, data = stock_data(folder, "ml-1m").build_full_trainset(), load(folder, "ml-1m")
+    stock = surprise.KNNBasic(sim_options={"name": "pearson"}, verbose=False)
+    for symmetric in (True, False):
+        options = {"name": surprise_ext.formula(closeness.function, symmetric=symmetric)}
+        versus_surprise(
+            f"fit of a formula, symmetric={symmetric}, beside pearson",
+            partial(stock.fit, trainset),
+            lambda options=options: partial(
+                surprise_ext.KNNBasic(sim_options=options, verbose=False).fit, data
+            ),
+        )
+
+
+def row(work, peer, theirs, ours):
+    times = {"peer s": theirs, "ours s": ours, "ratio": theirs / ours}
+    return {"work": work, "peer": peer, "threads": peers.threads(), **times}
+
+
+def beside_matrix_libraries(folder):
     import similaripy
     from sklearn.metrics.pairwise import cosine_similarity
 
-    trainset, testset = split(folder, "ml-1m")
+    ratings = peers.matrix(load(folder, "ml-1m").build_full_trainset())
+    ones, dense = (ratings > 0).astype(np.float32), ratings.toarray()
+
+    def fitted(data, **options):
+        return surprise_ext.KNNBasic(sim_options=options, verbose=False).fit(data)
+
+    def jaccard(matrix):
+        return similaripy.jaccard(matrix, k=100, verbose=False, num_threads=peers.threads())
+
+    cases = {
+        ("top-100 Jaccard, users", "similaripy"): [
+            lambda: fitted(ones, name="jaccard").neighbor_graph(100),
+            partial(jaccard, ones),
+        ],
+        ("top-100 Jaccard, items", "similaripy"): [
+            lambda: fitted(ones, name="jaccard", user_based=False).neighbor_graph(100),
+            partial(jaccard, ones.T.tocsr()),
+        ],
+        ("binary cosine, fit + all lists", "implicit"): [
+            lambda: fitted(ones, name="binary_cosine", user_based=False).recommend_all(10),
+            partial(peers.implicit_cosine, ones),
+        ],
+        ("full cosine matrix", "scikit-learn"): [
+            lambda: fitted(ratings, name="cosine", common_ratings_only=False),
+            partial(cosine_similarity, ratings),
+            partial(cosine_similarity, dense),
+        ],
+    }
+    rows = []
+    for labels, jobs in cases.items():
+        ours, *theirs = medians(dict(enumerate(jobs)), 11).values()
+        rows.append(row(*labels, min(theirs), ours))
+    return rows
+
+
+def beside_knn_libraries(folder):
     rows = []
     for side, user_based in (("user", True), ("item", False)):
-        ours = fit_and_test(surprise_ext.KNNWithMeans, trainset, testset, user_based=user_based)
-        for peer, timed in (("Cornac", peers.cornac_seconds), ("LensKit", peers.lenskit_seconds)):
-            times = around(partial(timed, trainset, testset, user_based), ours, 2)
-            rows.append(row(f"fit + test, ml-1m, {side}-based", peer, *times))
 
-    def fitted(**options):
-        return surprise_ext.KNNBasic(sim_options=options, verbose=False).fit(trainset)
+        def ours(user_based=user_based):
+            sides = split(folder, "ml-1m")
+            return seconds(fit_and_test(surprise_ext.KNNWithMeans, *sides, user_based=user_based))
 
-    sparse = peers.matrix(trainset)
-    dense = sparse.toarray()
-    jobs = {
-        "sparse": lambda: cosine_similarity(sparse),
-        "dense": lambda: cosine_similarity(dense),
-        "cosine": lambda: fitted(name="cosine", common_ratings_only=False),
-        "similaripy": lambda: similaripy.jaccard(
-            sparse, k=100, binary=True, verbose=False, num_threads=peers.threads()
-        ),
-        "graph": lambda: fitted(name="jaccard").neighbor_graph(100),
-        "reading": lambda: read_trainset(trainset, True),
-    }
-    times = medians(jobs, 5)
-    print(f"Of our times for the matrix and the graph, {times['reading']:.3f} s reads the Trainset")
-    best = min(times["sparse"], times["dense"])
-    rows.append(row("full cosine matrix, ml-1m", "scikit-learn", best, times["cosine"]))
-    rows.append(row("top-100 Jaccard, ml-1m", "similaripy", times["similaripy"], times["graph"]))
-    return [{"threads": peers.threads(), **one} for one in rows]
+        for peer, job in (("Cornac", peers.cornac_knn), ("LensKit", peers.lenskit_knn)):
+            times = around(job(*split(folder, "ml-1m"), user_based), [ours], 2)
+            rows.append(row(f"fit + test, {side}-based", peer, *times))
+    return rows
 
 
-def draw(rows, path):
-    from matplotlib.figure import Figure
-
-    table = pd.DataFrame(rows).drop_duplicates(["work", "peer"])  # all cores come first
-    figure = Figure((7.5, 0.36 * len(table) + 0.8), layout="constrained")
-    ax = figure.subplots()
-    bars = ax.barh(table.peer + ": " + table.work, table.ratio - 1, left=1, color="#2a6f97")
-    ax.bar_label(bars, [f"{r:.0f}x" if r >= 10 else f"{r:.1f}x" for r in table.ratio], padding=3)
-    ax.set(xscale="log", xlim=(min(1, 0.8 * table.ratio.min()), 2 * table.ratio.max()))
-    ax.set_xlabel("Their time / surprise-ext's time, in the same run")
-    ax.xaxis.set_major_formatter("{x:g}x")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.invert_yaxis()
-    figure.savefig(path, dpi=110)
+def matrix_libraries(folder):
+    for threads in THREADS:
+        report("On ml-1m", in_new_process(beside_matrix_libraries, folder, threads=threads))
 
 
-def main():
-    arguments = parser(__doc__)
-    arguments.add_argument("--chart", metavar="FILE", help="such as docs/speed.png")
-    arguments.add_argument("--only", choices=["surprise", "others"], help="run one half")
-    args = arguments.parse_args()
-    rows = [] if args.only == "others" else in_new_process(beside_surprise, args.folder)
-    for threads in [] if args.only == "surprise" else sorted({os.cpu_count(), 1}, reverse=True):
-        rows += in_new_process(beside_others, args.folder, threads=threads)
-    report("KNNWithMeans, pearson, k=40, user-based and 80/20 unless stated", rows)
-    if args.chart:
-        draw(rows, args.chart)
+def knn_libraries(folder):
+    for threads in THREADS:
+        report("On ml-1m", in_new_process(beside_knn_libraries, folder, threads=threads))
+
+
+def loading(folder):
+    jobs = {"Surprise": lambda: stock_data(folder, "ml-1m"), "ours": lambda: load(folder, "ml-1m")}
+    report("Seconds to read ml-1m", [medians(jobs, 7)], 2)
+
+
+def one_list(folder):
+    data, rows = load(folder, "ml-1m"), []
+    trainset = data.build_full_trainset()
+    users = [trainset.to_raw_uid(u) for u in range(0, trainset.n_users, 30)]
+    items = [trainset.to_raw_iid(i) for i in trainset.all_items()]
+    options = {"name": "jaccard", "user_based": False}
+    for label, model in {
+        "item jaccard": surprise_ext.KNNBasic(sim_options=options, verbose=False).fit(data),
+        "KNNRidge": surprise_ext.KNNRidge(random_state=0).fit(data),
+    }.items():
+        calls = {
+            "recommend": model.recommend,
+            "with 3,000 candidates": partial(model.recommend, candidates=items[:3000]),
+            "recommend_for, 30 items": lambda _, model=model: model.recommend_for(items[:30]),
+        }
+        jobs = {name: lambda call=call: list(map(call, users)) for name, call in calls.items()}
+        times = {name: 1e3 * time / len(users) for name, time in medians(jobs, 5).items()}
+        rows.append({"model": label, **times})
+    report("Milliseconds for one list on ml-1m", rows, 2)
 
 
 if __name__ == "__main__":
-    main()
+    parts = fits, searches, formula, matrix_libraries, knn_libraries, loading, one_list
+    run_parts(__doc__, *parts)
