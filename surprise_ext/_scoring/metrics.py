@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from .._core import checks
 from .._core.rows import Rows
@@ -41,7 +42,7 @@ class Relevant:
                 )
             )
         users, places = np.unique(us[keep], return_inverse=True)
-        keys = np.unique(_keys(places, its[keep]))
+        keys = np.sort(pd.unique(_keys(places, its[keep])))  # np.unique hashes these slowly
         return cls(users, np.bincount(keys >> 32), keys)
 
     def sample(self, n_users: int, rng: np.random.RandomState) -> Relevant:

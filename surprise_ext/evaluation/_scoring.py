@@ -26,7 +26,7 @@ def list_scores(run: Run, n: int, threshold: float | None) -> dict[str, Any]:
     """Coverage, and the other metrics for each user of `fold.relevant(threshold)`."""
     lists = run.lists(n, threshold)
     scores: dict[str, Any] = run.fold.relevant(threshold).scores(lists, n)
-    coverage = len(np.unique(lists.indices)) / len(run.fold.train.items)
+    coverage = np.count_nonzero(np.bincount(lists.indices)) / len(run.fold.train.items)
     return {name: scores.pop(name) for name in ("precision", "recall", "ndcg")} | {
         "coverage": coverage,
         **scores,
