@@ -1,13 +1,16 @@
-"""The README's examples run, and the manual keeps up with the code."""
+"""The manual's examples run, and its tables keep up with the code."""
 
+import importlib
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
-import surprise_ext
+from helpers import random_frame
 from surprise_ext._measures.options import KEYS
 from surprise_ext._measures.registry import MEASURES
+from surprise_ext.cli import main
 
 ROOT = Path(__file__).parent.parent
 
@@ -16,11 +19,27 @@ def text(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/recommending.md", "docs/evaluation.md"])
-def test_python_examples_run(page):
-    examples = re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)
-    assert examples
-    exec(compile("\n".join(examples), page, "exec"), {})
+def blocks(page):
+    return re.findall(r"```(python|sh)\n(.*?)```", text(page), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/faster.md", "docs/research.md", "docs/event-log.md"]
+)
+def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    events = random_frame(40, 30, 0.3).drop(columns="rating")
+    events.replace({"u1": "c17", "i1": "tea", "i2": "jam"}).to_csv("events.csv", index=False)
+    Path("stock.txt").write_text("tea\njam\ni3\n")
+    Path("mine.py").write_text(blocks("docs/research.md")[0][1])
+
+    names = {}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page, "exec"), names)
+        for command in re.findall(r"^surprise-ext (.*)", code, re.MULTILINE):
+            assert main(shlex.split(command)) == 0, command
+    assert names
 
 
 def test_every_measure_and_option_has_a_row():
@@ -28,16 +47,21 @@ def test_every_measure_and_option_has_a_row():
     assert rows == {*MEASURES, *KEYS}
 
 
-def test_the_api_reference_names_everything_public():
-    names = [
-        *surprise_ext.__all__,
-        *surprise_ext.evaluation.__all__,
-        *surprise_ext.datasets.__all__,
-    ]
-    assert [name for name in names if name not in text("docs/api.md")] == []
+def test_the_list_of_public_names_is_exact():
+    rows = dict(re.findall(r"^\| `([\w.]+)` \|(.*)", text("docs/api.md"), re.MULTILINE))
+    submodules = {"datasets", "evaluation", "model_selection", "similarities"}
+    assert len(rows) == 4
+    for module, names in rows.items():
+        public = set(importlib.import_module(module).__all__) - submodules
+        assert set(re.findall(r"`(\w+)`", names)) == public
 
 
-def test_links_lead_to_files():
+def test_links_lead_to_files_and_headings():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text(page)):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", text(path), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+                assert anchor in slugs, f"{page.name}: {target}#{anchor}"

@@ -5,11 +5,12 @@ import pickle
 import pickletools
 from pathlib import Path
 
+import numpy as np
 import pytest
 from surprise import dump
 
-from helpers import all_pairs, each_class, each_storage, fit
-from surprise_ext import KNNAuto, KNNBasic
+from helpers import all_pairs, as_rows, each_class, each_storage, fit, random_trainset
+from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge
 from surprise_ext._model import saving
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -33,14 +34,37 @@ def test_an_unfitted_model_pickles(split, algo):
     assert copies[0].fit(split[0]).test(split[1]) == copies[1].fit(split[0]).test(split[1])
 
 
-def test_a_saved_model_names_no_private_module(split):
-    auto = KNNAuto(0).fit(split[0])
-    auto.recommend_all()
-    saved = pickle.dumps([auto, fit(split[0], storage="on_demand")])
+def test_a_saved_model_names_no_private_module_and_no_trainset(split):
+    models = [cls(random_state=0).fit(split[0]) for cls in (KNNAuto, KNNBlend, KNNRidge)]
+    models.append(fit(split[0], storage="on_demand"))
+    for model in models:
+        model.recommend_all(fill=True)
+    saved = pickle.dumps(models)
     texts = {value for _, value, _ in pickletools.genops(saved) if isinstance(value, str)}
-    modules = {text for text in texts if text.startswith(("surprise_ext", "pandas"))}
-    assert modules == {"surprise_ext.auto", "surprise_ext.knns"}
-    assert pickle.loads(saved)[0].trials_.equals(auto.trials_)
+    modules = {text for text in texts if text.startswith(("surprise", "pandas"))}
+    assert modules == {f"surprise_ext.{name}" for name in ("auto", "blend", "ridge", "knns")}
+    assert pickle.loads(saved)[0].trials_.equals(models[0].trials_)
+
+
+def test_a_matrix_is_saved_only_if_the_user_may_have_edited_it():
+    algo = fit(random_trainset(400, 10), "pearson")
+    assert len(pickle.dumps(algo)) < 8 * 400**2 / 10
+    algo.sim[0, 1] = 7
+    assert pickle.loads(pickle.dumps(algo)).sim[0, 1] == 7
+
+
+def test_rarer_objects_of_format_1_open():
+    saved = pickle.loads((SAVED / "format-1-more.pickle").read_bytes())
+    trainset = random_trainset(9, 7, 0.5)
+    for label, (algo, estimates, lists) in saved["models"].items():
+        again = pickle.loads(pickle.dumps(algo))
+        for model in (algo, again):
+            found = [p.est for p in model.test(all_pairs(trainset))]
+            assert found == pytest.approx(estimates, rel=1e-12), label
+            assert as_rows(model.recommend_all(2)) == [pytest.approx(row) for row in lists], label
+    assert all(algo.fit(trainset).predict("u1", "i1").est > 0 for algo in saved["unfitted"])
+    on_demand, dense = saved["sim"]
+    np.testing.assert_allclose(np.asarray(on_demand), dense, rtol=1e-12)
 
 
 @pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
