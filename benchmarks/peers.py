@@ -2,6 +2,8 @@
 
 import os
 from collections import defaultdict
+from contextlib import redirect_stderr
+from io import StringIO
 from types import SimpleNamespace
 
 import numpy as np
@@ -74,15 +76,16 @@ def myfm_estimates(trainset, testset, seed):
         return [RelationBlock(at % t.shape[0], t) for at, t in zip(ids, tables, strict=True)]
 
     model = MyFMRegressor(rank=10, random_seed=seed)
-    model.fit(
-        None,
-        ratings.rating.to_numpy(),
-        X_rel=blocks(ratings.user_id.to_numpy(), ratings.item_id.to_numpy()),
-        group_shapes=[*rated.shape, *rated.shape[::-1]],
-        n_iter=200,
-        n_kept_samples=150,
-        callback=lambda *_: (False, None),
-    )
+    with redirect_stderr(StringIO()):  # its progress bar
+        model.fit(
+            None,
+            ratings.rating.to_numpy(),
+            X_rel=blocks(ratings.user_id.to_numpy(), ratings.item_id.to_numpy()),
+            group_shapes=[*rated.shape, *rated.shape[::-1]],
+            n_iter=200,
+            n_kept_samples=150,
+            callback=lambda *_: (False, None),
+        )
     return np.clip(
         model.predict(None, blocks(*inner_ids(trainset, testset))), *trainset.rating_scale
     )

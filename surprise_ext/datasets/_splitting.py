@@ -1,7 +1,7 @@
 """The columns of a delimited file, block by block. No row is dropped but an empty one.
 
-pandas splits a block that is a plain grid. It would pad a short row and guess at a stray quote,
-so any other block goes to the csv module, which lets us name the line of a fault.
+pandas splits a block that is a regular grid. Any other block goes to the csv module, which lets us
+name the line of a fault.
 """
 
 import csv
@@ -13,6 +13,7 @@ import pandas as pd
 
 from .._core.checks import argument
 from ._fields import RARELY_QUOTED, SPACES, bad_quote, delimiter, read_rows, with_delimiter
+from ._grid import Grid, grid_of
 from ._layout import Layout
 from ._numbers import is_number
 from ._text import NEWLINE, BadFile
@@ -35,27 +36,24 @@ class Splitter:
                 block, self.line = block.split(NEWLINE, skip)[-1], self.line + skip
             n_lines = block.count(NEWLINE)
             if block.strip():
-                if fields := self._grid(block, n_lines):
-                    yield fields, range(self.line, self.line + n_lines)
+                if chunk := self._by_pandas(block):
+                    yield chunk
                 else:
                     lines = io.StringIO(block).readlines()
                     yield self._checked(*self._rows(lines))
                     n_lines = len(lines)  # a quoted field may have drawn in the next block
             self.line += n_lines
 
-    def _grid(self, block: str, n_lines: int) -> dict[str, list[str]] | None:
+    def _by_pandas(self, block: str) -> Chunk | None:
         layout, mark = self.layout, delimiter(self.sep)
-        width = block.count(mark, 0, block.index(NEWLINE)) + 1
-        if '"' in block or not mark.isascii() or width < layout.least:
+        if self.sep == SPACES:
+            block, given = _with_single_spaces(block), block
+            if '"' in block and block != given:
+                return None
+        grid = grid_of(data := block.encode(), ord(mark)) if mark.isascii() else None
+        if grid is None or grid.width < layout.least or self._has_doubtful_quotes(block, grid):
             return None
-        if self.sep == SPACES and any(run in NEWLINE + block for run in ("  ", "\n ", " \n")):
-            return None
-        data = block.encode()
-        codes = np.frombuffer(data, np.uint8)
-        ends = codes[(codes == ord(mark)) | (codes == ord(NEWLINE))]
-        if len(ends) != n_lines * width or (ends[width - 1 :: width] != ord(NEWLINE)).any():
-            return None
-        extra = range(layout.most, width)
+        extra = range(layout.most, grid.width)
         frame = pd.read_csv(
             io.BytesIO(data),
             sep=mark,
@@ -63,13 +61,24 @@ class Splitter:
             usecols=sorted({*layout.place.values(), *extra}),
             dtype=object,
             na_filter=False,
-            skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
         )
         fields = {role: frame[place].tolist() for role, place in layout.place.items()}
-        is_plain = all(map(str.strip, next(iter(fields.values()))))
-        return fields if is_plain and not any(any(frame[place]) for place in extra) else None
+        is_full = len(frame) == len(grid.first_lines) and all(map(str.strip, fields["item"]))
+        if not is_full or any(any(frame[place]) for place in extra):
+            return None
+        if grid.first_lines[-1] == len(frame) - 1:
+            return fields, range(self.line, self.line + len(frame))
+        return fields, self.line + grid.first_lines  # type: ignore[return-value]
+
+    def _has_doubtful_quotes(self, block: str, grid: Grid) -> bool:
+        """Whether `_row_at` might take one for text, or would have to note it."""
+        matter = grid.has_quoted_marks or grid.quoted_columns & {*self.layout.place.values()}
+        if matter and self.sep in RARELY_QUOTED and "closed" not in self.first_with:
+            return True
+        lines = block.split(NEWLINE) if len(grid.later_lines) else []
+        return any(self._is_row(lines[at] + NEWLINE) for at in grid.later_lines.tolist())
 
     def _rows(self, lines: list[str]) -> Numbered:
         has_lone_quotes = self.sep in RARELY_QUOTED
@@ -189,3 +198,9 @@ class Splitter:
                 f"holds a {self.sep!r}; if that is not the separator, give {argument('sep')}."
             )
         return True
+
+
+def _with_single_spaces(block: str) -> str:
+    while "  " in block:
+        block = block.replace("  ", " ")
+    return block.replace(" \n", NEWLINE).replace("\n ", NEWLINE).lstrip(" ")

@@ -6,11 +6,11 @@ import warnings
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from surprise_ext import load_ratings
-from surprise_ext.datasets import _text
+from surprise_ext.datasets import _splitting, _text
 
 ids = st.text('01ae.NAé ,;|:"\t', min_size=1, max_size=6).filter(lambda text: text == text.strip())
 values = st.integers(-40, 40).map(lambda n: n / 4)
@@ -99,3 +99,32 @@ def test_noise_gives_ratings_or_a_cause(load, content, layout, name):
             assert f"{name}: " in str(error)
         else:
             assert rows and all(user and item for user, item, _ in rows)
+
+
+FIELDS = ["a", "7", "7", " b", "", '"', '""', '"c"', ' "d"', '7"', '"e""f"', '"g{0}7"', '"h\n\ni"']
+
+
+@many
+@given(
+    st.lists(
+        st.tuples(*[st.sampled_from(FIELDS)] * 2, st.sampled_from(["", "", "\n"])), min_size=1
+    ),
+    st.sampled_from([",", "\t", "::", " "]),
+    st.sampled_from([20, _text.BLOCK]),
+)
+def test_pandas_and_the_csv_module_agree(load, rows, sep, block):
+    assume(sep != " " or all(note != '""' for _, note, _ in rows))  # only pandas sees that field
+    lines = [f"u{n}{sep}{item}{sep}4{sep}{note}\n{gap}" for n, (item, note, gap) in enumerate(rows)]
+    content = (sep.join(["user", "item", "rating", "note\n"]) + "".join(lines)).format(sep)
+
+    def outcome():
+        try:
+            return load(content, sep=sep)
+        except ValueError as error:
+            return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_text, "BLOCK", block)
+        quick = outcome()
+        patch.setattr(_splitting, "grid_of", lambda *_: None)
+        assert quick == outcome()
