@@ -47,6 +47,8 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> float:
+    if type(value) in (int, float) and least <= value <= most and abs(value) < 1e300:
+        return float(value)  # as above
     if not (_is_number(value) and least <= value <= most and _is_finite(value)):
         rule = f"a number from {least:g} to {most:g}"
         if most == math.inf:

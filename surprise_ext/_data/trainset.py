@@ -91,11 +91,8 @@ def from_plain(plain: dict[str, Any], rating_scale: Any) -> ArrayTrainset:
 
 
 def is_rated(inner_id: Any, counts: np.ndarray) -> bool:
-    return bool(
-        isinstance(inner_id, (int, np.integer))
-        and 0 <= inner_id < len(counts)
-        and bool(counts[inner_id])
-    )
+    is_inner = type(inner_id) is int or isinstance(inner_id, int | np.integer)
+    return is_inner and 0 <= inner_id < len(counts) and counts.item(int(inner_id)) > 0
 
 
 def extras_of(trainset: Trainset) -> dict[str, Any]:

@@ -17,7 +17,7 @@ sparse_measure = partial(measure, min_support=0, zero_below=0, weighs_overlap=Tr
 
 
 @sparse_measure(
-    "Feng et al.; the overlap factor is our reconstruction",
+    "Feng et al.; the overlap factor is our own",
     options={"overlap_weight": number(0.5, most=1)},
     weighs_overlap=lambda overlap_weight: overlap_weight > 0,
 )

@@ -69,9 +69,11 @@ class Model(AlgoBase, Generic[Fit]):
     @property
     def trainset(self) -> Trainset:
         """The Trainset that was fitted."""
-        if self._fitted is None and "trainset" in vars(self):
-            return vars(self)["trainset"]
-        return self._fit.trainset
+        if self._fitted is not None:
+            return self._fitted.trainset
+        if "trainset" not in vars(self):
+            raise checks.not_fitted(self)
+        return vars(self)["trainset"]
 
     @trainset.setter
     def trainset(self, trainset: Trainset) -> None:

@@ -54,6 +54,8 @@ class Fitted:
             checks.warn(message)
 
     def warn_of_id_types(self, uid: Any, iid: Any) -> None:
+        if uid in self.ratings.users.inner_of and iid in self.ratings.items.inner_of:
+            return  # asked on every predict
         for ids, raw_id in ((self.ratings.users, uid), (self.ratings.items, iid)):
             if raw_id not in ids.inner_of and (hint := ids.type_hint(raw_id)):
                 self.warn_once("id type", f"The {ids.kind} {raw_id!r} is unknown. {hint}")

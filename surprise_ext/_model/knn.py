@@ -213,8 +213,9 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         >>> model.switch("user", "item")
         ('item', 'user')
         """
-        switch = self._fitted.switch if self._fitted else super().switch
-        return switch(u_stuff, i_stuff)
+        if self._fitted is None:
+            return super().switch(u_stuff, i_stuff)
+        return self._fitted.switch(u_stuff, i_stuff)
 
     # Estimates.
 

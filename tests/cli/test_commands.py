@@ -82,7 +82,7 @@ def test_the_demo_set_has_titles(run):
 def test_measures_lists_the_registry(run):
     lines = run("measures")[1].splitlines()[1:]
     assert [line.split()[0] for line in lines] == list(MEASURES)
-    assert "overlap_weight" in lines[4] and "reconstruction" in lines[4]
+    assert "overlap_weight" in lines[4] and "our own" in lines[4]
 
 
 def test_formulas_and_control_codes_stay_text(run, tmp_path):

@@ -53,6 +53,7 @@ def test_a_matrix_is_saved_only_if_the_user_may_have_edited_it():
     assert pickle.loads(pickle.dumps(algo)).sim[0, 1] == 7
 
 
+@pytest.mark.filterwarnings("ignore:.*ranks badly")
 def test_rarer_objects_of_format_1_open():
     saved = pickle.loads((SAVED / "format-1-more.pickle").read_bytes())
     trainset = random_trainset(9, 7, 0.5)
