@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -39,13 +40,14 @@ def one_class(data):
     return load_ratings(pd.DataFrame(rows, columns=["user", "item", "time"]).dropna(axis=1))
 
 
-def tuned_peer_ndcg(peer, trainset, testset, seed):
-    def ndcg(sides, settings):
-        lists = peer(ones_of(sides[0]), 10, *settings)
-        return evaluate_ranking(peers.as_algorithm(sides[0], lists), sides[1], 10, None)["ndcg"]
+def peer_ndcg(peer, sides, settings):
+    lists = peer(ones_of(sides[0]), 10, *settings)
+    return evaluate_ranking(peers.as_algorithm(sides[0], lists), sides[1], 10, None)["ndcg"]
 
-    validation = train_test_split(load_ratings(peers.frame(trainset)), 0.15, random_state=seed)
-    return ndcg((trainset, testset), max(GRIDS[peer], key=lambda one: ndcg(validation, one)))
+
+def tuned_peers(trainset):
+    sides = train_test_split(load_ratings(peers.frame(trainset)), 0.15, random_state=0)
+    return {peer: max(grid, key=partial(peer_ndcg, peer, sides)) for peer, grid in GRIDS.items()}
 
 
 def ndcgs(algos, data, cv, threshold=None):
@@ -55,15 +57,15 @@ def ndcgs(algos, data, cv, threshold=None):
 
 def random_splits(folder):
     rows = []
-    for name, seed in product(("ml-100k", "steam", "retailrocket"), range(3)):
+    for name in ("ml-100k", "steam", "retailrocket"):
         data = one_class(load(folder, name))
-        sides = train_test_split(data, 0.2, random_state=seed)
-        ours = {
-            "KNNRidge": KNNRidge(random_state=seed),
-            **{m: knn(m) for m in ("jaccard", "rp3beta")},
-        }
-        theirs = {peer.__name__: tuned_peer_ndcg(peer, *sides, seed) for peer in GRIDS}
-        rows.append({"data": name, **ndcgs(ours, data, [sides]), **theirs})
+        splits = [train_test_split(data, 0.2, random_state=seed) for seed in range(3)]
+        best = tuned_peers(splits[0][0])
+        print(name, {peer.__name__: settings for peer, settings in best.items()}, flush=True)
+        for seed, sides in enumerate(splits):
+            ours = {"KNNRidge": KNNRidge(random_state=seed), "jaccard": knn("jaccard")}
+            theirs = {peer.__name__: peer_ndcg(peer, sides, best[peer]) for peer in best}
+            rows.append({"data": name, **ndcgs(ours, data, [sides]), **theirs})
     table = pd.DataFrame(rows)
     report("NDCG@10, 80/20, by seed", table, 4)
     report("Their means", table.groupby("data", sort=False).mean().reset_index(), 4)
@@ -84,8 +86,7 @@ def time_splits(folder):
         }
         data = one_class(load(folder, name))
         trainset, testset = next(cv.split(data))
-        unranked = knn("jaccard").fit(trainset)
-        lately = unranked.recommend_for([], trainset.n_items, fill=True).item
+        lately = knn("jaccard").fit(trainset).recommend_for([], trainset.n_items, fill=True).item
         order = [trainset.to_inner_iid(item) for item in lately[:3000]]
         lists = [
             [i for i in order[: 10 + len(seen)] if i not in seen][:10]
