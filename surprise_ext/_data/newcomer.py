@@ -45,7 +45,7 @@ def _as_dict(given: Any, ratings: Ratings) -> dict[Any, Any]:
             if not isinstance(rating, Real):
                 raise ValueError(
                     f"The rating of item {checks.shown(item)} is {checks.shown(rating)}. Give a "
-                    "number."
+                    "number. A Series holds ratings by item; for one of items, give its tolist()."
                 )
         return dict(given.items())
     if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):

@@ -138,8 +138,8 @@ class Recommender(Model[Fit]):
     ) -> pd.DataFrame:
         """`recommend` for a new user, without a refit. The model does not change.
 
-        `ratings` is {item: rating}, or a list of items, each at the top of the scale. The order
-        given is the order in time.
+        `ratings` is {item: rating} or such a Series; or a list of items, each at the top of the
+        scale. The order given is the order in time.
 
         >>> model.recommend_for(["Up"], n=2).item.tolist()
         ['Alien', 'Heat']
