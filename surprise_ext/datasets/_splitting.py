@@ -70,7 +70,7 @@ class Splitter:
             return None
         if grid.first_lines[-1] == len(frame) - 1:
             return fields, range(self.line, self.line + len(frame))
-        return fields, self.line + grid.first_lines  # type: ignore[return-value]
+        return fields, self.line + grid.first_lines
 
     def _has_doubtful_quotes(self, block: str, grid: Grid) -> bool:
         """Whether `_row_at` might take one for text, or would have to note it."""
