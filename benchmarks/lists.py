@@ -11,7 +11,7 @@ import pandas as pd
 import peers
 from common import in_new_process, load, peak_mb, report, run_parts, seconds, split
 from surprise_ext import KNNBaseline, KNNBasic, KNNRidge, load_ratings
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
 from surprise_ext.evaluation import compare, evaluate_ranking
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit, train_test_split
 

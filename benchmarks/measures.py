@@ -5,7 +5,7 @@ import numpy as np
 import peers
 from common import fit_and_test, load, medians, report, run_parts, split
 from surprise_ext import KNNBasic, KNNWithMeans
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
 
 
 def times(folder):

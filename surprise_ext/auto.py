@@ -1,22 +1,147 @@
-"""A k-NN that picks its own settings."""
+"""KNNAuto: the damped KNNBaseline with the least held-out RMSE, and the search that finds it."""
 
 from __future__ import annotations
 
 import copy
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from surprise.utils import get_rng
 
-from ._model.base import read_training_data
-from ._model.knn_fit import KNNFit
+from ._core.neighbors import Estimator
+from ._core.parallel import Workers, progress_bar
+from ._data.ratings import LARGEST_RATING, Ratings
+from ._judging.fold import Fold
+from ._judging.tuning import FEWEST_RATINGS, affordable_sides, random_folds, trials_table, walk
+from ._measures.options import parse_sim_options
+from ._model.adapter import read_training_data
+from ._model.fitted import KNNFit
 from ._model.lists import JACCARD_K
-from ._tuning.estimates import search
-from ._weights.neighbors import Neighbors
+from ._neighbors.estimates import Predictor, Voting
+from ._neighbors.graph import Neighbors
 from .knns import KNNBaseline
 
 __all__ = ["KNNAuto"]
+
+# Nothing here depends on the rating scale: the measures are bounded by 1, and damping,
+# shrinkage and regularisation all count ratings or similarities.
+SHRINKAGE_OF = {"pearson_baseline": 100, "adjusted_cosine": 100, "jmsd": 0}
+SHRINKAGES = [6, 25, 100, 400, 1600]
+REGS = dict.fromkeys(["reg_u", "reg_i"], (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128))
+VOTINGS = [
+    Voting(k, 1, damping)
+    for k in (10, 20, 40, 80, 160)
+    for damping in (0, 0.01, 0.03, 0.1, 0.2, 0.4, 0.8, 1.6, 3, 6, 12, 25, 100)
+]
+COLUMNS = ["measure", "user_based", "shrinkage", "reg_u", "reg_i", "k", "damping", "rmse"]
+
+
+@dataclass(frozen=True)
+class Neighborhood:
+    """The settings on which similarities and baselines depend. One serves every k and damping."""
+
+    name: str = "pearson_baseline"
+    user_based: bool = False
+    shrinkage: float = 100
+    reg_u: float = 4
+    reg_i: float = 4
+
+    @property
+    def sim_options(self) -> dict[str, Any]:
+        return {"name": self.name, "user_based": self.user_based, "shrinkage": self.shrinkage}
+
+    @property
+    def bsl_options(self) -> dict[str, Any]:
+        return {"method": "als", "reg_u": self.reg_u, "reg_i": self.reg_i}
+
+    def params(self, k: int = 40, damping: float = 0.4) -> dict[str, Any]:
+        """The arguments of KNNBaseline."""
+        options = {"sim_options": self.sim_options, "bsl_options": self.bsl_options}
+        return {"k": k, "damping": damping, **options}
+
+
+def usable_name(name: str, ratings: Ratings) -> str:
+    """jmsd needs the width of the scale."""
+    return "jaccard" if name == "jmsd" and max(map(abs, ratings.scale)) > LARGEST_RATING else name
+
+
+def best_baselines(folds: Sequence[Fold]) -> Neighborhood:
+    """The regularisation under which the baselines alone do best."""
+
+    @cache
+    def error(neighborhood: Neighborhood) -> float:
+        total = 0.0
+        for train, held in ((fold.train, fold.held) for fold in folds):
+            bu, bi = train.biases(neighborhood.bsl_options)
+            est = np.clip(train.mean + bu[held.inner_users] + bi[held.inner_items], *train.scale)
+            total += float(np.sum((est - held.values) ** 2))
+        return total
+
+    return walk(walk(Neighborhood(), REGS, error), REGS, error)
+
+
+def _squared_errors(fold: Fold, neighborhood: Neighborhood, workers: Workers) -> np.ndarray:
+    """Return the sum of the fold's squared errors, for each of VOTINGS."""
+    train, held, user_based = fold.train, fold.held, neighborhood.user_based
+    bx, by = train.biases(neighborhood.bsl_options)[:: 1 if user_based else -1]
+    options = parse_sim_options(neighborhood.sim_options)
+    storage = Neighbors(train, user_based, options, (train.mean, bx, by)).row_storage()
+    estimator = Estimator(train.yr(user_based), user_based, train.mean, bx, by)
+    predictor = Predictor(storage, estimator, user_based)
+    est = predictor.estimates(held.inner_users, held.inner_items, VOTINGS, workers).est
+    misses = np.clip(est, *train.scale, out=est)
+    misses -= held.values[:, None]
+    return np.einsum("qs,qs->s", misses, misses)
+
+
+def _search(
+    ratings: Ratings, rng: np.random.RandomState, workers: Workers
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The best arguments for KNNBaseline, and every trial by column, best first."""
+    if ratings.all_equal:  # every model is then exact
+        return Neighborhood("jaccard", shrinkage=0).params(), _table({})
+    if len(ratings) < FEWEST_RATINGS:
+        return Neighborhood().params(), _table({})
+
+    folds = list(random_folds(ratings, rng))
+    n_held_out = sum(len(fold.held) for fold in folds)
+    trials: dict[Neighborhood, np.ndarray] = {}
+
+    def rmse(neighborhood: Neighborhood) -> float:
+        if neighborhood not in trials:
+            errors = [_squared_errors(fold, neighborhood, workers.quiet) for fold in folds]
+            trials[neighborhood] = np.sqrt(np.sum(errors, axis=0) / n_held_out)
+        return float(trials[neighborhood].min())
+
+    sides = affordable_sides(ratings, "KNNAuto")
+    starts = [
+        (usable_name(name, ratings), user_based, shrinkage)
+        for name, shrinkage in SHRINKAGE_OF.items()
+        for user_based in sides
+    ]
+    with progress_bar("Searching", len(starts) + 1, workers.verbose) as advance:
+        base = best_baselines(folds)  # cheap to score, and a good start for the neighbours
+        for start in starts:
+            rmse(Neighborhood(*start, base.reg_u, base.reg_i))
+            advance()
+        best = min(trials, key=rmse)
+        best = walk(best, ({"shrinkage": SHRINKAGES} if best.shrinkage else {}) | REGS, rmse)
+
+    k, _, damping = VOTINGS[trials[best].argmin()]
+    return best.params(k, damping), _table(trials)
+
+
+def _table(trials: dict[Neighborhood, np.ndarray]) -> dict[str, np.ndarray]:
+    rows = [
+        (*vars(neighborhood).values(), k, damping, rmse)
+        for neighborhood, errors in trials.items()
+        for (k, _, damping), rmse in zip(VOTINGS, errors, strict=True)
+    ]
+    return trials_table(COLUMNS, rows, lower_is_better=True)
 
 
 class KNNAuto(KNNBaseline):
@@ -49,18 +174,18 @@ class KNNAuto(KNNBaseline):
         self.random_state = random_state
 
     def fit(self, trainset: Any) -> KNNAuto:
-        """Search, then fit with the best settings. It takes what `KNNBasic.fit` takes.
+        """Search, then fit with the best settings. Arguments and errors are those of any `fit`.
 
-        >>> KNNAuto().fit(ratings).k
-        40
+        Returns:
+            The model, whose `k`, `damping`, `sim_options` and `bsl_options` are now those picked.
         """
         rng, workers = get_rng(self.random_state), self._workers()
         trainset, ratings = read_training_data(trainset)
-        best, trials = search(ratings, rng, workers)
-        draft = copy.copy(self)
-        draft.__dict__.update(copy.deepcopy(best), min_k=1, best_params_=best)
-        draft._fitted = replace(draft._new_fit(trainset, ratings), trials=trials)
-        self.__dict__.update(vars(draft))
+        best, trials = _search(ratings, rng, workers)
+        tuned = copy.copy(self)
+        tuned.__dict__.update(copy.deepcopy(best), min_k=1, best_params_=best)
+        tuned._fitted = replace(tuned._new_fit(trainset, ratings), trials=trials)
+        self.__dict__.update(vars(tuned))
         return self
 
     @property

@@ -7,11 +7,11 @@ import numpy as np
 import surprise
 
 from ._core import statistics
-from ._core.baselines import new_bias
 from ._core.neighbors import Estimator
 from ._core.rows import Rows
+from ._core.statistics import new_biases
+from ._model.fitted import FittedAttribute, KNNFit
 from ._model.knn import KNN
-from ._model.knn_fit import FittedAttribute, KNNFit
 
 __all__ = ["KNNBaseline", "KNNBasic", "KNNWithMeans", "KNNWithZScore"]
 
@@ -42,7 +42,9 @@ class KNNBasic(KNN, surprise.KNNBasic):
 
     _has_fallback = False
 
-    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+    def _estimator(
+        self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
+    ) -> Estimator:
         return Estimator(yr, fit.user_based, fit.ratings.mean if damping else 0)
 
 
@@ -61,10 +63,12 @@ class KNNWithMeans(KNN, surprise.KNNWithMeans):
     def _with_statistics(self, draft: KNNFit) -> KNNFit:
         return draft.with_values(means=statistics.means(draft.ratings.xr(draft.user_based)))
 
-    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+    def _estimator(
+        self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
+    ) -> Estimator:
         means = fit.get("means")
-        if newcomer and fit.user_based:
-            means = np.append(means, statistics.means(newcomer))
+        if new_users and fit.user_based:
+            means = np.append(means, statistics.means(new_users))
         return Estimator(yr, fit.user_based, 0, means)
 
 
@@ -86,12 +90,14 @@ class KNNWithZScore(KNN, surprise.KNNWithZScore):
         means, sigmas, flat = _z_scales(ratings.xr(draft.user_based), overall)
         return draft.with_values(overall_sigma=overall, means=means, sigmas=sigmas, flat=flat)
 
-    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+    def _estimator(
+        self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
+    ) -> Estimator:
         means, sigmas, flat = fit.get("means"), fit.get("sigmas"), fit.values.get("flat")
         if flat is None:  # the means or sigmas were assigned
             flat = np.equal(sigmas, 0)
-        if newcomer and fit.user_based:
-            own = _z_scales(newcomer, fit.get("overall_sigma"))
+        if new_users and fit.user_based:
+            own = _z_scales(new_users, fit.get("overall_sigma"))
             means, sigmas, flat = map(np.append, (means, sigmas, flat), own)
         return Estimator(yr, fit.user_based, 0, means, sigmas=sigmas, flat=flat)
 
@@ -131,32 +137,28 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
         damping: float = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(
-            k,
-            min_k,
-            sim_options,
-            verbose,
-            bsl_options=bsl_options,
-            n_threads=n_threads,
-            damping=damping,
-            **kwargs,
-        )
+        kwargs |= {"bsl_options": bsl_options, "n_threads": n_threads, "damping": damping}
+        super().__init__(k, min_k, sim_options, verbose, **kwargs)
 
     def _with_statistics(self, draft: KNNFit) -> KNNFit:
         draft = self._with_baselines(draft)
         bx, by = draft.switch(draft.get("bu"), draft.get("bi"))
         return draft.with_values(bx=bx, by=by)
 
-    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+    def _estimator(
+        self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
+    ) -> Estimator:
         mean, values = fit.ratings.mean, fit.values
         own = fit.switch(fit.get("bu"), fit.get("bi"))
         biases = [values.get("bx", own[0]), values.get("by", own[1]), *own]
-        if newcomer:
-            bias = new_bias(newcomer, mean, fit.get("bi"), self.bsl_options)
+        if new_users:
+            bias = new_biases(new_users, mean, fit.get("bi"), self.bsl_options)
             for place in (0, 2) if fit.user_based else (1, 3):
                 biases[place] = np.append(biases[place] if fit.user_based else [], bias)
         return Estimator(yr, fit.user_based, mean, *biases)
 
-    def _unknown_estimates(self, fit: KNNFit, us: np.ndarray, its: np.ndarray) -> np.ndarray:
+    def _unknown_estimates(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         bu, bi = np.asarray(fit.get("bu")), np.asarray(fit.get("bi"))
-        return (fit.ratings.mean + np.where(us < 0, 0, bu[us])) + np.where(its < 0, 0, bi[its])
+        return (fit.ratings.mean + np.where(users < 0, 0, bu[users])) + np.where(
+            items < 0, 0, bi[items]
+        )

@@ -9,37 +9,24 @@ The examples use these ratings:
 >>> yr = {0: [(0, 5), (1, 4)], 1: [(0, 3), (1, 1), (2, 4)], 2: [(0, 4), (1, 5)], 3: [(1, 2)]}
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ._measures.matrix import Yr, matrix_of
+from ._core import checks
+from ._core.parallel import Workers, thread_count
+from ._core.tuples import flatten
+from ._data.ratings import check_values
+from ._data.repeats import merged_rows, warn_of_repeats
+from ._measures.built_in import MEASURES
+from ._measures.measure import Baselines, Profiles
+from ._measures.options import parse_sim_options
+from ._measures.rows import built_in_rows, empty_dense
 
-__all__ = [
-    "adjusted_cosine",
-    "asymmetric_cosine",
-    "bcf",
-    "binary_cosine",
-    "bm25",
-    "cjacmd",
-    "constrained_pearson",
-    "cosine",
-    "dice",
-    "jaccard",
-    "jmsd",
-    "log_likelihood",
-    "msd",
-    "nhsm",
-    "pearson",
-    "pearson_baseline",
-    "pip",
-    "ratio_sparse",
-    "rp3beta",
-    "spearman",
-    "tmj",
-    "tversky",
-    "variance_weighted_pearson",
-]
+__all__ = sorted(MEASURES)
+
+Yr = Mapping[Any, Iterable[tuple[int, float]]]
 
 
 def cosine(
@@ -55,8 +42,8 @@ def cosine(
     >>> print(cosine(3, yr, 1)[0].round(3))
     [1.    0.938 1.   ]
     """
-    own = {"common_ratings_only": common_ratings_only}
-    return matrix_of("cosine", n_x, yr, min_support, rating_scale, own, **shared)
+    own: Any = {"common_ratings_only": common_ratings_only}
+    return _matrix("cosine", n_x, yr, min_support, rating_scale, shared, **own)
 
 
 def msd(
@@ -67,7 +54,7 @@ def msd(
     >>> print(msd(3, yr, 1)[0].round(3))
     [1.    0.333 0.5  ]
     """
-    return matrix_of("msd", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("msd", n_x, yr, min_support, rating_scale, shared)
 
 
 def pearson(
@@ -83,8 +70,7 @@ def pearson(
     >>> print(pearson(3, yr, 1)[0].round(3))
     [1.    0.721 0.   ]
     """
-    own = {"means": means}
-    return matrix_of("pearson", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix("pearson", n_x, yr, min_support, rating_scale, shared, means=means)
 
 
 def pearson_baseline(
@@ -102,18 +88,8 @@ def pearson_baseline(
     >>> print(pearson_baseline(3, yr, 1, 3.5, [0.5, 0, 0], [1, -1, 1, 0])[0].round(3))
     [ 1.    -0.006  0.   ]
     """
-    baselines = global_mean, x_biases, y_biases
-    return matrix_of(
-        "pearson_baseline",
-        n_x,
-        yr,
-        min_support,
-        None,
-        None,
-        baselines,
-        shrinkage=shrinkage,
-        **shared,
-    )
+    shared, baselines = {"shrinkage": shrinkage, **shared}, (global_mean, x_biases, y_biases)
+    return _matrix("pearson_baseline", n_x, yr, min_support, None, shared, baselines)
 
 
 def ratio_sparse(
@@ -129,8 +105,9 @@ def ratio_sparse(
     >>> print(ratio_sparse(3, yr, 0)[0].round(3))
     [1.    0.532 0.567]
     """
-    own = {"overlap_weight": overlap_weight}
-    return matrix_of("ratio_sparse", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix(
+        "ratio_sparse", n_x, yr, min_support, rating_scale, shared, overlap_weight=overlap_weight
+    )
 
 
 def adjusted_cosine(
@@ -141,7 +118,7 @@ def adjusted_cosine(
     >>> print(adjusted_cosine(3, yr, 1)[0].round(3))
     [ 1.    -0.746  1.   ]
     """
-    return matrix_of("adjusted_cosine", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("adjusted_cosine", n_x, yr, min_support, rating_scale, shared)
 
 
 def jaccard(
@@ -152,7 +129,7 @@ def jaccard(
     >>> print(jaccard(3, yr, 1)[0].round(3))
     [1.    0.75  0.333]
     """
-    return matrix_of("jaccard", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("jaccard", n_x, yr, min_support, rating_scale, shared)
 
 
 def variance_weighted_pearson(
@@ -168,8 +145,9 @@ def variance_weighted_pearson(
     >>> print(variance_weighted_pearson(3, yr, 1)[0].round(3))
     [1.    0.371 0.   ]
     """
-    own = {"means": means}
-    return matrix_of("variance_weighted_pearson", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix(
+        "variance_weighted_pearson", n_x, yr, min_support, rating_scale, shared, means=means
+    )
 
 
 def binary_cosine(
@@ -180,7 +158,7 @@ def binary_cosine(
     >>> print(binary_cosine(3, yr, 1)[0].round(3))
     [1.    0.866 0.577]
     """
-    return matrix_of("binary_cosine", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("binary_cosine", n_x, yr, min_support, rating_scale, shared)
 
 
 def tmj(
@@ -191,7 +169,7 @@ def tmj(
     >>> print(tmj(3, yr, 1)[0].round(3))
     [1.    0.614 0.286]
     """
-    return matrix_of("tmj", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("tmj", n_x, yr, min_support, rating_scale, shared)
 
 
 def cjacmd(
@@ -202,7 +180,7 @@ def cjacmd(
     >>> print(cjacmd(3, yr, 0)[0].round(3))
     [1.    2.672 2.333]
     """
-    return matrix_of("cjacmd", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("cjacmd", n_x, yr, min_support, rating_scale, shared)
 
 
 def spearman(
@@ -213,7 +191,7 @@ def spearman(
     >>> print(spearman(3, yr, 1)[0].round(3))
     [1.    0.649 0.   ]
     """
-    return matrix_of("spearman", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("spearman", n_x, yr, min_support, rating_scale, shared)
 
 
 def constrained_pearson(
@@ -224,7 +202,7 @@ def constrained_pearson(
     >>> print(constrained_pearson(3, yr, 1)[0].round(3))
     [1.    0.596 0.   ]
     """
-    return matrix_of("constrained_pearson", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("constrained_pearson", n_x, yr, min_support, rating_scale, shared)
 
 
 def dice(
@@ -235,7 +213,7 @@ def dice(
     >>> print(dice(3, yr, 1)[0].round(3))
     [1.    0.857 0.5  ]
     """
-    return matrix_of("dice", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("dice", n_x, yr, min_support, rating_scale, shared)
 
 
 def jmsd(
@@ -246,7 +224,7 @@ def jmsd(
     >>> print(jmsd(3, yr, 1)[0].round(3))
     [1.    0.656 0.312]
     """
-    return matrix_of("jmsd", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("jmsd", n_x, yr, min_support, rating_scale, shared)
 
 
 def pip(
@@ -257,7 +235,7 @@ def pip(
     >>> print(pip(3, yr, 1)[0].round(3))
     [  1.    915.    216.889]
     """
-    return matrix_of("pip", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("pip", n_x, yr, min_support, rating_scale, shared)
 
 
 def nhsm(
@@ -268,7 +246,7 @@ def nhsm(
     >>> print(nhsm(3, yr, 1)[0].round(3))
     [1.    0.02  0.007]
     """
-    return matrix_of("nhsm", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("nhsm", n_x, yr, min_support, rating_scale, shared)
 
 
 def bcf(
@@ -279,7 +257,7 @@ def bcf(
     >>> print(bcf(3, yr, 0)[0].round(3))
     [1.    3.042 0.333]
     """
-    return matrix_of("bcf", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("bcf", n_x, yr, min_support, rating_scale, shared)
 
 
 def log_likelihood(
@@ -290,7 +268,7 @@ def log_likelihood(
     >>> print(log_likelihood(3, yr, 1)[0].round(3))
     [1.    0.    0.405]
     """
-    return matrix_of("log_likelihood", n_x, yr, min_support, rating_scale, **shared)
+    return _matrix("log_likelihood", n_x, yr, min_support, rating_scale, shared)
 
 
 def rp3beta(
@@ -307,8 +285,7 @@ def rp3beta(
     >>> print(rp3beta(3, yr, 1)[0].round(3))
     [1.    0.515 0.372]
     """
-    own = {"alpha": alpha, "beta": beta}
-    return matrix_of("rp3beta", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix("rp3beta", n_x, yr, min_support, rating_scale, shared, alpha=alpha, beta=beta)
 
 
 def asymmetric_cosine(
@@ -324,8 +301,7 @@ def asymmetric_cosine(
     >>> print(asymmetric_cosine(3, yr, 1)[0].round(3))
     [1.    0.866 0.577]
     """
-    own = {"alpha": alpha}
-    return matrix_of("asymmetric_cosine", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix("asymmetric_cosine", n_x, yr, min_support, rating_scale, shared, alpha=alpha)
 
 
 def tversky(
@@ -342,8 +318,7 @@ def tversky(
     >>> print(tversky(3, yr, 1)[0].round(3))
     [1.    0.75  0.333]
     """
-    own = {"alpha": alpha, "beta": beta}
-    return matrix_of("tversky", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix("tversky", n_x, yr, min_support, rating_scale, shared, alpha=alpha, beta=beta)
 
 
 def bm25(
@@ -360,5 +335,54 @@ def bm25(
     >>> print(bm25(3, yr, 1)[0].round(3))
     [1.   0.11 0.23]
     """
-    own = {"k1": k1, "b": b}
-    return matrix_of("bm25", n_x, yr, min_support, rating_scale, own, **shared)
+    return _matrix("bm25", n_x, yr, min_support, rating_scale, shared, k1=k1, b=b)
+
+
+def _matrix(
+    name: str,
+    n_x: int,
+    yr: Yr,
+    min_support: int,
+    rating_scale: Any,
+    shared: Mapping[str, float],
+    baselines: tuple[float, Any, Any] | None = None,
+    **own: Any,
+) -> np.ndarray:
+    """Return a measure's whole matrix. `own` are the options that only this measure takes."""
+    for key in shared.keys() - {"shrinkage", "significance"}:
+        raise TypeError(f"{name}() got an unexpected keyword argument {key!r}")
+    options = parse_sim_options({"name": name, "min_support": min_support, **shared, **own})
+    matrix = empty_dense(checks.whole_number("n_x", n_x, 0))
+    if not isinstance(yr, Mapping):
+        raise TypeError(f"yr is a {type(yr).__name__}. Give a dict of y: [(x, rating), ...].")
+    lists = {y: listed for y, pairs in yr.items() if (listed := list(pairs))}
+    ys, rows = list(lists), flatten(lists.values(), len(matrix))
+    check_values(rows.values, lambda at: f"x={rows.indices[at]} for y={ys[rows.owners()[at]]!r}")
+    if n_repeats := rows.n_repeats():
+        warn_of_repeats(n_repeats)
+        rows = merged_rows(rows)
+    if not ys:
+        return np.eye(len(matrix))
+
+    if rating_scale is None:
+        rating_scale = rows.values.min(), rows.values.max()
+    xr, scale = rows.transpose(), checks.scale("rating_scale", rating_scale)
+    profiles = Profiles(xr, xr, scale, baselines and _checked(baselines, len(matrix), ys))
+    return built_in_rows(profiles, options)._fill(matrix, Workers(thread_count(None)))
+
+
+def _checked(baselines: tuple[float, Any, Any], n_x: int, ys: list[Any]) -> Baselines:
+    def of(name: str, biases: Any, ids: Any) -> np.ndarray:
+        biases, ids = np.asarray(biases, np.float64), np.asarray(ids)
+        has_all = (
+            ids.dtype.kind in "iu" and biases.ndim == 1 and 0 <= min(ids) <= max(ids) < len(biases)
+        )
+        if not (has_all and np.isfinite(biases[ids]).all()):
+            raise ValueError(
+                f"{name}={checks.shown(biases)} is not valid: give one finite number for each "
+                f"inner id of a{'n' * (name[0] == 'x')} {name[0]}."
+            )
+        return biases[ids]
+
+    mean = checks.number("global_mean", baselines[0], -np.inf)
+    return mean, of("x_biases", baselines[1], range(n_x)), of("y_biases", baselines[2], ys)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from helpers import random_frame
-from surprise_ext._measures.options import KEYS
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
+from surprise_ext._measures.options import SIM_KEYS
 from surprise_ext.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -44,7 +44,7 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path, monkeypatch):
 
 def test_every_measure_and_option_has_a_row():
     rows = set(re.findall(r"^\| `(\w+)` \|", text("docs/measures.md"), re.MULTILINE))
-    assert rows == {*MEASURES, *KEYS}
+    assert rows == {*MEASURES, *SIM_KEYS}
 
 
 def test_the_list_of_public_names_is_exact():

@@ -1,33 +1,61 @@
-"""Imports go down only, and form no cycle."""
+"""Imports go down only, and form no cycle: relative or absolute, in Python or in Cython."""
 
 import ast
 import graphlib
+import re
 from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 import surprise_ext
 
 ROOT = Path(surprise_ext.__file__).parent
-LAYERS = """_startup _core _kernels _data _measures similarities _weights _scoring _tuning datasets
-    _model knns model_selection auto ridge blend evaluation cli __main__""".split()  # noqa: SIM905
+LAYERS = """_startup _core _kernels _data _measures similarities _neighbors datasets _model _judging
+    knns model_selection auto ridge blend evaluation cli __main__""".split()  # noqa: SIM905
+CYTHON_IMPORT = re.compile(r"^\s*(from \S+ c?import (\([^)]*\)|.*)|c?import .*)", re.MULTILINE)
+
+
+def imported_by(source, package, is_cython=False):
+    """The modules of ours that a source names, and the members that it takes from them."""
+    if is_cython:
+        lines = (match[1].replace("cimport", "import") for match in CYTHON_IMPORT.finditer(source))
+        source = "\n".join(lines)
+    names = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names |= {f"{module}.{alias.name}" for alias in node.names}
+    return {name for name in names if name.startswith("surprise_ext.")}
 
 
 def imports():
-    paths = {
-        ".".join(p.relative_to(ROOT.parent).with_suffix("").parts): p for p in ROOT.rglob("*.py")
-    }
-    found = {}
-    for name, path in paths.items():
-        found[name] = set()
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                target = resolve_name(
-                    "." * node.level + (node.module or ""), name.rpartition(".")[0]
-                )
-                members = {f"{target}.{alias.name}" for alias in node.names}
-                found[name] |= {target} | (members & paths.keys())
-    del found["surprise_ext.__init__"]
+    """The modules that each module imports."""
+    paths = [path for end in ("py", "pyx", "pxd", "pxi") for path in ROOT.rglob(f"*.{end}")]
+    dotted = {path: ".".join(path.relative_to(ROOT.parent).with_suffix("").parts) for path in paths}
+    found = {name.removesuffix(".__init__"): set() for name in dotted.values()}
+    for path, name in dotted.items():
+        source, package = path.read_text("utf-8"), name.rpartition(".")[0]
+        for target in imported_by(source, package, is_cython=path.suffix != ".py"):
+            module = target if target in found else target.rpartition(".")[0]
+            found[name.removesuffix(".__init__")].add(module)
+    del found["surprise_ext"]
     return found
+
+
+@pytest.mark.parametrize(
+    ("source", "is_cython"),
+    [
+        ("from ..cli import main", False),
+        ("def later():\n    import surprise_ext.cli.main", False),
+        ("from surprise_ext.cli import main", False),
+        ("cdef int n\nfrom surprise_ext.cli cimport (\n    main\n)", True),
+    ],
+)
+def test_every_form_of_import_is_seen(source, is_cython):
+    assert imported_by(source, "surprise_ext._core", is_cython) == {"surprise_ext.cli.main"}
 
 
 def test_imports_go_down_only():
@@ -35,7 +63,8 @@ def test_imports_go_down_only():
         return LAYERS.index(name.split(".")[1]) if "." in name else -1
 
     pairs = [(name, target) for name, targets in imports().items() for target in targets]
-    assert len(pairs) > 200 and [(a, b) for a, b in pairs if layer(b) > layer(a)] == []
+    assert ("surprise_ext._kernels.similarities", "surprise_ext._core.rows") in pairs
+    assert [(name, target) for name, target in pairs if layer(target) > layer(name)] == []
 
 
 def test_there_is_no_cycle():

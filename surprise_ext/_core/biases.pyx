@@ -23,7 +23,7 @@ def refit_biases(Rows rows not None, double mean, const double[::1] column_biase
     return np.asarray(biases)
 
 
-def descend(
+def sgd_epoch(
     Rows ur not None, double mean, double[::1] bu, double[::1] bi, double rate, double reg
 ):
     """One SGD epoch, in place."""

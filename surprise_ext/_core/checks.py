@@ -4,6 +4,7 @@ import difflib
 import importlib
 import inspect
 import math
+import re
 import reprlib
 import sys
 import warnings
@@ -154,3 +155,55 @@ class NotFittedError(ValueError, AttributeError):
 
 def not_fitted(model: object) -> NotFittedError:
     return NotFittedError(f"This {type(model).__name__} is not fitted. Call fit(trainset) first.")
+
+
+# Control characters, line and paragraph separators, marks that reverse the direction of text,
+# lone surrogates, and the two non-characters that XML refuses.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """Text that cannot break a line or a plot's file, or steer the terminal."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | None = None) -> str:
+    """Return the call that makes this object, without the arguments that are at their default.
+
+    `default_options` has the defaults within the arguments that are dicts, such as sim_options.
+    """
+
+    def differs(value: Any, default: Any) -> bool:
+        if isinstance(value, list) and isinstance(default, tuple):
+            value = tuple(value)
+        return not (
+            value is default or (isinstance(value, str | Real | tuple) and value == default)
+        )
+
+    def text(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{key!r}: {text(one)}" for key, one in value.items()) + "}"
+        if len(shape := getattr(value, "shape", ())) == 2 and isinstance(shape, tuple):
+            return f"<{type(value).__name__} of {shape[0]} x {shape[1]}>"
+        if hasattr(value, "fit") or hasattr(value, "get_n_folds"):
+            return value.__name__ if isinstance(value, type) else repr(value)
+        return shown(value)
+
+    parameters: dict[str, inspect.Parameter] = {}
+    for cls in (cls for cls in type(instance).__mro__ if "__init__" in vars(cls)):
+        own = list(inspect.signature(vars(cls)["__init__"]).parameters.values())[1:]
+        parameters |= {one.name: one for one in own if one.name not in parameters}
+        if not any(one.kind is one.VAR_KEYWORD for one in own):
+            break
+    arguments = []
+    for name in (name for name in parameters if name in vars(instance)):
+        value = vars(instance)[name]
+        if (defaults := (default_options or {}).get(name)) is not None and isinstance(value, dict):
+            value = {key: one for key, one in value.items() if differs(one, defaults.get(key))}
+            if not value:
+                continue
+        if differs(value, parameters[name].default):
+            arguments.append(f"{name}={text(value)}")
+    return f"{type(instance).__name__}({', '.join(arguments)})"

@@ -1,20 +1,27 @@
-"""Long work: bands of rows on threads, and tasks on joblib's workers."""
+"""Running long work: bands of rows on threads, and tasks on joblib's workers.
 
+While it runs, it may show a progress bar, pause the garbage collector, or hold BLAS to one thread.
+"""
+
+import gc
 import os
 import sys
 import threading
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import joblib
 import numpy as np
+import threadpoolctl
 
-from . import checks, progress
+from . import checks
 
 Result = TypeVar("Result")
 Band = tuple[int, int]  # first and stop
@@ -122,7 +129,7 @@ class Workers:
 
         # Plain threads, since a ThreadPoolExecutor refuses work once the main thread has ended.
         helpers = []
-        with progress.progress_bar(label, len(bands), self.verbose) as advance:
+        with progress_bar(label, len(bands), self.verbose) as advance:
             try:
                 with suppress(RuntimeError):  # no more can be started; this one does the work
                     for _ in range(min(self.n_threads, len(bands)) - 1):
@@ -163,30 +170,115 @@ def job_bands(costs: np.ndarray, n_jobs: int | None) -> list[Band]:
     return split(costs, TASKS_PER_JOB * joblib.effective_n_jobs(n_jobs))
 
 
-def run_jobs(
-    tasks: Iterable[Any],
-    total: int | None,
-    n_jobs: Any,
-    label: str,
-    show: bool,
-    log: bool = False,
-    **joblib_options: Any,
-) -> list[Any]:
-    """The results of `joblib.delayed` tasks, in order, on whichever backend is configured.
+@dataclass(frozen=True)
+class Processes:
+    """How to run tasks on joblib's workers, with whichever backend is configured."""
 
-    With `log`, progress is written as a few plain lines where there is no display for a bar.
+    n_jobs: Any
+    label: str
+    show: bool
+    log: bool = False  # write progress as a few plain lines where there is no display for a bar
+    options: dict[str, Any] = field(default_factory=dict)  # for joblib.Parallel
+
+    def run(self, tasks: Iterable[Any], total: int | None) -> Iterator[Any]:
+        """Yield the results of `joblib.delayed` tasks, in order."""
+        try:
+            parallel = joblib.Parallel(
+                job_count(self.n_jobs), return_as="generator", **self.options
+            )
+        except ValueError:  # the 'multiprocessing' backend can only return everything at once
+            parallel = joblib.Parallel(job_count(self.n_jobs), **self.options)
+        log = self.log and self.show and not has_display()
+        with progress_bar(self.label, total, self.show) as advance:
+            for done, result in enumerate(parallel(tasks), 1):
+                yield result
+                advance()
+                if log and done % max(1, (total or 0) // LOG_LINES) == 0:
+                    write_note(f"{self.label}: {done}{f' of {total}' if total else ''} done")
+
+
+PROGRESS_DELAY = 1.0  # seconds before a bar appears
+
+
+def has_display() -> bool:
+    in_notebook = "ipykernel" in sys.modules and hasattr(sys.stderr, "pub_thread")
+    return in_notebook or bool(getattr(sys.stderr, "isatty", bool)())
+
+
+@cache
+def _bar_class() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of a notebook without widgets, which gets a text bar
+        from tqdm.auto import tqdm
+
+    bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    # tqdm's own lock is multiprocessing's, and making one fixes that module's start method.
+    bar.set_lock(threading.RLock())
+    return bar
+
+
+@contextmanager
+def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Callable[..., Any]]:
+    """Gives `advance(steps=1)`."""
+    if not (show and has_display()):
+        yield lambda steps=1: None
+        return
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}" if total else "{desc}: {n} done in {elapsed}"
+    with _bar_class()(
+        desc=label, total=total, delay=PROGRESS_DELAY, leave=False, bar_format=layout
+    ) as bar:
+        yield bar.update
+
+
+def write_note(line: str) -> None:
+    """A line on stderr, above the bar if there is one."""
+    if has_display():
+        _bar_class().write(line, file=sys.stderr)
+    elif sys.stderr is not None:
+        print(line, file=sys.stderr)
+
+
+class Switch:
+    """A context that threads may share: the first one in sets it, and the last one out resets it.
+
+    `turn_on` returns the function that undoes it.
     """
-    n_jobs = job_count(n_jobs)
-    try:
-        parallel = joblib.Parallel(n_jobs, return_as="generator", **joblib_options)
-    except ValueError:  # the 'multiprocessing' backend can only return everything at once
-        parallel = joblib.Parallel(n_jobs, **joblib_options)
-    results = []
-    log = log and show and not progress.has_display()
-    with progress.progress_bar(label, total, show) as advance:
-        for done, result in enumerate(parallel(tasks), 1):
-            results.append(result)
-            advance()
-            if log and done % max(1, (total or 0) // LOG_LINES) == 0:
-                progress.write(f"{label}: {done}{f' of {total}' if total else ''} done")
-    return results
+
+    def __init__(self, turn_on: Callable[[], Callable[[], Any]]) -> None:
+        self._turn_on = turn_on
+        self._lock = threading.Lock()
+        self._inside = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._undo = self._turn_on()
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo()
+
+
+def _pause_collector() -> Callable[[], Any]:
+    undo = gc.enable if gc.isenabled() else gc.disable
+    gc.disable()
+    return undo
+
+
+@cache
+def _libraries() -> threadpoolctl.ThreadpoolController:
+    import_module("scipy.linalg")  # it has a BLAS of its own, which must be loaded to be found
+    return threadpoolctl.ThreadpoolController()
+
+
+# While many tuples are made, the collector would walk every live object again and again.
+collector_paused = Switch(_pause_collector)
+
+# Our own threads call BLAS on bands of a fixed size. Its threads would compete with them, and
+# their number would change the last digits.
+one_blas_thread = Switch(
+    lambda: _libraries().limit(limits=1, user_api="blas").restore_original_limits
+)

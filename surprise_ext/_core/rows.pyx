@@ -238,3 +238,18 @@ def overlaps(Rows table not None, firsts, seconds):
             for p in range(table.start[short_row], table.start[short_row + 1]):
                 counts[q] += find(table, long_row, table.column[p]) >= 0
     return np.asarray(counts)
+
+
+def joined_rows(*parts):
+    """Rows that hold the entries of the same row of each part, one part after the other."""
+    rows = np.concatenate([part.owners() for part in parts])
+    columns = np.concatenate([part.indices for part in parts])
+    values = np.concatenate([part.values for part in parts])
+    return grouped(rows, columns, values, parts[0].n_rows, parts[0].n_columns)
+
+
+def placed(Rows rows not None, places, Py_ssize_t n_rows):
+    """n_rows rows, which are empty but for `rows` at these ascending places."""
+    if len(places) == n_rows:
+        return rows
+    return grouped(rows.spread(places), rows.indices, rows.values, n_rows, rows.n_columns)

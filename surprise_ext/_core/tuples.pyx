@@ -35,7 +35,7 @@ def read_raw_ratings(raw_ratings, dict users not None, dict items not None):
     """The columns of (user, item, rating, timestamp) tuples. Ids are encoded as by `encode`."""
     cdef list given = raw_ratings if type(raw_ratings) is list else list(raw_ratings)
     cdef Py_ssize_t p = 0, n = len(given)
-    cdef int[::1] us = np.zeros(n, np.intc), its = np.zeros(n, np.intc)
+    cdef int[::1] user_codes = np.zeros(n, np.intc), item_codes = np.zeros(n, np.intc)
     cdef double[::1] values = np.zeros(n)
     cdef list stamps = [None] * n
     cdef bint has_stamps = False
@@ -45,11 +45,13 @@ def read_raw_ratings(raw_ratings, dict users not None, dict items not None):
         if p % 65536 == 0:
             PyErr_CheckSignals()
         prefetch_tuples(given, p, True)
-        us[p], its[p], values[p] = code_for(user, users), code_for(item, items), rating
+        user_codes[p], item_codes[p] = code_for(user, users), code_for(item, items)
+        values[p] = rating
         if stamp is not None:
             stamps[p], has_stamps = stamp, True
         p += 1
-    return np.asarray(us), np.asarray(its), np.asarray(values), stamps if has_stamps else None
+    columns = np.asarray(user_codes), np.asarray(item_codes), np.asarray(values)
+    return *columns, stamps if has_stamps else None
 
 
 def flatten(lists, Py_ssize_t n_columns):
@@ -89,7 +91,7 @@ def read_queries(testset, dict users not None, dict items not None):
     """The testset as a list of (uid, iid, r_ui), and the inner ids; -1 for an unknown one."""
     cdef list given = testset if type(testset) is list else list(testset)
     cdef Py_ssize_t q = 0, n = len(given)
-    cdef int[::1] us = np.full(n, -1, np.intc), its = np.full(n, -1, np.intc)
+    cdef int[::1] user_codes = np.full(n, -1, np.intc), item_codes = np.full(n, -1, np.intc)
     cdef list queries = []
     for query in given:
         if q == n:
@@ -98,10 +100,10 @@ def read_queries(testset, dict users not None, dict items not None):
             PyErr_CheckSignals()
         prefetch_tuples(given, q, True)
         uid, iid, r_ui = query
-        us[q], its[q] = users.get(uid, -1), items.get(iid, -1)
+        user_codes[q], item_codes[q] = users.get(uid, -1), items.get(iid, -1)
         queries.append(query if type(query) is tuple else (uid, iid, r_ui))
         q += 1
-    return queries, np.asarray(us), np.asarray(its)
+    return queries, np.asarray(user_codes), np.asarray(item_codes)
 
 
 def build_predictions(

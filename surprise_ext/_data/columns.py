@@ -10,7 +10,7 @@ from .._core import checks
 from .._core.rows import renumbered
 from .._core.tuples import encode
 from .ids import Ids, objects
-from .ratings import Ratings
+from .ratings import Ratings, ratings_of_codes
 from .times import TimeColumn, Times
 
 ANY_SCALE = (-np.inf, np.inf)
@@ -26,14 +26,14 @@ def ratings_of_columns(
     time_format: str | None = None,
 ) -> Ratings:
     """Ids keep their type. Without ratings, each is 1. Nothing is shared with the columns."""
-    (us, users), (its, items) = _coded("user", user), _coded("item", item)
-    values = np.ones(len(us)) if rating is None else _numbers(rating)
+    users, items = _coded("user", user), _coded("item", item)
+    values = np.ones(len(user)) if rating is None else _numbers(rating)
     stamps = None
     if time is not None:
         is_plain = isinstance(time.dtype, np.dtype) and time.dtype.kind not in "Mm"
         given = time.to_numpy() if is_plain else time.array
         stamps = Times(TimeColumn(given.copy(), time_format))
-    return Ratings(us, its, values, users, items, checks.scale("rating_scale", scale), stamps)
+    return ratings_of_codes(users, items, values, scale, stamps)
 
 
 def row_name(column: pd.Series, place: int) -> str:
@@ -81,10 +81,12 @@ def ratings_of_matrix(matrix: Any) -> Ratings:
     csr.sum_duplicates()
     counts = np.diff(csr.indptr)
     rows = np.flatnonzero(counts)
-    us = np.repeat(np.arange(len(rows), dtype=np.intc), counts[rows])
+    inner_users = np.repeat(np.arange(len(rows), dtype=np.intc), counts[rows])
     if csr.shape[1] <= max(csr.nnz, 2**20):
-        its, columns = renumbered(csr.indices, csr.shape[1])
+        inner_items, columns = renumbered(csr.indices, csr.shape[1])
     else:  # column numbers that are hashes, say
-        its, columns = pd.factorize(csr.indices)
-    users, items = Ids("user", rows.astype(object)), Ids("item", columns.astype(object))
-    return Ratings(us, its.astype(np.intc, copy=False), csr.data, users, items, ANY_SCALE)
+        inner_items, columns = pd.factorize(csr.indices)
+    items = inner_items.astype(np.intc, copy=False), Ids("item", columns.astype(object))
+    return ratings_of_codes(
+        (inner_users, Ids("user", rows.astype(object))), items, csr.data, ANY_SCALE
+    )

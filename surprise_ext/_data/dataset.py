@@ -18,7 +18,7 @@ from .._core import checks
 from .._core.tuples import read_raw_ratings
 from .columns import ratings_of_columns
 from .ids import Ids
-from .ratings import Ratings, ratings_of_tuples
+from .ratings import Ratings, ratings_of_codes, ratings_of_tuples
 from .times import TimeColumn, Times, joined, packed
 from .trainset import ArrayTrainset
 
@@ -109,15 +109,16 @@ def ratings_of(data: surprise.Dataset) -> Ratings:
 def _read_file(path: str, reader: Reader) -> Ratings:
     users: dict[Any, int] = {}
     items: dict[Any, int] = {}
-    parts, stamps, has_stamps = [read_raw_ratings([], users, items)[:3]], [], False
+    parts: list[Any] = [read_raw_ratings([], users, items)[:3]]
+    stamps, has_stamps = [], False
     with open(os.path.expanduser(path)) as file:
         parsed = map(reader.parse_line, islice(file, reader.skip_lines, None))
         while rows := list(islice(parsed, LINES_AT_ONCE)):
-            us, its, values, given = read_raw_ratings(rows, users, items)
-            parts.append((us, its, values))
+            *columns, given = read_raw_ratings(rows, users, items)
+            parts.append(tuple(columns))
             stamps.append(packed(given or [None] * len(rows)))
             has_stamps |= given is not None
-    us, its, values = map(np.concatenate, zip(*parts, strict=True))
+    inner_users, inner_items, values = map(np.concatenate, zip(*parts, strict=True))
     times = Times(TimeColumn(joined(stamps))) if has_stamps else None
-    scale = checks.scale("rating_scale", reader.rating_scale)
-    return Ratings(us, its, values, Ids("user", users), Ids("item", items), scale, times)
+    coded = (inner_users, Ids("user", users)), (inner_items, Ids("item", items))
+    return ratings_of_codes(*coded, values, reader.rating_scale, times)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core import checks
+from .._core.rows import renumbered
 
 
 def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
@@ -69,8 +70,10 @@ class Ids:
             (int(x) for x in np.flatnonzero(pd.isna(self.raw)) if self.raw[x] is not None), None
         )
 
-    def take(self, inner: np.ndarray) -> Ids:
-        return Ids(self.kind, self.raw[inner])
+    def renumbered(self, inner: np.ndarray) -> Coded:
+        """Return this column of inner ids, numbered again in order of appearance."""
+        new, old = renumbered(inner, self.n)
+        return new, Ids(self.kind, self.raw[old])
 
     def find(self, raw_ids: Iterable[Hashable]) -> np.ndarray:
         """The inner ids; -1 for an unknown one."""
@@ -110,3 +113,6 @@ class Ids:
             f"The {self.kind} {shown} is known: pass ids with the type that they were loaded as, "
             f"here {type(twin).__name__} and not {type(raw_id).__name__}."
         )
+
+
+Coded = tuple[np.ndarray, Ids]  # a column of inner ids, and the raw ids that they stand for

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.baselines import fit_biases, parse_bsl_options
-from .._core.rows import Rows, grouped, renumbered
-from .._core.switches import collector_paused
+from .._core.parallel import collector_paused
+from .._core.rows import Rows, grouped
+from .._core.statistics import fit_biases, parse_bsl_options
 from .._core.tuples import read_raw_ratings
-from .ids import Ids
+from .ids import Coded, Ids
 from .times import TimeColumn, Times, packed
+
+# Within these, a product of four ratings neither overflows nor vanishes.
+SMALLEST_RATING, LARGEST_RATING = 1e-50, 1e50
+
+RATING_RULE = (
+    f"a rating must be finite, and either 0 or between {SMALLEST_RATING:g} and "
+    f"{LARGEST_RATING:g} in size"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +34,8 @@ class Ratings:
     ratings.
     """
 
-    us: np.ndarray  # inner ids
-    its: np.ndarray
+    inner_users: np.ndarray  # inner ids
+    inner_items: np.ndarray
     values: np.ndarray
     users: Ids
     items: Ids
@@ -36,7 +44,7 @@ class Ratings:
     given_ir: Rows | None = None  # a Trainset's `ir`, whose order its `ur` does not tell
 
     def __post_init__(self) -> None:
-        for array in (self.us, self.its, self.values):
+        for array in (self.inner_users, self.inner_items, self.values):
             array.flags.writeable = False
 
     def __len__(self) -> int:
@@ -48,19 +56,27 @@ class Ratings:
     def __deepcopy__(self, memo: Any) -> Ratings:
         return self
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
     @cached_property
     def ur(self) -> Rows:
-        return grouped(self.us, self.its, self.values, len(self.users), len(self.items))
+        """Each user's (item, rating), in the order given."""
+        return grouped(self.inner_users, self.inner_items, self.values, *self.shape)
 
     @cached_property
     def ir(self) -> Rows:
-        if self.given_ir is not None:
-            return self.given_ir
-        return grouped(self.its, self.us, self.values, len(self.items), len(self.users))
+        """Each item's (user, rating), in the order given."""
+        return self.given_ir or grouped(
+            self.inner_items, self.inner_users, self.values, *self.shape[::-1]
+        )
 
     @cached_property
     def by_user(self) -> Rows:
         """`ur` with each row in ascending order."""
+        if len(self) < len(self.items):  # a visitor's few ratings must not cost the catalogue
+            return self.ur.sorted()
         return (self.by_item if "by_item" in vars(self) else self.ir).transpose()
 
     @cached_property
@@ -83,7 +99,7 @@ class Ratings:
     @cached_property
     def user_order(self) -> np.ndarray:
         """The place among the ratings of each entry of `ur`."""
-        return np.argsort(self.us, kind="stable")
+        return np.argsort(self.inner_users, kind="stable")
 
     @cached_property
     def user_counts(self) -> np.ndarray:
@@ -91,7 +107,7 @@ class Ratings:
 
     @cached_property
     def item_counts(self) -> np.ndarray:
-        return np.bincount(self.its, minlength=len(self.items))
+        return np.bincount(self.inner_items, minlength=len(self.items))
 
     @cached_property
     def mean(self) -> float:
@@ -109,9 +125,9 @@ class Ratings:
     def n_repeats(self) -> int:
         return self.ur.n_repeats()
 
-    def knows(self, us: np.ndarray, its: np.ndarray) -> np.ndarray:
-        """Whether both the user and the item have a rating. An inner id may be -1."""
-        return (us >= 0) & (its >= 0) & (self.user_counts[us] > 0) & (self.item_counts[its] > 0)
+    def knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Return whether both the user and the item have a rating."""
+        return is_known(users, self.user_counts) & is_known(items, self.item_counts)
 
     def biases(self, bsl_options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         """bu and bi of Surprise's baselines."""
@@ -137,9 +153,17 @@ class Ratings:
             )
         return self.times
 
+    def pair_at(self, place: int) -> tuple[Any, Any]:
+        """Return the raw user id and the raw item id of one rating."""
+        return self.users.raw[self.inner_users[place]], self.items.raw[self.inner_items[place]]
+
     def name_of(self, place: int) -> str:
-        user, item = self.users.raw[self.us[place]], self.items.raw[self.its[place]]
-        return f"user {checks.shown(user)}, item {checks.shown(item)}"
+        return "user {}, item {}".format(*map(checks.shown, self.pair_at(place)))
+
+    def check(self) -> None:
+        """Refuse ratings that no model can use."""
+        if not SMALLEST_RATING <= self.extremes[0] <= self.extremes[1] <= LARGEST_RATING:
+            check_values(self.values, self.name_of)
 
     def on_scale(self, scale: Any) -> Ratings:
         scale = checks.scale("rating_scale", scale)
@@ -148,8 +172,8 @@ class Ratings:
     def select(self, places: np.ndarray) -> Ratings:
         """These ratings, in this order. Inner ids stay, so some may be left without ratings."""
         stamps = self.stamps and self.stamps.take(places)
-        us, its, values = self.us[places], self.its[places], self.values[places]
-        return Ratings(us, its, values, self.users, self.items, self.scale, stamps)
+        columns = self.inner_users[places], self.inner_items[places], self.values[places]
+        return Ratings(*columns, self.users, self.items, self.scale, stamps)
 
     def at_least(self, least: float) -> Ratings:
         """The ratings that reach a threshold. Inner ids stay."""
@@ -157,19 +181,23 @@ class Ratings:
             self if least <= self.extremes[0] else self.select(np.flatnonzero(self.values >= least))
         )
 
-    def renumbered(self) -> tuple[Ratings, np.ndarray, np.ndarray]:
-        """With inner ids in order of appearance, as Surprise gives them; and their old ones."""
-        us, old_us = renumbered(self.us, len(self.users))
-        its, old_its = renumbered(self.its, len(self.items))
-        users, items = self.users.take(old_us), self.items.take(old_its)
-        return replace(self, us=us, its=its, users=users, items=items), old_us, old_its
+    def renumbered(self) -> Ratings:
+        """Return these ratings with inner ids in order of appearance, as Surprise gives them."""
+        users, items = (
+            self.users.renumbered(self.inner_users),
+            self.items.renumbered(self.inner_items),
+        )
+        return ratings_of_codes(users, items, self.values, self.scale, self.stamps)
 
     def take(self, places: np.ndarray) -> Ratings:
-        return self.select(places).renumbered()[0]
+        return self.select(places).renumbered()
 
     def tuples(self, with_stamps: bool) -> list[tuple[Any, ...]]:
         """By raw id, as in a Dataset's `raw_ratings` or, without stamps, a testset."""
-        columns = [self.users.raw[self.us].tolist(), self.items.raw[self.its].tolist()]
+        columns = [
+            self.users.raw[self.inner_users].tolist(),
+            self.items.raw[self.inner_items].tolist(),
+        ]
         columns.append(shared_floats(self.values))
         if with_stamps:
             columns.append(self.stamps.as_given() if self.stamps else [None] * len(self))
@@ -190,10 +218,17 @@ def ratings_of_tuples(
     """From (user, item, rating, timestamp)."""
     users: dict[Any, int] = {}
     items: dict[Any, int] = {}
-    us, its, values, stamps = read_raw_ratings(raw_ratings, users, items)
+    user_codes, item_codes, values, stamps = read_raw_ratings(raw_ratings, users, items)
     times = None if stamps is None else Times(TimeColumn(packed(stamps), time_format))
-    ids = Ids("user", users), Ids("item", items)
-    return Ratings(us, its, values, *ids, checks.scale("rating_scale", scale), times)
+    coded = (user_codes, Ids("user", users)), (item_codes, Ids("item", items))
+    return ratings_of_codes(*coded, values, scale, times)
+
+
+def ratings_of_codes(
+    users: Coded, items: Coded, values: np.ndarray, scale: Any, stamps: Times | None = None
+) -> Ratings:
+    scale = checks.scale("rating_scale", scale)
+    return Ratings(users[0], items[0], values, users[1], items[1], scale, stamps)
 
 
 def ratings_of_rows(ur: Rows, ir: Rows, users: Ids, items: Ids, scale: Any) -> Ratings:
@@ -201,3 +236,32 @@ def ratings_of_rows(ur: Rows, ir: Rows, users: Ids, items: Ids, scale: Any) -> R
     ratings = Ratings(ur.owners(), ur.indices, ur.values, users, items, scale, None, ir)
     vars(ratings)["ur"] = ur
     return ratings
+
+
+def unusable(values: np.ndarray) -> np.ndarray:
+    size = np.abs(values)
+    return ~(size <= LARGEST_RATING) | ((size < SMALLEST_RATING) & (size != 0))
+
+
+def check_values(values: np.ndarray, describe: Callable[[int], str]) -> None:
+    """Refuse unusable ratings. `describe(place)` says whose they are."""
+    if (bad := unusable(values)).any():
+        place = int(bad.argmax())
+        raise ValueError(
+            f"The rating of {describe(place)} is {values[place]}, but {RATING_RULE}. Remove or "
+            f"rescale such ratings ({bad.sum():,} in all)."
+        )
+
+
+def warn_if_off_scale(extremes: tuple[float, float], scale: tuple[float, float]) -> None:
+    low, high = extremes
+    if low < scale[0] or high > scale[1]:
+        checks.warn(
+            f"The ratings run from {low:g} to {high:g}, outside the rating scale ({scale[0]:g}, "
+            f"{scale[1]:g}) to which estimates are clipped. Give a rating_scale that holds them."
+        )
+
+
+def is_known(inner_ids: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return whether each inner id has a rating. One may be -1, for an unknown id."""
+    return (inner_ids >= 0) & (counts[inner_ids] > 0)

@@ -1,23 +1,25 @@
-"""Surprise's Trainset as a view of Ratings, and the way back."""
+"""Surprise's Trainset as a view of Ratings, the way back, and how a pickle holds it."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 from surprise import Trainset
 
 from .._core import checks
+from .._core.parallel import collector_paused
 from .._core.rows import Rows
-from .._core.switches import collector_paused
 from .._core.tuples import flatten
-from .cleaning import check_values, cleaned
 from .ids import Ids
-from .plain import ratings_from_plain, ratings_to_plain
-from .ratings import Ratings, ratings_of_rows, shared_floats
+from .ratings import Ratings, check_values, ratings_of_rows, shared_floats, warn_if_off_scale
+from .repeats import merged, warn_of_repeats
+from .times import TimeColumn, Times, UnreadableTimes
 
 # The arguments of Trainset, which are also its attributes.
 FIELDS = [
@@ -35,7 +37,7 @@ class ArrayTrainset(Trainset):
 
     def __init__(self, ratings: Ratings, rating_scale: Any = None) -> None:
         self._ratings = ratings
-        self.n_users, self.n_items = len(ratings.users), len(ratings.items)
+        self.n_users, self.n_items = ratings.shape
         self.n_ratings = len(ratings)
         self.rating_scale = ratings.scale if rating_scale is None else rating_scale
         self.__dict__.update(dict.fromkeys(CACHES))
@@ -114,7 +116,7 @@ def lists_of(rows: Rows) -> defaultdict:
 def read_trainset(trainset: Trainset) -> tuple[Trainset, Ratings]:
     """A checked snapshot. The trainset returned is a copy if repeated pairs had to be merged."""
     ratings = snapshot(trainset)
-    clean = cleaned(ratings)
+    clean = _cleaned(ratings)
     if clean is ratings:
         return trainset, ratings
     copy = ArrayTrainset(clean, trainset.rating_scale)
@@ -166,11 +168,7 @@ def _ids(kind: str, inner_of: Any, n: int) -> Ids:
 
 
 def _equal(a: Rows, b: Rows) -> bool:
-    return (
-        np.array_equal(a.indptr, b.indptr)
-        and np.array_equal(a.indices, b.indices)
-        and np.array_equal(a.values, b.values)
-    )
+    return all(map(np.array_equal, a.arguments()[:3], b.arguments()[:3]))
 
 
 def _refuse_disagreement(ratings: Ratings) -> None:
@@ -188,3 +186,62 @@ def _refuse_disagreement(ratings: Ratings) -> None:
         f"The trainset's ur and ir disagree{where}. Every rating must stand in both: make each "
         "change to both, or edit the Dataset and build the trainset again."
     )
+
+
+def _cleaned(ratings: Ratings) -> Ratings:
+    """Check the ratings for a fit. The result is another object only if pairs were repeated."""
+    if not len(ratings):
+        raise ValueError("The trainset has no ratings. Give it at least one.")
+    for ids, inner in ((ratings.users, ratings.inner_users), (ratings.items, ratings.inner_items)):
+        if ids.first_missing is not None:
+            raise ValueError(
+                f"The row of {ratings.name_of(int(np.argmax(inner == ids.first_missing)))} has no "
+                f"{ids.kind} id. Remove such rows, as frame.dropna() does."
+            )
+    ratings.check()
+    warn_if_off_scale(ratings.extremes, ratings.scale)
+    if not ratings.n_repeats:
+        return ratings
+    warn_of_repeats(ratings.n_repeats)
+    return merged(ratings)
+
+
+# Models of the same Ratings give pickle the same dict. So a blend's parts, say, store their
+# ratings once, and share them again when they are opened.
+_PLAIN: WeakKeyDictionary[Ratings, dict[str, Any]] = WeakKeyDictionary()
+_OPENED: WeakValueDictionary[int, Ratings] = WeakValueDictionary()
+
+
+def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
+    if ratings not in _PLAIN:
+        times = None
+        with suppress(UnreadableTimes):
+            times = ratings.times
+        _PLAIN[ratings] = {
+            "us": ratings.inner_users,
+            "its": ratings.inner_items,
+            "values": ratings.values,
+            "times": times,
+            "users": ratings.users.inner_of,
+            "items": ratings.items.inner_of,
+            "shape": ratings.shape,
+            "scale": ratings.scale,
+            "ir": ratings.given_ir and ratings.given_ir.arguments(),
+        }
+    return _PLAIN[ratings]
+
+
+def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
+    if (ratings := _OPENED.get(id(plain))) is None:
+        ratings = _OPENED[id(plain)] = Ratings(
+            plain["us"],
+            plain["its"],
+            plain["values"],
+            Ids("user", plain["users"], plain["shape"][0]),
+            Ids("item", plain["items"], plain["shape"][1]),
+            plain["scale"],
+            None if plain["times"] is None else Times(TimeColumn(plain["times"])),
+            plain["ir"] and Rows(*plain["ir"]),
+        )
+        _PLAIN[ratings] = plain  # which also keeps its id from being used again
+    return ratings

@@ -1,6 +1,7 @@
 """A formula's similarities, computed a block of rows at a time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from .._core import checks
 from .._core.neighbors import BlockSource, Source
 from .._core.parallel import split
-from .._core.rows import Rows, grouped
+from .._core.rows import Rows, joined_rows
 from .._kernels.similarities import Count, One
-from .kernel_rows import KernelRows, built_in_rows
-from .options import KEYS, Options, parse_sim_options
+from .measure import Profiles
+from .options import SIM_KEYS, Options, parse_sim_options
 from .pairs import Block, Context, numbers
-from .profiles import Profiles
+from .rows import KernelRows, built_in_rows
 
 PAIRS_AT_ONCE = 2**15
 STEP_COST = 4  # of a co-rating or a pair in NumPy, beside one in a kernel
@@ -33,7 +34,7 @@ class FormulaRows(KernelRows):
         super().__init__(kernel, self._least)
         self._counts = KernelRows(kernel, self._least)
         self._factors = KernelRows(One(profiles.xr), 0, *discounts) if any(discounts) else None
-        self._profiles, self._options, self._name_of = profiles.fresh(), options, name_of
+        self._profiles, self._options, self._name_of = replace(profiles), options, name_of
         self._built_ins: dict[str, KernelRows] = {}
         self._context = Context(self._profiles, self._built_in, self._refuse_infinity)
         self._new_source = self._block_source
@@ -59,9 +60,7 @@ class FormulaRows(KernelRows):
         parts = [self._values(first, stop, side) for side in ((1, -1) if self._symmetric else (0,))]
         n, n_x = stop - first, self.shape[0]
         parts.append(Rows(np.arange(n + 1), np.arange(first, stop), np.ones(n), n_x))
-        entries = zip(*((part.owners(), part.indices, part.values) for part in parts), strict=True)
-        rows, columns, values = map(np.concatenate, entries)
-        return grouped(rows, columns, values, n, n_x)
+        return joined_rows(*parts)
 
     def _fill_band(self, matrix: np.ndarray, first: int, stop: int) -> None:
         costs = self._n_pairs(np.arange(first, stop))
@@ -99,7 +98,7 @@ class FormulaRows(KernelRows):
     def _built_in(self, sim_options: dict[str, Any], first: int, pairs: Rows) -> np.ndarray:
         key = repr(sim_options)
         if key not in self._built_ins:
-            checks.warn_of_unknown_keys("pair.measure", sim_options, KEYS)
+            checks.warn_of_unknown_keys("pair.measure", sim_options, SIM_KEYS)
             if not isinstance(sim_options["name"], str):
                 raise TypeError("pair.measure takes a name. Call another formula as other(pair).")
             self._built_ins[key] = built_in_rows(self._profiles, parse_sim_options(sim_options))

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from .._core import checks
+from .built_in import MEASURES
 from .formula import SHARED_KEYS, Formula
 from .measure import Measure
-from .registry import MEASURES, known_name
 
 LARGEST_AUTO_DENSE = 16_000  # xs; a matrix of 1.9 GiB
 OWN_KEYS = {key: None for measure in MEASURES.values() for key in measure.options}
-KEYS = [*SHARED_KEYS, *OWN_KEYS]
+SIM_KEYS = [*SHARED_KEYS, *OWN_KEYS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +117,20 @@ def _check_for_any_measure(key: str, value: Any) -> None:
 
 
 def warn_of_likely_mistakes(given: Mapping[str, Any], options: Options) -> None:
-    checks.warn_of_unknown_keys("sim_options", given, [*KEYS, *options.own])
+    checks.warn_of_unknown_keys("sim_options", given, [*SIM_KEYS, *options.own])
     needs_no_overlap = not options.is_custom and options.measure.min_support == 0
     if needs_no_overlap and options.discounts_small_overlaps:
         checks.warn(
             f"shrinkage and significance give 0 to every pair without co-ratings, which undoes "
             f"the point of {options.name} on sparse data. Leave both at 0 to keep those pairs."
         )
+
+
+def known_name(name: str) -> str:
+    """The registry's spelling of a name. An unknown one is a NameError, as in Surprise."""
+    if name.lower() not in MEASURES:
+        raise NameError(
+            f"Wrong sim name {checks.shown(name)}.{checks.did_you_mean(name, MEASURES)} "
+            f"Allowed values are {', '.join(MEASURES)}."
+        )
+    return name.lower()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from .._core import checks
 from .._core.parallel import split, steps
 from .._core.rows import Rows
 from .._kernels.co_ratings import CoRatings
-from .profiles import Profiles
+from .measure import Profiles
 
 CO_RATINGS_AT_ONCE = 2**15  # a term's few arrays of this length stay in the cache
 TABLE_GAIN = 16  # how many times smaller a table must be than the co-ratings that it stands for
@@ -47,13 +47,15 @@ class Context:
 
     @cached_property
     def of_xs(self) -> dict[str, np.ndarray]:
-        p = self.profiles
-        return {"count": p.xr.counts.astype(np.float64), "mean": p.x_means, "std": p.x_sds}
+        return _statistics(self.profiles.xr.counts, self.profiles.x_means, self.profiles.x_sds)
 
     @cached_property
     def of_ys(self) -> dict[str, np.ndarray]:
-        p = self.profiles
-        return {"count": p.y_counts.astype(np.float64), "mean": p.y_means, "std": p.y_sds}
+        return _statistics(self.profiles.y_counts, self.profiles.y_means, self.profiles.y_sds)
+
+
+def _statistics(counts: np.ndarray, means: np.ndarray, sds: np.ndarray) -> dict[str, np.ndarray]:
+    return {"count": counts.astype(np.float64), "mean": means, "std": sds}
 
 
 class Lazy:
@@ -140,16 +142,11 @@ class Block:
 
     def _sum_each(self, term: Callable[[Lazy], Any]) -> np.ndarray:
         co = self._co_ratings()
-        for a, b in split(co.lengths, co.lengths.sum() / CO_RATINGS_AT_ONCE):
-            lengths = co.lengths[a:b]
-            block = self._co(
-                co,
-                slice(a, b),
-                lengths,
-                lambda a=a, b=b: co.ratings(a, b),  # type: ignore[misc]
-                lambda v, a=a, b=b: co.of_others(a, b, v),  # type: ignore[misc]
-            )
-            co.add(a, b, numbers(term(block), int(lengths.sum()), "A term"))
+        for first, stop in split(co.lengths, co.lengths.sum() / CO_RATINGS_AT_ONCE):
+            lengths = co.lengths[first:stop]
+            ratings, others = partial(co.ratings, first, stop), partial(co.of_others, first, stop)
+            block = self._co(co, slice(first, stop), lengths, ratings, others)
+            co.add(first, stop, numbers(term(block), int(lengths.sum()), "A term"))
         return co.sums
 
     def _sum_by_level(self, term: Callable[[Lazy], Any]) -> np.ndarray | None:

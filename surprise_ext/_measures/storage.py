@@ -8,21 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.memory import empty_matrix
 from .._core.neighbors import Source
 from .._core.parallel import Workers
 from .._core.rows import Rows
-from .._core.storage import Storage
 from .._data.ids import Ids
 from .formula_rows import FormulaRows
-from .kernel_rows import built_in_rows
+from .measure import Profiles
 from .options import Options, parse_sim_options
-from .profiles import Profiles
-
-
-def empty_dense(n_x: int) -> np.ndarray:
-    way_out = "Use sim_options={'storage': 'on_demand'}, which predicts the same without one."
-    return empty_matrix(n_x, n_x, "A dense similarity matrix", way_out)
+from .rows import Storage, built_in_rows, empty_dense
 
 
 class OnDemandSimilarities(Storage):
@@ -86,9 +79,12 @@ class OnDemandSimilarities(Storage):
 
     def _to_plain(self) -> dict[str, Any]:
         """Arrays and built-in values from which `from_plain` makes the same similarities."""
-        p = self._profiles
-        options = self._options.to_plain()
-        return {"xr": p.xr.arguments(), "scale": p.scale, "baselines": p.baselines, **options}
+        profiles, plain = self._profiles, self._options.to_plain()
+        return plain | {
+            "xr": profiles.xr.arguments(),
+            "scale": profiles.scale,
+            "baselines": profiles.baselines,
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_plain, (self._to_plain(),)

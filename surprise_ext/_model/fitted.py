@@ -1,9 +1,10 @@
-"""The result of a fit, as one immutable value."""
+"""The result of a fit as one immutable value, and Surprise's k-NN attributes as views of it."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +12,19 @@ import numpy as np
 from surprise import Trainset
 
 from .._core import checks
-from .._data.plain import ratings_from_plain, ratings_to_plain
+from .._core.rows import Rows
+from .._core.tuples import flatten
 from .._data.ratings import Ratings
 from .._data.times import UnreadableTimes
-from .._data.trainset import ArrayTrainset, extras_of
-from .._scoring.filling import by_popularity
-from .._weights.neighbors import Neighbors
+from .._data.trainset import (
+    ArrayTrainset,
+    extras_of,
+    is_rated,
+    ratings_from_plain,
+    ratings_to_plain,
+)
+from .._neighbors.filling import by_popularity
+from .._neighbors.graph import Neighbors
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +91,109 @@ class Fitted:
         return cls(trainset, ratings, _jaccard=jaccard, **cls._own_from_plain(plain, ratings))
 
     def _own_to_plain(self) -> dict[str, Any]:
-        raise NotImplementedError
+        """Return the subclass's fields. One that is no array or built-in value needs an
+        override."""
+        return {name: getattr(self, name) for name in self._own_names()}
+
+    @classmethod
+    def _own_names(cls) -> list[str]:
+        return [one.name for one in fields(cls)[len(fields(Fitted)) :]]
 
     @classmethod
     def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
-        raise NotImplementedError
+        return {name: plain[name] for name in cls._own_names()}
+
+
+@dataclass(frozen=True, eq=False)
+class KNNFit(Fitted):
+    user_based: bool
+    known_without_ratings: tuple[frozenset, frozenset]  # users and items
+    neighbors: Neighbors | None = None  # None only while the fit is under way
+    values: Mapping[str, Any] = field(default_factory=dict)  # `means`, `bu` and so on, by name
+    assigned_yr: Rows | None = None
+    trials: Mapping[str, np.ndarray] = field(default_factory=dict)  # KNNAuto's, by column
+
+    @property
+    def yr(self) -> Rows:
+        return self.assigned_yr or self.ratings.yr(self.user_based)
+
+    def knows_user(self, u: Any) -> bool:
+        return is_rated(u, self.ratings.user_counts) or u in self.known_without_ratings[0]
+
+    def knows_item(self, i: Any) -> bool:
+        return is_rated(i, self.ratings.item_counts) or i in self.known_without_ratings[1]
+
+    def switch(self, of_users: Any, of_items: Any) -> tuple[Any, Any]:
+        return (of_users, of_items) if self.user_based else (of_items, of_users)
+
+    def with_values(self, **values: Any) -> KNNFit:
+        return replace(self, values={**self.values, **values})
+
+    def get(self, name: str) -> Any:
+        """One of Surprise's attributes."""
+        if name in self.values:
+            return self.values[name]
+        if name in ("n_x", "n_y"):
+            return len(self.ratings.ids(self.user_based == (name == "n_x")))
+        if name in ("xr", "yr"):
+            return getattr(self.trainset, self._list_name(name))
+        if name in ("bu", "bi"):
+            return None
+        raise AttributeError(f"This fit has no {name!r}.")
+
+    def assigned(self, name: str, value: Any) -> KNNFit:
+        fit = self.with_values(**{name: value})
+        if name in ("xr", "yr") and value is vars(self.trainset).get(self._list_name(name)):
+            fit = self.without(name)  # still a view, with no tuples to save
+        if name == "yr" and value is not None:
+            n_y, n_x = self.yr.n_rows, self.yr.n_columns
+            lists = value if isinstance(value, Mapping) else dict(enumerate(value))
+            fit = replace(fit, assigned_yr=flatten([lists.get(y, ()) for y in range(n_y)], n_x))
+        return fit.without("flat") if name in ("means", "sigmas") else fit
+
+    def without(self, name: str) -> KNNFit:
+        return replace(self, values={key: v for key, v in self.values.items() if key != name})
+
+    def _list_name(self, name: str) -> str:
+        return "ur" if self.user_based == (name == "xr") else "ir"
+
+    def _own_to_plain(self) -> dict[str, Any]:
+        return {
+            "user_based": self.user_based,
+            "known_without_ratings": self.known_without_ratings,
+            "neighbors": self.neighbors and self.neighbors.to_plain(),
+            "values": dict(self.values),
+            "yr": self.assigned_yr and self.assigned_yr.arguments(),
+            "trials": dict(self.trials),
+        }
+
+    @classmethod
+    def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
+        same = ("user_based", "known_without_ratings", "values", "trials")
+        return {name: plain[name] for name in same} | {
+            "neighbors": plain["neighbors"] and Neighbors.from_plain(plain["neighbors"], ratings),
+            "assigned_yr": plain["yr"] and Rows(*plain["yr"]),
+        }
+
+
+class FittedAttribute:
+    """Reads from the model's fit. An assignment gives the model a changed copy of its fit."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if model._fitted is None and self.name in vars(model):
+            return vars(model)[self.name]
+        return model._fit.get(self.name)
+
+    def __set__(self, model: Any, value: Any) -> None:
+        if model._fitted is None:
+            vars(model)[self.name] = value
+        else:
+            model._fitted = model._fitted.assigned(self.name, value)
+
+    def __delete__(self, model: Any) -> None:
+        model._fitted = model._fit.without(self.name)

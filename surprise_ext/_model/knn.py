@@ -4,36 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from surprise import PredictionImpossible, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
-from .._core import baselines, checks
-from .._core.neighbors import Estimator, nearest
+from .._core import checks
+from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
-from .._data.ratings import Ratings
+from .._core.statistics import BSL_KEYS, parse_bsl_options
+from .._data.ratings import Ratings, is_known
 from .._data.trainset import known_without_ratings
 from .._measures import options as measures
-from .._scoring.predictor import Estimates, Predictor, Setting, Terms
-from .._scoring.scorers import EstimateScorer, Scorer, SumScorer
-from .._weights.custom import custom_matrix
-from .._weights.neighbors import Neighbors
-from .base import (
-    TOO_FEW,
-    TOO_FEW_REASON,
-    UNKNOWN,
-    UNKNOWN_REASON,
-    overrides,
-    read_training_data,
-)
-from .knn_fit import FittedAttribute, KNNFit
+from .._neighbors.custom import custom_matrix
+from .._neighbors.estimates import Estimates, Predictor, Terms, Voting
+from .._neighbors.graph import Neighbors
+from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
+from .adapter import TOO_FEW, TOO_FEW_REASON, UNKNOWN, UNKNOWN_REASON, overrides, read_training_data
+from .fitted import FittedAttribute, KNNFit
 from .lists import Recommender
-from .overridden import scorer_by_predict
-
-Self = TypeVar("Self", bound="KNN")
 
 ARGUMENTS = ["k", "min_k", "sim_options", "bsl_options", "verbose", "n_threads", "damping"]
 ONE_THREAD = Workers()
@@ -74,33 +65,28 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _with_statistics(self, draft: KNNFit) -> KNNFit:
         return draft
 
-    def _estimator(self, fit: KNNFit, yr: Rows, damping: float, newcomer: Rows | None) -> Estimator:
+    def _estimator(
+        self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
+    ) -> Estimator:
         raise NotImplementedError
 
-    def _unknown_estimates(self, fit: KNNFit, us: np.ndarray, its: np.ndarray) -> Any:
+    def _unknown_estimates(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> Any:
         """For queries with an inner id of -1. None if they are impossible."""
 
     # Fitting.
 
-    def fit(self: Self, trainset: Any) -> Self:
-        """Fit a Trainset, a Dataset, a DataFrame or a sparse matrix of users by items.
-
-        The fit is a snapshot of the ratings. If it fails, the model stays as it was.
-
-        >>> from surprise_ext import KNNBasic
-        >>> KNNBasic(verbose=False).fit(ratings).trainset.n_ratings
-        11
-        """
-        self._setting()
+    def _check_settings(self) -> None:
+        self._voting()
         self._workers()
-        baselines.parse_bsl_options(self.bsl_options)
-        checks.warn_of_unknown_keys("bsl_options", self.bsl_options, baselines.KEYS)
+        if self.bsl_options:
+            parse_bsl_options(self.bsl_options)
+            checks.warn_of_unknown_keys("bsl_options", self.bsl_options, BSL_KEYS)
         if not overrides(self, "compute_similarities"):
             measures.parse_sim_options(self.sim_options)
-        fitted = self._new_fit(*read_training_data(trainset))
-        self.sim_options["user_based"] = fitted.user_based
-        self._fitted = fitted
-        return self
+
+    def _adopt(self, fit: KNNFit) -> None:
+        self.sim_options["user_based"] = fit.user_based
+        self._fitted = fit
 
     def _draft(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         user_based = measures.parse_user_based(self.sim_options)
@@ -131,7 +117,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _with_own_baselines(self, draft: KNNFit) -> KNNFit:
         if draft.get("bu") is not None:
             return draft
-        method = baselines.parse_bsl_options(self.bsl_options)["method"]
+        method = parse_bsl_options(self.bsl_options)["method"]
         self._say(f"Estimating biases using {method}...")
         bu, bi = draft.ratings.biases(self.bsl_options)
         return draft.with_values(bu=bu, bi=bi)
@@ -219,8 +205,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     # Estimates.
 
-    def _setting(self) -> Setting:
-        return Setting(
+    def _voting(self) -> Voting:
+        return Voting(
             checks.whole_number("k", self.k, 1),
             checks.whole_number("min_k", self.min_k, 0) or 1,
             checks.number("damping", self.damping),
@@ -243,81 +229,83 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         fit = self._fit
         neighbors, knows_u, knows_i = self._neighbors(fit), fit.knows_user(u), fit.knows_item(i)
         if not (knows_u and knows_i):
-            us, its = np.array([u if knows_u else -1]), np.array([i if knows_i else -1])
-            if (est := self._unknown_estimates(fit, us, its)) is None:
+            users, items = np.array([u if knows_u else -1]), np.array([i if knows_i else -1])
+            if (est := self._unknown_estimates(fit, users, items)) is None:
                 raise PredictionImpossible(UNKNOWN_REASON)
             return est[0]
-        setting = self._setting()
-        estimator = self._estimator(fit, fit.yr, setting.damping, None)
+        voting = self._voting()
+        estimator = self._estimator(fit, fit.yr, voting.damping, None)
         storage = neighbors.storage(ONE_THREAD)
-        est, actual_k = storage._read(estimator.one, *self.switch(u, i), *setting)
-        if not self._has_fallback and actual_k < setting.min_k:
+        est, actual_k = storage._read(estimator.one, *self.switch(u, i), *voting)
+        if not self._has_fallback and actual_k < voting.min_k:
             raise PredictionImpossible(TOO_FEW_REASON)
         return est, {"actual_k": actual_k}
 
-    def _predictor(self, fit: KNNFit, damping: float, newcomer: Rows | None = None) -> Predictor:
-        """A new user is one more x if the model is user-based, and else the only y."""
-        neighbors, yr, only_user = self._neighbors(fit), fit.yr, None
-        if newcomer and fit.user_based:
-            storage, only_user = neighbors.with_newcomer(newcomer, self.bsl_options), yr.n_columns
+    def _predictor(self, fit: KNNFit, damping: float, histories: Histories) -> Predictor:
+        """New users are further xs if the model is user-based, and else the only ys."""
+        neighbors, yr, first_user, new_users = self._neighbors(fit), fit.yr, 0, histories.new_rows
+        if new_users and fit.user_based:
+            storage, first_user = (
+                neighbors.with_new_users(new_users, self.bsl_options),
+                yr.n_columns,
+            )
         else:
-            storage, yr = neighbors.storage(self._workers()), newcomer or yr
-        estimator = self._estimator(fit, yr, damping, newcomer)
-        return Predictor(storage, estimator, fit.user_based, only_user)
+            storage, yr = neighbors.storage(self._workers()), new_users or yr
+        estimator = self._estimator(fit, yr, damping, new_users)
+        return Predictor(storage, estimator, fit.user_based, first_user)
 
-    def _estimates(self, us: np.ndarray, its: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found = self._estimates_for(us, its, [self._setting()], self._workers())
+    def _estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        histories = Histories(self._fit.ratings, users)
+        found = self._estimates_for(histories, items, [self._voting()], self._workers())
         return found.est[:, 0], found.actual_k[:, 0]
 
     def _estimates_for(
-        self,
-        us: np.ndarray,
-        its: np.ndarray,
-        settings: Sequence[Setting],
-        workers: Workers,
-        newcomer: Rows | None = None,
+        self, histories: Histories, items: np.ndarray, votings: Sequence[Voting], workers: Workers
     ) -> Estimates:
-        """What `predict` would give under each setting, unclipped. A newcomer is user 0."""
-        fit, damped = self._fit, np.array([setting.damping > 0 for setting in settings])
+        """Return what `predict` would give under each voting, unclipped."""
+        fit, damped = self._fit, np.array([voting.damping > 0 for voting in votings])
         if not self._has_fallback and damped.any() != damped.all():  # two different offsets
             parts = [np.flatnonzero(damped).tolist(), np.flatnonzero(~damped).tolist()]
             halves = (
-                self._estimates_for(us, its, [settings[at] for at in part], workers, newcomer)
+                self._estimates_for(histories, items, [votings[place] for place in part], workers)
                 for part in parts
             )
             back = np.argsort(np.concatenate(parts))
             return Estimates(*(np.hstack(both)[:, back] for both in zip(*halves, strict=True)))
 
-        known = fit.ratings.item_counts[its] > 0 if newcomer else fit.ratings.knows(us, its)
-        predictor = self._predictor(fit, settings[0].damping, newcomer)
-        found = predictor.estimates(us, its, settings, workers, known)
+        users = histories.users
+        known = is_known(users, histories.ratings.user_counts) & is_known(
+            items, fit.ratings.item_counts
+        )
+        predictor = self._predictor(fit, votings[0].damping, histories)
+        found = predictor.estimates(users, items, votings, workers, known)
 
         unknown = np.flatnonzero(~known)
         if not self._has_fallback:
-            too_few = found.actual_k < [setting.min_k for setting in settings]
+            too_few = found.actual_k < [voting.min_k for voting in votings]
             found.est[too_few], found.actual_k[too_few] = self.default_prediction(), TOO_FEW
         if len(unknown):
-            est = self._unknown_estimates(fit, us[unknown], its[unknown])
+            est = self._unknown_estimates(fit, users[unknown], items[unknown])
             found.est[unknown] = self.default_prediction() if est is None else est[:, None]
             found.actual_k[unknown] = UNKNOWN
         return found
 
     # Lists.
 
-    def _scorer(self, fit: KNNFit, score: str, newcomer: Rows | None = None) -> Scorer:
-        setting = self._setting()
+    def _scorer(self, fit: KNNFit, score: str) -> Scorer:
+        voting = self._voting()
         if score == "sum":
-            return sum_scorer(*self._summed(fit), newcomer, self.bsl_options)
-        if not self._is_plain():
-            return scorer_by_predict(self, fit.ratings, newcomer)
-        predictor = self._predictor(fit, setting.damping, newcomer)
+            return SumScorer(*self._summed(fit), self.bsl_options)
 
-        def estimates(us: np.ndarray, its: np.ndarray, workers: Workers) -> np.ndarray:
-            est, actual_k, _ = predictor.estimates(us, its, [setting], workers)
-            return np.where(actual_k >= setting.min_k, est, np.nan)[:, 0]
+        def estimates(histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
+            predictor = self._predictor(fit, voting.damping, histories)
+            est, actual_k, _ = predictor.estimates(histories.users, items, [voting], workers)
+            return np.where(actual_k >= voting.min_k, est, np.nan)[:, 0]
 
-        def terms(us: np.ndarray, its: np.ndarray, workers: Workers) -> Terms:
-            found = predictor.terms(us, its, setting)
+        def terms(histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
+            found = self._predictor(fit, voting.damping, histories).terms(
+                histories.users, items, voting
+            )
             if not self._has_fallback:
                 found.offsets[found.contributions.counts == 0] = self.default_prediction()
             return found
@@ -326,7 +314,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
         """The similarities and the k of `score="sum"`."""
-        return self._neighbors(fit), self._setting().k
+        return self._neighbors(fit), self._voting().k
 
     def _warn_of_bad_lists(self, fit: KNNFit, score: str) -> None:
         neighbors = self._summed(fit)[0] if score == "sum" else self._neighbors(fit)
@@ -356,19 +344,7 @@ def fit_key(arguments: Mapping[str, Any]) -> Any:
             (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)
         )
 
-    return key_of({name: arguments[name] for name in arguments if name not in Setting._fields})
-
-
-def sum_scorer(
-    neighbors: Neighbors, k: int, newcomer: Rows | None, bsl_options: dict[str, Any]
-) -> SumScorer:
-    if newcomer is None:
-        return SumScorer(neighbors, k, neighbors.ratings.by_user)
-    if not neighbors.user_based:
-        return SumScorer(neighbors, k, newcomer.sorted())
-    storage = neighbors.with_newcomer(newcomer, bsl_options)
-    own = storage._read(nearest, [neighbors.n_x], k).with_width(neighbors.n_x)
-    return SumScorer(neighbors, k, neighbors.ratings.by_user, own)
+    return key_of({name: arguments[name] for name in arguments if name not in Voting._fields})
 
 
 def _own_copy(name: str, options: Any) -> dict[str, Any]:
@@ -381,8 +357,8 @@ def _own_copy(name: str, options: Any) -> dict[str, Any]:
 
 
 def _warn_of_unknown_argument(class_name: str, key: str) -> None:
-    if key in measures.KEYS or key in baselines.KEYS:
-        home = "sim_options" if key in measures.KEYS else "bsl_options"
+    if key in measures.SIM_KEYS or key in BSL_KEYS:
+        home = "sim_options" if key in measures.SIM_KEYS else "bsl_options"
         hint = f" Did you mean {home}={{{key!r}: ...}}?"
     else:
         hint = checks.did_you_mean(key, ARGUMENTS)

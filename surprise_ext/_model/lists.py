@@ -13,17 +13,17 @@ from scipy.sparse import csr_array
 
 from .._core import checks
 from .._core.neighbors import Source
-from .._core.parallel import Workers, job_count, split
-from .._core.rows import Rows, grouped, overlaps, stack
-from .._core.storage import nearest_rows
-from .._core.switches import collector_paused
+from .._core.parallel import Workers, collector_paused, job_count, split
+from .._core.rows import Rows, overlaps, placed, stack
 from .._data.ids import Ids, index_of, objects
-from .._data.newcomer import read_newcomer
-from .._scoring.filling import SOURCES, filled
-from .._scoring.predictor import Terms
-from .._scoring.scorers import Request, Scorer
-from .._weights.neighbors import Neighbors
-from .base import Fit, Model
+from .._data.ratings import Ratings
+from .._measures.rows import nearest_rows
+from .._neighbors.estimates import Terms
+from .._neighbors.filling import SOURCES, filled
+from .._neighbors.graph import Neighbors
+from .._neighbors.scorers import Histories, Request, Scorer
+from .adapter import Fit, Model, scorer_by_predict
+from .visitors import read_history
 
 SCORES = ["sum", "rating"]
 NEW_USER = "For a new user, call recommend_for({item: rating, ...}), or give fill=True."
@@ -37,12 +37,14 @@ class Recommender(Model[Fit]):
     """A model supplies its neighbours and its two scores. Filters and filling are the same."""
 
     def _neighbors(self, fit: Fit) -> Neighbors:
-        """Those behind `similar`."""
-        raise NotImplementedError
+        """Return the similarities that similar() and neighbor_graph() read."""
+        return fit.jaccard(False)
 
-    def _scorer(self, fit: Fit, score: str, newcomer: Rows | None = None) -> Scorer:
-        """For the trainset's users or, as user 0, for a new one."""
-        raise NotImplementedError
+    def _list_scorer(self, fit: Fit, score: str) -> Scorer:
+        """Return the model's scorer, unless a subclass's own estimates must be respected."""
+        if checks.choice("score", score, SCORES) == "rating" and not self._is_plain():
+            return scorer_by_predict(self)
+        return self._scorer(fit, score)
 
     def _warn_of_bad_lists(self, fit: Fit, score: str) -> None:
         pass
@@ -83,8 +85,8 @@ class Recommender(Model[Fit]):
         0  Jaws    3.1
         """
         fit = self._fit
-        us = _inner_users(fit.ratings.users, [user], fill)
-        request = self._request(fit, us, n, candidates, exclude, include_seen)
+        histories = _histories_of(fit.ratings, [user], fill)
+        request = self._request(fit, histories, n, candidates, exclude, include_seen)
         return pd.DataFrame(self._lists(fit, request, score, fill)[1])
 
     def recommend_all(
@@ -110,19 +112,25 @@ class Recommender(Model[Fit]):
         """
         fit, explain = self._fit, checks.whole_number("explain", int(explain is True) or explain, 0)
         if users is None:
-            us, labels = np.arange(len(fit.ratings.users)), fit.ratings.users.index
+            histories, labels = (
+                Histories(fit.ratings, np.arange(len(fit.ratings.users))),
+                fit.ratings.users.index,
+            )
         else:
             users = list(dict.fromkeys(checks.listed("users", users)))
-            us = _inner_users(fit.ratings.users, users, fill)
-            labels = index_of(users) if (us < 0).any() else fit.ratings.users.index[us]
-        request = self._request(fit, us, n, candidates, exclude, include_seen)
+            histories = _histories_of(fit.ratings, users, fill)
+            is_unknown = histories.users < 0
+            labels = (
+                index_of(users) if is_unknown.any() else fit.ratings.users.index[histories.users]
+            )
+        request = self._request(fit, histories, n, candidates, exclude, include_seen)
         lists, columns = self._lists(fit, request, score, fill)
         columns = {"user": labels[lists.owners()], **columns, "rank": lists.places() + 1}
         if fill:
             columns["source"] = columns.pop("source")
         if explain:
             scored = columns["source"] == SOURCES[0] if fill else np.ones(len(lists.values), bool)
-            columns["because"] = self._reasons(fit, score, us, lists, scored, explain)
+            columns["because"] = self._reasons(fit, score, histories, lists, scored, explain)
         return pd.DataFrame(columns)
 
     def recommend_for(
@@ -145,76 +153,67 @@ class Recommender(Model[Fit]):
         ['Alien', 'Heat']
         """
         fit = self._fit
-        newcomer = read_newcomer(ratings, fit.ratings, may_be_empty=checks.flag("fill", fill))
-        us = np.array([0 if len(newcomer.values) else -1])
-        request = self._request(fit, us, n, candidates, exclude, include_seen, newcomer)
-        return pd.DataFrame(self._lists(fit, request, score, fill, newcomer)[1])
+        history = read_history(ratings, fit.ratings, may_be_empty=checks.flag("fill", fill))
+        request = self._request(fit, history, n, candidates, exclude, include_seen)
+        return pd.DataFrame(self._lists(fit, request, score, fill)[1])
 
     def _request(
         self,
         fit: Fit,
-        us: np.ndarray,
+        histories: Histories,
         n: int,
-        candidates: RawIds = None,
-        exclude: RawIds = None,
-        include_seen: bool = False,
-        newcomer: Rows | None = None,
+        candidates: RawIds,
+        exclude: RawIds,
+        include_seen: bool,
     ) -> Request:
         allowed = _allowed(fit.ratings.items, candidates, exclude)
         n = min(checks.whole_number("n", n, 1), len(allowed))
-        seen = newcomer or fit.ratings.ur
-        return Request(us, seen, allowed, n, checks.flag("include_seen", include_seen))
+        return Request(histories, allowed, n, checks.flag("include_seen", include_seen))
 
-    def _best(self, fit: Fit, request: Request, score: str, newcomer: Rows | None = None) -> Rows:
-        score = checks.choice("score", score, SCORES)
+    def _best(self, fit: Fit, request: Request, score: str) -> Rows:
+        """Return the lists by the model's own score. Every user must have a history."""
+        scorer = self._list_scorer(fit, score)
         self._warn_of_bad_lists(fit, score)
-        if not len(request.us):
+        if not len(request.histories):
             return Rows([0], [], [], len(request.allowed))
-        return self._scorer(fit, score, newcomer).best(request, self._workers())
+        return scorer.best(request, self._workers())
 
     def _lists(
-        self, fit: Fit, request: Request, score: str, fill: bool, newcomer: Rows | None = None
+        self, fit: Fit, request: Request, score: str, fill: bool
     ) -> tuple[Rows, dict[str, Any]]:
-        """The lists, and their columns. Only with `fill` may a user be -1, for an unknown one."""
-        known = np.flatnonzero(request.us >= 0)
-        lists = self._best(fit, replace(request, us=request.us[known]), score, newcomer)
-        more = {}
+        """Return the lists and their columns. Only with `fill` may a user be unknown."""
+        known = np.flatnonzero(request.histories.users >= 0)
+        lists, source = self._best(fit, request.at(known), score), {}
         if checks.flag("fill", fill):
-            seen = request.seen.take(request.us[known])
-            n = len(request.us)
-            request = replace(request, us=np.arange(n), seen=_placed(seen, known, n))
-            similar, lists = self._similar_items(fit).row_storage, _placed(lists, known, n)
-            lists, sources = filled(
-                lists, request, fit.least_liked, similar, fit.popular, self._workers()
-            )
-            more["source"] = SOURCES[sources]
+            request = replace(request, listed=placed(lists, known, len(request.histories)))
+            similar = self._similar_items(fit).row_storage
+            lists, sources = filled(request, fit.least_liked, similar, fit.popular, self._workers())
+            source["source"] = SOURCES[sources]
         items = fit.ratings.items.index[lists.indices]
-        return lists, {"item": items, "score": lists.values, **more}
+        return lists, {"item": items, "score": lists.values, **source}
 
     def _largest_terms(
-        self,
-        fit: Fit,
-        score: str,
-        us: np.ndarray,
-        its: np.ndarray,
-        n: int,
-        newcomer: Rows | None = None,
+        self, fit: Fit, score: str, histories: Histories, items: np.ndarray, n: int
     ) -> Terms:
-        scorer, workers = self._scorer(fit, score, newcomer), self._workers()
+        """Return the n largest contributions to each user's score for the item in its place."""
+        scorer, workers = self._list_scorer(fit, score), self._workers()
 
         def work(first: int, stop: int) -> Terms:
-            return scorer.terms(us[first:stop], its[first:stop], Workers()).largest(n)
+            band = slice(first, stop)
+            return scorer.terms(histories.at(band), items[band], Workers()).largest(n)
 
-        costs = fit.ratings.user_counts[us] + 100
+        costs = histories.ratings.user_counts[histories.users] + 100
         parts = workers.run_bands(work, split(costs, costs.sum() / TERMS_AT_ONCE), "Reasons")
-        offsets, rows, *rest = zip(*parts, strict=True)
-        return Terms(np.concatenate(offsets), stack(rows), *map(np.concatenate, rest))
+        offsets, rows, *per_term = zip(*parts, strict=True)
+        return Terms(np.concatenate(offsets), stack(rows), *map(np.concatenate, per_term))
 
     def _reasons(
-        self, fit: Fit, score: str, us: np.ndarray, lists: Rows, scored: np.ndarray, n: int
+        self, fit: Fit, score: str, histories: Histories, lists: Rows, scored: np.ndarray, n: int
     ) -> np.ndarray:
-        terms = self._largest_terms(fit, score, lists.spread(us)[scored], lists.indices[scored], n)
-        best = _placed(terms.contributions, np.flatnonzero(scored), len(scored))
+        """Return a list of (neighbour, contribution) for each entry; empty unless `scored`."""
+        owners = histories.at(lists.owners()[scored])
+        terms = self._largest_terms(fit, score, owners, lists.indices[scored], n)
+        best = placed(terms.contributions, np.flatnonzero(scored), len(scored))
         labels = self._term_labels(fit, score).raw[best.indices]
         with collector_paused:
             pairs = list(zip(labels.tolist(), best.values.tolist(), strict=True))
@@ -233,14 +232,16 @@ class Recommender(Model[Fit]):
         1       Up         0.2        1     3.0           0.6
         """
         fit, score = self._fit, checks.choice("score", score, SCORES)
-        us = np.array([fit.ratings.users.inner(user, NEW_USER)])
-        its = np.array([fit.ratings.items.inner(item)])
-        terms = self._scorer(fit, score).terms(us, its, self._workers())
+        users = np.array([fit.ratings.users.inner(user, NEW_USER)])
+        items = np.array([fit.ratings.items.inner(item)])
+        terms = self._list_scorer(fit, score).terms(
+            Histories(fit.ratings, users), items, self._workers()
+        )
         user_based, others = (
             self._term_labels(fit, score).kind == "user",
             terms.contributions.indices,
         )
-        xs = np.repeat(us if user_based else its, len(others))
+        xs = np.repeat(users if user_based else items, len(others))
         frame = pd.DataFrame(
             {
                 "neighbor": fit.ratings.ids(user_based).index[others],
@@ -348,11 +349,11 @@ class Recommender(Model[Fit]):
         return csr_array((rows.values, rows.indices, indptr), shape=(rows.n_rows,) * 2, copy=True)
 
 
-def _inner_users(users: Ids, raw_ids: list[Hashable], fill: bool) -> np.ndarray:
-    us = users.find_typed(raw_ids)
-    if not fill and (us < 0).any():
-        raise users.unknown(raw_ids[us.argmin()], NEW_USER)
-    return us
+def _histories_of(ratings: Ratings, raw_ids: list[Hashable], may_be_unknown: bool) -> Histories:
+    users = ratings.users.find_typed(raw_ids)
+    if not may_be_unknown and (users < 0).any():
+        raise ratings.users.unknown(raw_ids[users.argmin()], NEW_USER)
+    return Histories(ratings, users)
 
 
 def _allowed(ids: Ids, candidates: RawIds, exclude: RawIds) -> np.ndarray:
@@ -363,8 +364,3 @@ def _allowed(ids: Ids, candidates: RawIds, exclude: RawIds) -> np.ndarray:
             inner = ids.find_typed(checks.listed(name, raw_ids))
             allowed[inner[inner >= 0]] = value
     return allowed
-
-
-def _placed(rows: Rows, places: np.ndarray, n_rows: int) -> Rows:
-    """n_rows rows, which are empty but at these places."""
-    return grouped(rows.spread(places), rows.indices, rows.values, n_rows, rows.n_columns)

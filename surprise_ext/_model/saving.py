@@ -8,9 +8,8 @@ FORMAT_VERSION, convert older states in `upgraded`, and add a file to tests/save
 from pickle import UnpicklingError
 from typing import Any
 
-from .._data.plain import ratings_to_plain
-from .._data.trainset import flattened, known_without_ratings
-from .knn_fit import FittedAttribute
+from .._data.trainset import flattened, known_without_ratings, ratings_to_plain
+from .fitted import FittedAttribute
 
 FORMAT_VERSION = 2
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._core.text import printable
-from .._data.cleaning import DUPLICATES
-from ..datasets._arguments import LAYOUTS, MAX_EXPANSION
+from .._core.checks import printable
+from .._data.repeats import DUPLICATES
+from ..datasets._look import LAYOUTS, MAX_EXPANSION
 from ..evaluation._plot import METRICS
 from . import _experiments as experiments
 from . import _lists as lists
-from ._files import WRITERS
 from ._models import ALGOS, formula_file
+from ._output import WRITERS
 
 EXAMPLES = {
     "compare": [
@@ -149,41 +149,28 @@ def _add_data(sub: Parser) -> None:
         "need be (default: MovieLens demo ratings by GroupLens)",
     )
     group = sub.add_argument_group("reading DATA, where its layout is unclear")
-    group.add_argument(
-        "--columns",
-        type=_listed(lambda text: int(text) if text.isdecimal() else text),
-        metavar="USER,ITEM[,RATING]",
-        help="names, or positions from 0",
+    flag = group.add_argument
+    flag(
+        "--columns", type=_columns, metavar="USER,ITEM[,RATING]", help="names, or positions from 0"
     )
-    group.add_argument(
+    flag(
         "--sep", type=lambda text: "\t" if text in (r"\t", "tab") else text, help="such as ; or tab"
     )
-    group.add_argument("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"))
-    group.add_argument("--decimal", metavar="MARK", help="a point or a comma")
-    group.add_argument("--encoding", default="utf-8", help="of every text file (default: utf-8)")
-    group.add_argument(
-        "--layout",
-        choices=LAYOUTS,
-        default="long",
-        help="a rating on each line (default), a column for each item, or a user and their items",
-    )
-    group.add_argument(
-        "--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99"
-    )
-    group.add_argument(
-        "--duplicates",
-        choices=DUPLICATES,
-        default="mean",
-        help="of a repeated pair (default: mean)",
-    )
-    group.add_argument("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
-    group.add_argument(
-        "--max-expansion",
-        type=float,
-        default=MAX_EXPANSION,
-        metavar="FACTOR",
-        help=f"by which a compressed file may grow (default: {MAX_EXPANSION})",
-    )
+    flag("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"))
+    flag("--decimal", metavar="MARK", help="a point or a comma")
+    flag("--encoding", default="utf-8", help="of every text file (default: utf-8)")
+    about = "a rating on each line (default), a column for each item, or a user and their items"
+    flag("--layout", choices=LAYOUTS, default="long", help=about)
+    flag("--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99")
+    about = "of a repeated pair (default: mean)"
+    flag("--duplicates", choices=DUPLICATES, default="mean", help=about)
+    flag("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
+    about = f"by which a compressed file may grow (default: {MAX_EXPANSION})"
+    flag("--max-expansion", type=float, default=MAX_EXPANSION, metavar="FACTOR", help=about)
+
+
+def _columns(text: str) -> Any:
+    return [int(name) if name.isdecimal() else name for name in _listed(str)(text)]
 
 
 def _add_model(sub: Parser, algo: str, default_k: str) -> None:

@@ -10,14 +10,15 @@ import pandas as pd
 
 from .. import evaluation
 from .._core import checks
+from .._core.parallel import Processes
 from .._data.dataset import ratings_of
-from .._measures.registry import MEASURES
-from ..evaluation._compare import Comparison
-from ..evaluation._scoring import MOST_POPULAR
+from .._judging.metrics import AtCutoff
+from .._measures.built_in import MEASURES
+from ..evaluation._comparison import MOST_POPULAR, Columns, Comparison
+from ..model_selection.split import folds_of
 from . import _models as models
-from ._files import check_destination, save, write_whole
 from ._inputs import describe, input_files, read_data
-from ._output import note, show
+from ._output import check_destination, note, save, show, write_whole
 
 FOR_RATINGS = [
     *("msd", "cosine", "pearson", "pearson_baseline", "ratio_sparse", "adjusted_cosine"),
@@ -48,14 +49,10 @@ def compare(args: Namespace) -> None:
     top_n = args.top_n or (10 if metric.startswith("top_") or "KNNRidge" in given else None)
     against = args.against and _label(args.against, [*given, *[MOST_POPULAR] * bool(top_n)])
 
-    options: dict[str, Any] = {
-        "threshold": threshold,
-        "top_n": top_n,
-        "top_threshold": top_threshold,
-    }
-    done = Comparison(
-        given, data, cv, args.jobs, bool(against), ks=args.ks, verbose=True, **options
-    )
+    at_cutoff = AtCutoff(10, checks.threshold("threshold", threshold), 0)
+    columns = Columns.choose(given, threshold is not None, top_n, top_threshold, at_cutoff)
+    done, views = Comparison(given, columns, args.ks), ["fold", "user"] if against else ["fold"]
+    done.run(*folds_of(cv, data), views, Processes(args.jobs, "Comparing", show=True, log=True))
     table = done.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")
@@ -187,11 +184,8 @@ def _thresholds(args: Namespace, data: Any) -> tuple[float | None, float | None,
         return args.threshold, args.threshold, ""
     has_long_tail = low >= 0 and high > 10 and np.median(ratings.values) <= low + (high - low) / 5
     if args.scale is None and (has_long_tail or args.duplicates == "sum"):
-        return (
-            None,
-            None,
-            "These look like counts, so only lists are judged. For ratings, give --scale.",
-        )
+        remark = "These look like counts, so only lists are judged. For ratings, give --scale."
+        return None, None, remark
     return *_places_on_scale(data), ""
 
 

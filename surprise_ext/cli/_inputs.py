@@ -19,12 +19,24 @@ from .._data.dataset import ratings_of
 from .._data.ids import Ids
 from .._model.lists import Recommender
 from ..datasets import load_demo, load_ratings
-from ..datasets._demo import CREDIT, demo_titles
-from ..datasets._formats import load_ids, load_titles
+from ..datasets._load import CREDIT, demo_titles, load_titles
+from ..datasets._look import load_ids
 from ._models import formula_file
 from ._output import note
 
 MATCHES_SHOWN = 10
+# The flags that are arguments of the loader, under the same name.
+READING = [
+    "columns",
+    "sep",
+    "decimal",
+    "encoding",
+    "layout",
+    "missing",
+    "duplicates",
+    "time_format",
+]
+READING += ["max_expansion"]
 
 
 def input_files(args: Namespace) -> list[str | None]:
@@ -43,29 +55,13 @@ def read_data(args: Namespace) -> Dataset:
         return load_demo()
     path, scale = args.data, args.scale
     if not os.path.exists(os.path.expanduser(path)) or os.path.isdir(path):
-        if path in BUILTIN_DATASETS:
-            path, scale = (
-                _builtin(path),
-                scale or BUILTIN_DATASETS[path].reader_params["rating_scale"],
-            )
-        else:
+        if path not in BUILTIN_DATASETS:
             raise ValueError(
                 f"{path!r} is not a file.{checks.did_you_mean(path, BUILTIN_DATASETS)} Give a "
                 f"ratings file or one of Surprise's built-in names: {', '.join(BUILTIN_DATASETS)}."
             )
-    return load_ratings(
-        path,
-        columns=args.columns,
-        sep=args.sep,
-        rating_scale=scale,
-        decimal=args.decimal,
-        encoding=args.encoding,
-        layout=args.layout,
-        missing=args.missing,
-        duplicates=args.duplicates,
-        time_format=args.time_format,
-        max_expansion=args.max_expansion,
-    )
+        path, scale = _builtin(path), scale or BUILTIN_DATASETS[path].reader_params["rating_scale"]
+    return load_ratings(path, rating_scale=scale, **{flag: getattr(args, flag) for flag in READING})
 
 
 def describe(args: Namespace, data: Dataset) -> None:

@@ -10,22 +10,13 @@ from surprise import dump
 from .. import evaluation
 from .._data.dataset import ratings_of
 from .._data.ids import Ids
-from .._data.newcomer import read_newcomer
 from .._data.times import UnreadableTimes
+from .._model.visitors import read_history
+from .._neighbors.scorers import Histories
 from ..model_selection import ShuffleSplit
+from . import _inputs as inputs
 from . import _models as models
-from ._files import check_destination, save, write_whole
-from ._inputs import (
-    by_text,
-    describe,
-    find_item,
-    input_files,
-    read_data,
-    read_ids,
-    read_model,
-    read_titles,
-)
-from ._output import note, show
+from ._output import check_destination, note, save, show, write_whole
 
 REASONS = 3  # shown for each recommendation
 SPLITS = {"random": "a random fifth", "time": "the latest fifth", "last": "each user's last item"}
@@ -33,8 +24,8 @@ SPLITS = {"random": "a random fifth", "time": "the latest fifth", "last": "each 
 
 def train(args: Namespace) -> None:
     _algorithm(args)  # so that a wrong flag shows before the data is read
-    check_destination(args.output, *input_files(args))
-    data = read_data(args)
+    check_destination(args.output, *inputs.input_files(args))
+    data = inputs.read_data(args)
     try:
         split = args.split or ("random" if ratings_of(data).times is None else "time")
     except UnreadableTimes as error:
@@ -43,7 +34,7 @@ def train(args: Namespace) -> None:
     if split != "random":
         ratings_of(data).times_for(f"--split {split}")
         cv = models.splitter(split, None, args.seed)
-    describe(args, data)
+    inputs.describe(args, data)
 
     # The quality is that of a copy which was tuned without the held-out part.
     algos, quality = {args.algo: _algorithm(args, split)}, None
@@ -73,7 +64,7 @@ def recommend(args: Namespace) -> None:
 
     history = None
     if args.history is not None:
-        known = by_text(ratings.items)
+        known = inputs.by_text(ratings.items)
         history = [known.get(item, item) for item in args.history if item]
         lists = model.recommend_for(history, args.n, args.score, **filters)
         lists.insert(2, "rank", np.arange(len(lists)) + 1)
@@ -97,8 +88,8 @@ def similar(args: Namespace) -> None:
     model, data, titles = _start(args, "on_demand")
     items = (model._fit.ratings if data is None else ratings_of(data)).items
     options = _filters(args, items) | {"user_based": False}
-    known = by_text(items)
-    item = None if args.all else find_item(args.item, known, titles)
+    known = inputs.by_text(items)
+    item = None if args.all else inputs.find_item(args.item, known, titles)
     model = _ready(args, model, data)
     if item is None:
         table = _with_titles(model.similar_all(args.n, **options), "item", titles, "item_title")
@@ -129,27 +120,27 @@ def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
             "--user-based and -k."
         )
     model = None if args.model else _algorithm(args, None, storage)
-    check_destination(args.output, *input_files(args))
+    check_destination(args.output, *inputs.input_files(args))
     if model is None:
-        return read_model(args.model), None, read_titles(args)
-    return model, read_data(args), read_titles(args)
+        return inputs.read_model(args.model), None, inputs.read_titles(args)
+    return model, inputs.read_data(args), inputs.read_titles(args)
 
 
 def _ready(args: Namespace, model: Any, data: Any) -> Any:
     if data is None:
         model.verbose = True
         return model
-    describe(args, data)
+    inputs.describe(args, data)
     return models.fitted(model, data)
 
 
 def _filters(args: Namespace, items: Ids) -> dict[str, Any]:
     paths = {"candidates": args.candidates, "exclude": args.exclude}
-    return {name: read_ids(path, args, items, name) for name, path in paths.items() if path}
+    return {name: inputs.read_ids(path, args, items, name) for name, path in paths.items() if path}
 
 
 def _user(args: Namespace, users: Ids) -> Any:
-    known = by_text(users)
+    known = inputs.by_text(users)
     if args.user in known:
         return known[args.user]
     if not args.fill:
@@ -193,15 +184,11 @@ def _with_reasons(
     if scored.empty:
         return lists
     if history is None:
-        us, newcomer = fit.ratings.users.find(scored["user"].tolist()), None
+        histories = Histories(fit.ratings, fit.ratings.users.find(scored["user"].tolist()))
     else:
-        us = np.zeros(len(scored), np.intc)
-        newcomer = read_newcomer(history, fit.ratings, may_be_empty=False)
-    its = fit.ratings.items.find(scored["item"].tolist())
-    terms, labels = (
-        model._largest_terms(fit, score, us, its, REASONS, newcomer),
-        model._term_labels(fit, score),
-    )
+        histories = read_history(history, fit.ratings, False).at(np.zeros(len(scored), np.intc))
+    items, labels = fit.ratings.items.find(scored["item"].tolist()), model._term_labels(fit, score)
+    terms = model._largest_terms(fit, score, histories, items, REASONS)
     label = {"item": "because_you_rated", "user": "because_of_user"}.get(labels.kind, "because_of")
     reasons = pd.DataFrame(
         {

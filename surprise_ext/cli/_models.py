@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import knns
 from .._core import checks
-from .._measures.registry import known_name
+from .._measures.options import known_name
 from ..auto import KNNAuto
 from ..blend import KNNBlend
 from ..model_selection import KFold, LeaveLastOut, TimeSplit

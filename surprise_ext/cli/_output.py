@@ -1,16 +1,24 @@
-"""Tables on stdout, and notes on stderr."""
+"""What a command puts out: notes, tables, and files that never cost the earlier one."""
 
+import csv
+import os
+import re
+import shutil
 import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .._core import progress
-from .._core.text import printable
+from .._core import checks
+from .._core.checks import printable
+from .._core.parallel import write_note
 
 
 def note(message: str) -> None:
-    progress.write(printable(message))
+    write_note(printable(message))
 
 
 def cells(frame: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
@@ -37,3 +45,144 @@ def show(frame: pd.DataFrame) -> None:
     for row in rows:
         line = "  ".join(align(cell, w) for cell, align, w in zip(row, aligns, widths, strict=True))
         print(line.rstrip().encode(encoding, "replace").decode(encoding))
+
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_STREAMS = (
+    "/dev/fd/",
+    "/dev/std",
+    "/proc/",
+)  # they may lead to a file, but are not ours to replace
+_TEX = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
+}
+
+
+def _write_csv(frame: pd.DataFrame, path: str) -> None:
+    """A spreadsheet would run text that starts like a formula, so that gets a '. Text is quoted if
+    some holds what a spreadsheet may take for a separator."""
+    frame, quoting = frame.copy(), csv.QUOTE_MINIMAL
+    for name, column in frame.select_dtypes(exclude="number").items():
+        texts = [value for value in set(column) if isinstance(value, str)]
+        risky = {text for text in texts if _FORMULA.match(text) and not _NUMBER.fullmatch(text)}
+        if risky:
+            frame[name] = [f"'{value}" if value in risky else value for value in column]
+        if any(re.search(r"\r|[;\t]\s*[=+\-@]", text) for text in texts):
+            quoting = csv.QUOTE_NONNUMERIC
+    frame.to_csv(path, index=False, quoting=quoting, errors="backslashreplace")  # type: ignore[call-overload]
+
+
+def _write_parquet(frame: pd.DataFrame, path: str) -> None:
+    frame.to_parquet(path, engine="pyarrow", index=False)
+
+
+def _write_json_lines(frame: pd.DataFrame, path: str) -> None:
+    frame.to_json(path, orient="records", lines=True, double_precision=15)
+
+
+def _write_latex(frame: pd.DataFrame, path: str) -> None:
+    """A plain `tabular`, which needs no package."""
+    rows, is_number = cells(frame)
+    head, *body = (
+        " & ".join(c.translate(str.maketrans(_TEX)) for c in row) + r" \\" for row in rows
+    )
+    begin = rf"\begin{{tabular}}{{{''.join('lr'[right] for right in is_number)}}}"
+    lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""]
+    Path(path).write_text("\n".join(lines), "utf-8")
+
+
+def _write_markdown(frame: pd.DataFrame, path: str) -> None:
+    rows, is_number = cells(frame)
+    markup = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # snake_case is none
+    head, *body = ([markup.sub(r"\\\g<0>", cell) for cell in row] for row in rows)
+    rows = [head, ["---:" if right else "---" for right in is_number], *body]
+    Path(path).write_text("".join(f"| {' | '.join(row)} |\n" for row in rows), "utf-8")
+
+
+# Any other suffix is CSV, compressed if the suffix says so.
+WRITERS = {
+    ".parquet": _write_parquet,
+    ".jsonl": _write_json_lines,
+    ".jsonl.gz": _write_json_lines,
+    ".tex": _write_latex,
+    ".md": _write_markdown,
+}
+
+
+def _writer(path: str) -> Callable[[pd.DataFrame, str], None]:
+    return next((WRITERS[end] for end in WRITERS if path.lower().endswith(end)), _write_csv)
+
+
+def _is_stream(path: str) -> bool:
+    return os.path.abspath(path).startswith(_STREAMS) or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+def check_destination(path: str | None, *inputs: str | None) -> None:
+    """Refuse a file that cannot or must not be written, before the work and not after it."""
+    if path is None:
+        return
+    target = os.path.realpath(path)
+    if (
+        os.path.isdir(target)
+        or path.endswith(os.sep)
+        or not (_is_stream(path) or os.path.isdir(os.path.dirname(target)))
+    ):
+        raise ValueError(f"Cannot write {path!r}. Give a file name in a folder that exists.")
+    for other in (os.path.realpath(os.path.expanduser(one)) for one in inputs if one):
+        both_exist = os.path.isfile(target) and os.path.isfile(other)
+        if (
+            os.path.samefile(target, other)
+            if both_exist
+            else target == other and not _is_stream(path)
+        ):
+            raise ValueError(f"{path!r} is already in use by this command. Write to another file.")
+    if _writer(path) is _write_parquet:
+        checks.import_extra("pyarrow.parquet", "parquet")
+    if not _is_stream(path):
+        if os.path.exists(target) and not os.access(target, os.W_OK):
+            raise ValueError(f"{path!r} is read-only. Write to another file.")
+        try:
+            _folder_beside(target).cleanup()
+        except OSError as error:
+            raise ValueError(
+                f"Cannot write {path!r}: {error.strerror}. Give another folder."
+            ) from None
+
+
+def _folder_beside(target: str) -> tempfile.TemporaryDirectory:
+    return tempfile.TemporaryDirectory(prefix=".surprise-ext-", dir=os.path.dirname(target))
+
+
+def write_whole(path: str, write: Callable[[str], Any]) -> None:
+    """Call `write` for a file of the same name beside the target, and rename it when complete."""
+    try:
+        if _is_stream(path):
+            write(path)
+            return
+        target = os.path.realpath(path)
+        with _folder_beside(target) as folder:
+            draft = os.path.join(folder, os.path.basename(path))
+            write(draft)
+            with open(draft, "rb+") as file:
+                os.fsync(file.fileno())
+            if os.path.exists(target):
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        kept = " The earlier file is unchanged." * (os.path.isfile(path) and not _is_stream(path))
+        raise OSError(f"Cannot write {path}: {error.strerror or error}.{kept}") from None
+
+
+def save(frame: pd.DataFrame, path: str, summary: pd.DataFrame | None = None) -> None:
+    """A table that is for reading, and not for programs, holds the summary."""
+    writer = _writer(path)
+    table = summary if summary is not None and writer in (_write_latex, _write_markdown) else frame
+    write_whole(path, lambda draft: writer(table, draft))
+    note(f"Wrote {len(table):,} rows to {path}.")

@@ -1,6 +1,5 @@
 """Ratings files and the demo set, as Surprise Datasets."""
 
-from ._demo import load_demo
-from ._ratings import load_ratings
+from ._load import load_demo, load_ratings
 
 __all__ = ["load_demo", "load_ratings"]

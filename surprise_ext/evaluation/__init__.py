@@ -1,7 +1,6 @@
 """Experiments and metrics, for any Surprise algorithm."""
 
-from ._compare import compare
-from ._metrics import evaluate_ranking, precision_recall_at_k
+from ._compare import compare, evaluate_ranking, precision_recall_at_k
 from ._plot import plot_sweep
 from ._significance import paired_test
 from ._sparsity import sweep, thin

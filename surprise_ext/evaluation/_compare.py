@@ -1,22 +1,24 @@
-"""Several algorithms on the same folds."""
+"""Judging algorithms: several on the same folds, or one that is fitted already."""
 
 import math
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from joblib import delayed
+from surprise import AlgoBase, Prediction
 
 from .._core import checks
-from .._core.parallel import run_jobs
-from .._model.knn import shares_fits
-from ..model_selection._runs import Run, Variant
+from .._core.parallel import Processes
+from .._core.tuples import encode
+from .._judging.fold import Fold
+from .._judging.metrics import LIST_METRICS, AtCutoff, precision_and_recall
+from .._judging.runs import NO_FOLDS, Run
+from .._model.adapter import Model
 from ..model_selection.split import KFold, folds_of
-from ._arguments import Algorithms, has_k, parse_ks
-from ._scoring import Scoring, run_copy
+from ._comparison import Algorithms, Columns, Comparison, parse_ks
 
 
 def compare(
@@ -66,91 +68,71 @@ def compare(
     by = by if by is None else checks.choice("by", by, ["fold", "user"])
     if cv is None or isinstance(cv, Real | str):
         cv = KFold(checks.whole_number("cv", 5 if cv is None else cv, 2), random_state)
-    options = k, threshold, undefined, top_n, top_threshold, verbose, ks
-    return Comparison(algos, data, cv, n_jobs, by == "user", *options).table(by)
+    checks.algorithms("algos", algos)
+    at_cutoff = AtCutoff(
+        checks.whole_number("k", k, 1),
+        checks.threshold("threshold", threshold),
+        checks.number("undefined", undefined, 0, 1),
+    )
+    ks, (folds, n_folds) = parse_ks(ks), folds_of(cv, data)
+    if (first := next(folds, None)) is None:
+        raise ValueError(NO_FOLDS)
+    has_ratings = threshold is not None and not first.is_one_class
+    comparison = Comparison(
+        algos, Columns.choose(algos, has_ratings, top_n, top_threshold, at_cutoff), ks
+    )
+    processes = Processes(n_jobs, "Comparing", verbose, log=True)
+    comparison.run(chain([first], folds), n_folds, [by or "fold"], processes)
+    return comparison.table(by)
 
 
-class Comparison:
-    """The runs of `compare`, from which each of its tables can be made."""
+def precision_recall_at_k(
+    predictions: Iterable[Prediction], k: int = 10, threshold: float = 3.5, undefined: float = 0
+) -> tuple[float, float]:
+    """(precision, recall) among each user's k highest estimates, averaged over users.
 
-    def __init__(
-        self,
-        algos: Algorithms,
-        data: Any,
-        cv: Any,
-        n_jobs: int | None,
-        with_users: bool,
-        k: int = 10,
-        threshold: float | None = 3.5,
-        undefined: float = 0,
-        top_n: int | None = None,
-        top_threshold: float | None = 4,
-        verbose: bool = False,
-        ks: Iterable[int] | None = None,
-    ) -> None:
-        checks.algorithms("algos", algos)
-        at_k = (
-            checks.whole_number("k", k, 1),
-            checks.threshold("threshold", threshold),
-            checks.number("undefined", undefined, 0, 1),
+    An item is recommended if its estimate reaches `threshold`, and relevant if its true rating
+    does. `undefined` is what 0/0 counts as, for a user with no recommended or no relevant item.
+    With 1, precision can come out much higher; see docs/research.md.
+
+    >>> from surprise_ext.evaluation import precision_recall_at_k
+    >>> precision_recall_at_k(model.test([("ann", "Jaws", 4), ("ann", "Heat", 5)]))
+    (1.0, 0.5)
+    """
+    k = checks.whole_number("k", k, 1)
+    threshold = checks.number("threshold", threshold, -math.inf)
+    undefined = checks.number("undefined", undefined, 0, 1)
+    if not (predictions := list(predictions)):
+        raise ValueError("There are no predictions. Give those of algo.test(testset).")
+    users, items, truth, est, _ = zip(*predictions, strict=True)
+    if None in truth:
+        user, item = (checks.shown(ids[truth.index(None)]) for ids in (users, items))
+        raise ValueError(
+            f"The prediction for user {user}, item {item} has no true rating. Use the predictions "
+            "of algo.test(testset)."
         )
-        ks, (folds, n_folds) = parse_ks(ks), folds_of(cv, data)
-        if (first := next(folds, None)) is None:
-            raise ValueError("cv gave no folds. Give a splitter with at least one.")
-        has_ratings = threshold is not None and not first.is_one_class
-        scoring = Scoring.choose(algos, has_ratings, top_n, top_threshold, at_k)
-
-        fits = [
-            (label, algo, one) for label, algo in scoring.entrants(algos) for one in _fits(algo, ks)
-        ]
-        score = partial(_scores, scoring, with_users)
-        tasks = (
-            delayed(run_copy)(algo, fold, variants, score)
-            for fold in chain([first], folds)
-            for _, algo, variants in fits
-        )
-        done = run_jobs(
-            tasks, n_folds and n_folds * len(fits), n_jobs, "Comparing", verbose, log=True
-        )
-        self._scores = list(chain.from_iterable(done))
-        self._names = [
-            {"algorithm": label} | ({"k": variant.get("k", math.nan)} if ks else {})
-            for label, _, variants in fits
-            for variant in variants
-        ]
-
-    def table(self, by: str | None) -> pd.DataFrame:
-        rows = []
-        for at, name in enumerate(self._names):
-            by_fold = [scores[by == "user"] for scores in self._scores[at :: len(self._names)]]
-            rows += [name | row for row in (_unaveraged(by_fold) if by else [_averaged(by_fold)])]
-        if by == "user":
-            return pd.concat(map(_frame_of_users, rows), ignore_index=True)
-        return pd.DataFrame(rows)
+    arrays = encode(list(users), {}), np.array(truth, float), np.array(est, float)
+    precision, recall = precision_and_recall(*arrays, k, threshold, undefined)
+    return float(precision.mean()), float(recall.mean())
 
 
-def _scores(scoring: Scoring, with_users: bool, run: Run) -> tuple[dict[str, Any], ...]:
-    return scoring.of_fold(run), scoring.of_users(run) if with_users else {}
+def evaluate_ranking(
+    algo: AlgoBase, testset: Iterable[Any], n: int = 10, threshold: float | None = 4
+) -> dict[str, float]:
+    """precision, recall, ndcg, coverage, map, mrr and hit of a fitted algorithm's top-n lists.
 
+    A held-out item is relevant if its rating reaches `threshold`; with None, every one is.
+    Coverage is the share of items in any list, and the others are means over the known users with
+    a relevant item. An algorithm without `recommend_all` ranks by its estimate of every unrated
+    item, which is slow.
 
-def _fits(algo: Any, ks: list[int] | None) -> list[list[Variant]]:
-    """For each fit, the variants that share it."""
-    if not (ks and has_k(algo)):
-        return [[{}]]
-    variants: list[Variant] = [{"k": k} for k in dict.fromkeys(ks)]
-    return [variants] if shares_fits(type(algo)) else [[variant] for variant in variants]
-
-
-def _unaveraged(by_fold: list[Any]) -> list[dict[str, Any]]:
-    return [{"fold": fold, **row} for fold, row in enumerate(by_fold)]
-
-
-def _averaged(by_fold: list[Any]) -> dict[str, float]:
-    row: dict[str, float] = {}
-    for metric, values in pd.DataFrame(by_fold).items():
-        row |= {str(metric): values.mean(), f"{metric}_std": values.std(ddof=0)}
-    return row
-
-
-def _frame_of_users(row: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame({**row, "algorithm": [row["algorithm"]] * len(row["user"])})
+    >>> from surprise_ext.evaluation import evaluate_ranking
+    >>> evaluate_ranking(model, [("ann", "Heat", 5)], n=2)["mrr"]
+    0.5
+    """
+    if not hasattr(algo, "trainset"):
+        raise checks.not_fitted(algo)
+    is_ours = isinstance(algo, Model) and algo._fitted is not None
+    fold = Fold(algo._fit.ratings if is_ours else algo.trainset, list(testset))
+    listed = Run(algo, fold).listed(checks.whole_number("n", n, 1), threshold)
+    return {name: float(metric.overall(listed)) for name, metric in LIST_METRICS.items()}

@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._core import checks
-from .._core.text import printable
-from .._scoring.metrics import LIST_METRICS
+from .._core.checks import printable
+from .._judging.metrics import LIST_METRICS, RATING_METRICS
+from ._comparison import RATING_COLUMNS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 METRICS = {
-    "mae": "MAE",
-    "rmse": "RMSE",
-    **{name: name.capitalize() for name in ("coverage", "precision", "recall", "seconds")},
-    **{f"top_{name}": f"{name.capitalize()} of the lists" for name in (*LIST_METRICS, "coverage")},
-    **{f"top_{name}": f"{name.upper()} of the lists" for name in ("ndcg", "map", "mrr")},
+    **{name: RATING_METRICS[name].title for name in RATING_COLUMNS},
+    "seconds": "Seconds",
+    **{f"top_{name}": f"{metric.title} of the lists" for name, metric in LIST_METRICS.items()},
 }
 MARKERS = "osD^vPX"
 

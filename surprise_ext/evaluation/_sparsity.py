@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import delayed
 from surprise.utils import get_rng
 
 from .._core import checks
-from .._core.parallel import run_jobs
+from .._core.parallel import Processes
 from .._data.dataset import ArrayDataset, ratings_of
-from ..datasets._ratings import as_dataset
-from ..model_selection._fold import Fold
+from .._judging.fold import Fold
+from ..datasets._load import as_dataset
 from ..model_selection.split import ShuffleSplit, folds_of
-from ..ridge import KNNRidge
-from ._arguments import Algorithms, has_k, parse_ks, several
-from ._scoring import Scoring, run_copy
+from ._comparison import Algorithms, Columns, Comparison, has_k, parse_ks, several
 
 # The levels at which Feng et al. tested the ratio measure.
 USUAL_SPARSITIES = (0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999)
@@ -33,8 +30,8 @@ class Grid:
         self.ratings, self.reader = ratings_of(data), data.reader
         if not len(self.ratings):
             raise ValueError("The Dataset has no ratings. Give it at least one.")
-        us, n_items = self.ratings.us.astype(np.int64), len(self.ratings.items)
-        self.cell_of, cells = pd.factorize(us * n_items + self.ratings.its)
+        inner_users, n_items = self.ratings.inner_users.astype(np.int64), len(self.ratings.items)
+        self.cell_of, cells = pd.factorize(inner_users * n_items + self.ratings.inner_items)
         self.size, self.n_filled = len(self.ratings.users) * n_items, len(cells)
         self.sparsity = 1 - self.n_filled / self.size
 
@@ -115,17 +112,22 @@ def sweep(
     seeds, ks = several("seeds", seeds), parse_ks(ks)
     for seed in seeds:
         checks.whole_number("seed", seed, 0)
-    scoring = Scoring.choose(algos, not grid.ratings.all_equal, top_n, top_threshold)
+    columns = Columns.choose(algos, not grid.ratings.all_equal, top_n, top_threshold)
 
     def fold(level: float, seed: int) -> Fold:
         return next(folds_of(ShuffleSplit(1, 0.2, random_state=seed), grid.thinned(level, seed))[0])
 
-    tasks = (
-        delayed(_run)(algos, fold(level, seed), scoring, level, ks, seed)
-        for level, seed in product(levels, seeds)
+    points, comparison = list(product(levels, seeds)), Comparison(algos, columns, ks)
+    processes = Processes(n_jobs, "Sweeping", verbose, log=True)
+    comparison.run((fold(*point) for point in points), len(points), ["fold"], processes)
+    scores = {(name["algorithm"], name.get("k")): found for name, found in comparison.rows("fold")}
+    return pd.DataFrame(
+        {"algorithm": label, "sparsity": level, "k": k, "seed": seed}
+        | scores[label, (k if has_k(algo) else math.nan) if ks else None][place]
+        for place, (level, seed) in enumerate(points)
+        for label, algo in comparison.entrants
+        for k in ks or [getattr(algo, "k", None) if has_k(algo) else math.nan]
     )
-    runs = run_jobs(tasks, len(levels) * len(seeds), n_jobs, "Sweeping", verbose, log=True)
-    return pd.DataFrame([row for rows in runs for row in rows])
 
 
 def _default_levels(grid: Grid) -> list[float]:
@@ -139,21 +141,3 @@ def _default_levels(grid: Grid) -> list[float]:
     if skipped := [f"{level:.1%}" for level in USUAL_SPARSITIES if level not in levels]:
         checks.warn(f"{state}, so these levels are skipped: {', '.join(skipped)}.")
     return levels
-
-
-def _run(
-    algos: Algorithms, fold: Fold, scoring: Scoring, level: float, ks: list[int] | None, seed: int
-) -> list[dict[str, Any]]:
-    rows = []
-    for label, algo in scoring.entrants(algos):
-        own_ks: list[Any] = ks or [algo.k if has_k(algo) else math.nan]
-        variants = [{"k": k} for k in own_ks]
-        if not has_k(algo):
-            scores = run_copy(algo, fold, [{}], scoring.of_fold) * len(own_ks)
-        elif isinstance(algo, KNNRidge):
-            scores = [run_copy(algo, fold, [one], scoring.of_fold)[0] for one in variants]
-        else:
-            scores = run_copy(algo, fold, variants, scoring.of_fold)
-        for k, row in zip(own_ks, scores, strict=True):
-            rows.append({"algorithm": label, "sparsity": level, "k": k, "seed": seed, **row})
-    return rows

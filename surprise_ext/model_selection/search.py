@@ -1,20 +1,22 @@
 """Searches over settings. Those that differ only in k, min_k or damping share one fit."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import delayed
 from surprise.dataset import DatasetUserFolds
 from surprise.model_selection import search as stock
 
-from .._core.parallel import run_jobs
+from .._core import checks
+from .._core.parallel import Processes
+from .._judging.fold import Fold
+from .._judging.runs import Job, run_all
 from .._model.knn import fit_key, shares_fits
-from .._scoring.predictor import Setting
-from ..datasets._ratings import as_dataset
-from ._measures import Measures, Scores, larger_is_better
-from ._runs import fit_and_run
+from .._neighbors.estimates import Voting
+from ..datasets._load import as_dataset
 from .split import folds_of
+from .validation import Scores, WantedMetrics, larger_is_better
 
 __all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]
 
@@ -24,6 +26,8 @@ class BaseSearchCV(stock.BaseSearchCV):
 
     threshold: float | None = None
 
+    __repr__ = checks.call_repr
+
     def fit(self, data: Any) -> None:
         """Score every setting on the same folds, and set `best_params` and the rest."""
         if self.refit and isinstance(data, DatasetUserFolds):
@@ -31,52 +35,49 @@ class BaseSearchCV(stock.BaseSearchCV):
                 "refit is not possible with data from load_from_folds, which has no whole to fit. "
                 "Give refit=False, and fit best_estimator yourself."
             )
-        wanted = Measures.parse(self.measures, self.threshold, self.return_train_measures)
-        larger = {name: larger_is_better(name) for name in wanted.names}
+        metrics = WantedMetrics.parse(self.measures, self.threshold, self.return_train_measures)
+        larger = {name: larger_is_better(name) for name in metrics.names}
         settings = self.param_combinations
         if not len(settings):
             raise ValueError("There is no setting to try. Give each parameter at least one value.")
         data = as_dataset(data) if self.refit else data
-        results = _table(self._scores(data, wanted), larger)
+        results = _table(self._scores(data, metrics), larger)
         results["params"] = settings
         results |= {f"param_{key}": [setting[key] for setting in settings] for key in settings[0]}
 
         means = {name: results[f"mean_test_{name}"] for name in larger}
         best = {m: means[m].argmax() if larger[m] else means[m].argmin() for m in means}
-        estimators = {name: self.algo_class(**settings[at]) for name, at in best.items()}
+        estimators = {name: self.algo_class(**settings[place]) for name, place in best.items()}
         if self.refit:
             estimators[self.refit].fit(data.build_full_trainset())
         self.best_index, self.best_estimator, self.cv_results = best, estimators, results
-        self.best_params = {name: settings[at] for name, at in best.items()}
-        self.best_score = {name: means[name][at] for name, at in best.items()}
+        self.best_params = {name: settings[place] for name, place in best.items()}
+        self.best_score = {name: means[name][place] for name, place in best.items()}
 
-    def _scores(self, data: Any, wanted: Measures) -> list[list[Scores]]:
+    def _scores(self, data: Any, metrics: WantedMetrics) -> list[list[Scores]]:
         """By setting and fold. A task is one group of settings on one fold."""
         settings = self.param_combinations
-        folds = list(wanted.checked(folds_of(self.cv, data)[0], self.algo_class))
-        free = Setting._fields if shares_fits(self.algo_class) else ()
+        folds = list(metrics.checked(folds_of(self.cv, data)[0], self.algo_class))
+        free = Voting._fields if shares_fits(self.algo_class) else ()
         groups: dict[Any, list[int]] = {}
-        for at, setting in enumerate(settings):
-            groups.setdefault(fit_key(setting) if free else at, []).append(at)
+        for place, setting in enumerate(settings):
+            groups.setdefault(fit_key(setting) if free else place, []).append(place)
 
-        jobs = [(group, fold) for group in groups.values() for fold in folds]
-        tasks = (
-            delayed(fit_and_run)(
-                self.algo_class(**settings[group[0]]),
-                fold,
-                [{key: settings[at][key] for key in free if key in settings[at]} for at in group],
-                wanted.of,
-            )
-            for group, fold in jobs
-        )
+        def job(group: list[int], fold: Fold) -> Job:
+            variants = [
+                {key: settings[place][key] for key in free if key in settings[place]}
+                for place in group
+            ]
+            return Job(self.algo_class(**settings[group[0]]), fold, variants)
+
+        pairs = list(product(groups.values(), folds))
         options = {"pre_dispatch": self.pre_dispatch, "verbose": self.joblib_verbose}
-        done = run_jobs(
-            tasks, len(jobs), self.n_jobs, "Searching", not options["verbose"], **options
-        )
+        processes = Processes(self.n_jobs, "Searching", not self.joblib_verbose, options=options)
+        done = run_all((job(*pair) for pair in pairs), len(pairs), metrics.of, processes)
         scores: list[list[Scores]] = [[] for _ in settings]
-        for (group, _), found in zip(jobs, done, strict=True):
-            for at, one in zip(group, found, strict=True):
-                scores[at].append(one)
+        for (group, _), found in zip(pairs, done, strict=True):
+            for place, one in zip(group, found, strict=True):
+                scores[place].append(one)
         return scores
 
 
@@ -139,9 +140,9 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
         *,
         threshold: float | None = None,
     ) -> None:
-        names = Measures.parse(measures, threshold, return_train_measures).names
-        rest = refit, return_train_measures, n_jobs, pre_dispatch, joblib_verbose
-        super().__init__(algo_class, param_grid, names, cv, *rest)
+        names = WantedMetrics.parse(measures, threshold, return_train_measures).names
+        running = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "joblib_verbose": joblib_verbose}
+        super().__init__(algo_class, param_grid, names, cv, refit, return_train_measures, **running)
         self.threshold = threshold
 
 
@@ -174,7 +175,10 @@ class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
         *,
         threshold: float | None = None,
     ) -> None:
-        names = Measures.parse(measures, threshold, return_train_measures).names
-        rest = refit, return_train_measures, n_jobs, pre_dispatch, random_state, joblib_verbose
-        super().__init__(algo_class, param_distributions, n_iter, names, cv, *rest)
+        names = WantedMetrics.parse(measures, threshold, return_train_measures).names
+        running = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "joblib_verbose": joblib_verbose}
+        running |= {"refit": refit, "return_train_measures": return_train_measures}
+        super().__init__(
+            algo_class, param_distributions, n_iter, names, cv, random_state=random_state, **running
+        )
         self.threshold = threshold

@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 from surprise import Trainset
-from surprise.model_selection import PredefinedKFold
 from surprise.model_selection import split as stock
 from surprise.utils import get_rng
 
 from .._core import checks
 from .._data.dataset import ratings_of
 from .._data.ratings import Ratings
-from ..datasets._ratings import as_dataset
-from ._fold import Fold
+from .._judging.fold import Fold
+from ..datasets._load import as_dataset
 
 __all__ = [
     "KFold",
@@ -37,8 +36,14 @@ Places = Iterator[tuple[np.ndarray, np.ndarray]]
 class _Splitter:
     n_splits: int
 
+    __repr__ = checks.call_repr
+
     def _places(self, ratings: Ratings) -> Places:
         raise NotImplementedError
+
+    def get_n_folds(self) -> int:
+        """Return how many (trainset, testset) pairs `split` gives."""
+        return self.n_splits * getattr(self, "n_repeats", 1)
 
     def split(self, data: Any) -> Iterator[tuple[Trainset, list[Any]]]:
         """Each (trainset, testset) of a Dataset, a DataFrame or a sparse matrix."""
@@ -140,13 +145,18 @@ class LeaveOneOut(_Splitter, stock.LeaveOneOut):
             yield np.delete(order, picks), order[picks]
 
 
-class _ByTime(_Splitter):
-    def get_n_folds(self) -> int:
-        """How many (trainset, testset) pairs `split` gives."""
-        return self.n_splits
+class PredefinedKFold(stock.PredefinedKFold):
+    """The folds of a Dataset from `Dataset.load_from_folds`: one for each pair of files.
+
+    >>> from surprise_ext.model_selection import PredefinedKFold
+    >>> PredefinedKFold()  # then: cross_validate(algo, data, cv=PredefinedKFold())
+    PredefinedKFold()
+    """
+
+    __repr__ = checks.call_repr
 
 
-class TimeSplit(_ByTime):
+class TimeSplit(_Splitter):
     """The latest ratings are the testset, and the earlier ones the trainset.
 
     `test_size` is a share of all ratings, or a count. Each further split steps back by as much,
@@ -187,7 +197,7 @@ class TimeSplit(_ByTime):
             left = earlier
 
 
-class LeaveLastOut(_ByTime):
+class LeaveLastOut(_Splitter):
     """Each user's latest n ratings are the testset or, if n is below 1, that share, rounded down.
 
     One rating of each user always stays to train on. At equal times, the later row counts as later.
@@ -201,7 +211,7 @@ class LeaveLastOut(_ByTime):
         self.n, self.n_splits = _share_or_count("n", n), 1
 
     def _places(self, ratings: Ratings) -> Places:
-        order = np.lexsort((ratings.times_for("LeaveLastOut"), ratings.us))
+        order = np.lexsort((ratings.times_for("LeaveLastOut"), ratings.inner_users))
         counts = ratings.user_counts
         wanted = self.n if self.n >= 1 else np.floor(self.n * counts + 1e-9)
         first_held = np.cumsum(counts) - np.minimum(wanted, counts - 1)
@@ -272,15 +282,12 @@ def folds_of(cv: Any, data: Any) -> tuple[Iterator[Fold], int | None]:
     cv = get_cv(cv)
     data = data if isinstance(cv, _Given) else as_dataset(data)
     split = getattr(cv.split, "__func__", None)
-    if isinstance(cv, PredefinedKFold):
+    if isinstance(cv, stock.PredefinedKFold):
         if not hasattr(data, "folds_files"):
             raise ValueError("PredefinedKFold needs data from Dataset.load_from_folds.")
         cv.n_splits = len(data.folds_files)
-    n_folds = (
-        cv.get_n_folds()
-        if split in (*_OURS_FOR, _Splitter.split)
-        else getattr(cv, "n_splits", None)
-    )
+    is_known = split in (*_OURS_FOR, _Splitter.split)
+    n_folds = cv.get_n_folds() if is_known else getattr(cv, "n_splits", None)
     if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
         return _folds_at(ours._places, cv, data), n_folds
     return (Fold(trainset, list(testset)) for trainset, testset in cv.split(data)), n_folds

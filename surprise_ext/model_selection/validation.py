@@ -1,20 +1,113 @@
-"""Cross-validation of one algorithm."""
+"""Cross-validation of one algorithm, by the metrics that Surprise's `measures=` names."""
+
+from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import delayed
-from surprise import AlgoBase, Trainset
+from surprise import AlgoBase, Trainset, accuracy
 
-from .._core.parallel import run_jobs, runs_here
-from ._fold import Fold
-from ._measures import Measures, Scores
-from ._runs import fit_and_run
+from .._core import checks
+from .._core.parallel import Processes, runs_here
+from .._judging.fold import Fold
+from .._judging.metrics import LIST_METRICS, RATING_METRICS, Metric
+from .._judging.runs import Job, Run, estimates_ratings, run_all
 from .split import folds_of
 
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
+
+OF_RATINGS = ["rmse", "mse", "mae", "fcp"]
+OF_LISTS = [name for name in LIST_METRICS if name != "coverage"]
+FOR_LISTS = ", ".join(f"'{name}@10'" for name in OF_LISTS)
+
+
+class UnknownMeasureError(ValueError, AttributeError):
+    """Also an AttributeError, which is what Surprise raises."""
+
+
+class Scores(NamedTuple):
+    """As Surprise's `fit_and_score` returns them."""
+
+    test: dict[str, float]
+    train: dict[str, float]
+    fit_time: float
+    test_time: float
+
+
+@dataclass(frozen=True)
+class WantedMetrics:
+    names: tuple[str, ...]
+    threshold: float | None
+    on_trainset: bool
+
+    @classmethod
+    def parse(cls, names: Iterable[str], threshold: Any, on_trainset: bool) -> WantedMetrics:
+        checks.threshold("threshold", threshold)
+        lowered = tuple(str(name).lower() for name in checks.listed("measures", names))
+        for name in lowered:
+            # A function that was added to Surprise's `accuracy` counts, as it does there.
+            if not (_cutoff(name) or callable(getattr(accuracy, name, None))):
+                known = [*OF_RATINGS, *(f"{metric}@10" for metric in OF_LISTS)]
+                raise UnknownMeasureError(
+                    f"{checks.shown(name)} is no measure.{checks.did_you_mean(name, known)} Give "
+                    f"'rmse', 'mse', 'mae' or 'fcp', or one for lists, at any cutoff: {FOR_LISTS}."
+                )
+        return cls(lowered, threshold, bool(on_trainset))
+
+    def of(self, run: Run) -> Scores:
+        test = {name: self._value(run, name) for name in self.names}
+        train = {}
+        if self.on_trainset:  # where no list can have a hit, as it holds only unseen items
+            again = Run(run.algo, run.fold.on_itself)
+            train = {m: math.nan if _cutoff(m) else self._value(again, m) for m in self.names}
+        return Scores(test, train, run.fit_seconds, run.test_seconds)
+
+    def _value(self, run: Run, name: str) -> float:
+        if cutoff := _cutoff(name):
+            return _metric(name).overall(
+                run.listed(cutoff, self.threshold, max(map(_cutoff, self.names)))
+            )
+        if name in OF_RATINGS:
+            return _metric(name).overall(run.estimated)
+        return getattr(accuracy, name)(run.predictions, verbose=0)
+
+    def checked(self, folds: Iterable[Fold], algo: Any) -> Iterator[Fold]:
+        """The folds, with a warning if a measure of ratings can tell nothing."""
+        of_ratings = [name.upper() for name in self.names if name in OF_RATINGS]
+        for number, fold in enumerate(folds):
+            is_no_rater = not estimates_ratings(algo)
+            if number == 0 and of_ratings and (is_no_rater or fold.is_one_class):
+                cause = (
+                    "This model's scores are no ratings" if is_no_rater else "All ratings are equal"
+                )
+                checks.warn(
+                    f"{cause}, so {' and '.join(of_ratings)} cannot tell a good model from a bad "
+                    f"one. Give measures for lists: {FOR_LISTS}."
+                )
+            yield fold
+
+
+def _cutoff(name: str) -> int:
+    """0 unless it is a measure for lists."""
+    metric, _, n = name.partition("@")
+    is_valid = metric in OF_LISTS and n.isdecimal() and len(n) < 30
+    return min(int(n), checks.LARGEST_COUNT) if is_valid else 0
+
+
+def larger_is_better(name: str) -> bool:
+    if not (name in OF_RATINGS or _cutoff(name)):
+        raise UnknownMeasureError(
+            f"A search cannot tell whether a larger {name!r} is better. Use cross_validate for it."
+        )
+    return not _metric(name).lower_is_better
+
+
+def _metric(name: str) -> Metric:
+    return LIST_METRICS[name.partition("@")[0]] if _cutoff(name) else RATING_METRICS[name]
 
 
 def cross_validate(
@@ -41,22 +134,21 @@ def cross_validate(
     >>> print(cross_validate(model, ratings, ["hit@1"], cv=LeaveLastOut())["test_hit@1"])
     [0.2]
     """
-    wanted = Measures.parse(measures, threshold, return_train_measures)
+    metrics = WantedMetrics.parse(measures, threshold, return_train_measures)
     folds, n_folds = folds_of(cv, data)
     is_alone = runs_here(n_jobs)  # or else threads might share the algorithm
-    tasks = (
-        delayed(fit_and_run)(algo if is_alone else copy.deepcopy(algo), fold, [{}], wanted.of)
-        for fold in wanted.checked(folds, algo)
+    jobs = (
+        Job(algo if is_alone else copy.deepcopy(algo), fold)
+        for fold in metrics.checked(folds, algo)
     )
-    done = run_jobs(tasks, n_folds, n_jobs, "Folds", verbose, pre_dispatch=pre_dispatch)
-    if not done:
-        raise ValueError("cv gave no folds. Give a splitter with at least one.")
+    processes = Processes(n_jobs, "Folds", verbose, options={"pre_dispatch": pre_dispatch})
+    done = run_all(jobs, n_folds, metrics.of, processes)
     tests, trains, fit_times, test_times = zip(*(scores for (scores,) in done), strict=True)
     test, train = (
         {m: np.array([one[m] for one in side]) for m in side[0]} for side in (tests, trains)
     )
     if verbose:
-        print_summary(algo, wanted.names, test, train, fit_times, test_times, len(done))
+        print_summary(algo, metrics.names, test, train, fit_times, test_times, len(done))
     sides = {"test": test, "train": train}
     result = {f"{name}_{m}": side[m] for m in test for name, side in sides.items() if side}
     return {**result, "fit_time": fit_times, "test_time": test_times}
@@ -77,8 +169,8 @@ def fit_and_score(
     >>> list(fit_and_score(model, model.trainset, [("ann", "Jaws", 4)], ["mae"])[0])
     ['mae']
     """
-    wanted = Measures.parse(measures, threshold, return_train_measures)
-    return fit_and_run(algo, Fold(trainset, list(testset)), [{}], wanted.of)[0]
+    metrics = WantedMetrics.parse(measures, threshold, return_train_measures)
+    return Job(algo, Fold(trainset, list(testset))).run(metrics.of)[0]
 
 
 def print_summary(

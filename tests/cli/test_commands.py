@@ -7,7 +7,7 @@ import pytest
 
 import surprise_ext
 from helpers import fit
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
 from surprise_ext.evaluation import compare
 
 COMMAND = [sys.executable, "-m", "surprise_ext"]

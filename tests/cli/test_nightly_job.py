@@ -11,7 +11,7 @@ from surprise import dump
 
 from helpers import as_rows, random_frame
 from surprise_ext import KNNBasic, KNNRidge, load_ratings
-from surprise_ext.cli import _files, _models
+from surprise_ext.cli import _models, _output
 from surprise_ext.model_selection import TimeSplit
 
 COMMAND = [sys.executable, "-m", "surprise_ext"]
@@ -137,7 +137,7 @@ def test_ctrl_c_while_writing_leaves_the_earlier_file(run, tmp_path, monkeypatch
         frame.head(1).to_csv(path)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_files, "_write_csv", interrupted)
+    monkeypatch.setattr(_output, "_write_csv", interrupted)
     (tmp_path / "o.csv").write_text("last night")
     before = set(os.listdir())
     status, out, _ = run("compare r.csv --measures msd --folds 2 --output o.csv")

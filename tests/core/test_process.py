@@ -14,7 +14,7 @@ import pytest
 
 from helpers import dataset, fit
 from surprise_ext._core import memory, parallel
-from surprise_ext._core.switches import collector_paused
+from surprise_ext._core.parallel import collector_paused
 from surprise_ext.evaluation import compare
 
 PRELUDE = """

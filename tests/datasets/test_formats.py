@@ -13,7 +13,7 @@ import scipy.sparse
 
 from surprise_ext import load_ratings
 from surprise_ext._data.dataset import ratings_of
-from surprise_ext.datasets import _text
+from surprise_ext.datasets import _look
 from surprise_ext.model_selection import TimeSplit
 
 RNG = np.random.default_rng(0)
@@ -194,7 +194,7 @@ def test_a_missing_extra_is_named(load, monkeypatch, name, module, extra):
 
 @pytest.mark.parametrize("row", [b"\n", b"1,2,3\n"])
 def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch, row):
-    monkeypatch.setattr(_text, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(_look, "ALWAYS_UNPACKED", 1000)
     packed = gzip.compress(b"1,2,3\n" + row * 200_000)
     with pytest.raises(ValueError, match=r"a.gz: .* 100 times .*max_expansion="):
         load(packed, "a.gz")

@@ -160,7 +160,7 @@ def test_rows_above_a_header_are_not_dropped(load):
         (b"user,item,rating\n", "but for its header"),
         (b"PK\x03\x04\x14\x00\x00", "binary"),
         (b"\x89PNG\r\n", "binary"),
-        (gzip.compress(b"1,10,4\n" * 99)[:-12], "damaged"),
+        (gzip.compress(b"1,10,4\n" * 99, mtime=0)[:-12], "damaged"),
     ],
 )
 def test_what_is_no_ratings_file(load, content, cause):

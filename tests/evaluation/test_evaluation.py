@@ -110,7 +110,7 @@ def test_compare_wants_labelled_instances(data, algos):
         compare(algos, data)
 
 
-def test_sweep_fits_once_for_all_ks(data):
+def test_sweep_fits_a_subclass_for_each_k(data):
     fits = []
 
     class Counted(KNNWithMeans):
@@ -119,7 +119,7 @@ def test_sweep_fits_once_for_all_ks(data):
             return super().fit(trainset)
 
     frame = sweep({"knn": Counted(), "base": BaselineOnly()}, data, [0.75, 0.8], [1, 5], [3, 4])
-    assert len(frame) == 16 and len(fits) == 4
+    assert len(frame) == 16 and len(fits) == 8
     trainset, testset = train_test_split(thin(data, 0.8, 4), 0.2, random_state=4)
     expected = surprise.accuracy.mae(surprise.KNNWithMeans(k=1).fit(trainset).test(testset))
     runs = frame.set_index(["algorithm", "sparsity", "k", "seed"])

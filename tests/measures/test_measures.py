@@ -19,7 +19,7 @@ from helpers import (
 )
 from surprise_ext import KNNWithMeans, similarities
 from surprise_ext._core import parallel
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
 
 VARIANTS = [
     *({"name": name} for name in MEASURES),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import references
 from helpers import CLASSES, all_pairs, assert_stock_predictions, dataset, fit
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
 
 
 def trainsets(levels):

@@ -9,7 +9,7 @@ import surprise
 
 from helpers import all_pairs, dataset, fit, parse, random_frame
 from surprise_ext import SVD, AlgoBase, KNNAuto, KNNBaseline, KNNBasic, KNNBlend
-from surprise_ext._tuning.regression import ridge_weights
+from surprise_ext.blend._weights import ridge_weights
 
 FRAME = random_frame(60, 40, 0.3)
 

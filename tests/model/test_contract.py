@@ -16,8 +16,9 @@ import surprise_ext
 from helpers import CLASSES, all_pairs, as_rows, dataset, parse, random_frame
 from surprise_ext import KNNAuto, KNNBlend, KNNRidge, formula, load_ratings
 from surprise_ext._core import parallel
-from surprise_ext._scoring import linear, scorers
+from surprise_ext._neighbors import scorers
 from surprise_ext.model_selection import LeaveLastOut
+from surprise_ext.ridge import _scorer as linear
 
 
 @formula

@@ -7,7 +7,7 @@ import pytest
 
 from helpers import all_pairs, assert_same_bits, dataset, each_class, each_storage, fit, parse
 from surprise_ext import KNNAuto, KNNBaseline, KNNBasic, KNNWithZScore
-from surprise_ext._measures.registry import MEASURES
+from surprise_ext._measures.built_in import MEASURES
 
 SMALL = "a:p=5,q=3,r=1 b:p=4,q=1,r=2,s=5 c:p=2,q=4,s=3"
 

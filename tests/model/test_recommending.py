@@ -16,9 +16,9 @@ from helpers import (
     random_trainset,
 )
 from surprise_ext import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
-from surprise_ext._measures.registry import MEASURES
-from surprise_ext._scoring import scorers
-from surprise_ext._weights.neighbors import Neighbors
+from surprise_ext._measures.built_in import MEASURES
+from surprise_ext._neighbors import scorers
+from surprise_ext._neighbors.graph import Neighbors
 
 each_score = pytest.mark.parametrize("score", ["sum", "rating"])
 TRAINSET = random_trainset(20, 16, 0.35)

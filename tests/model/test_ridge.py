@@ -10,9 +10,10 @@ import pytest
 from helpers import as_rows, fit, random_frame
 from surprise_ext import KNNRidge, load_ratings
 from surprise_ext._core import memory
-from surprise_ext._weights import factors, learned
 from surprise_ext.evaluation import compare, evaluate_ranking
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
+from surprise_ext.ridge import _regressions as learned
+from surprise_ext.ridge import _vectors as factors
 
 FRAME = random_frame(70, 30, 0.25)
 OFF = {"reg": 5, "reg_scale": 0, "activity": 0, "popularity": 0, "rank": 0, "broad": 0}

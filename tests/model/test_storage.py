@@ -19,7 +19,7 @@ from helpers import (
     random_trainset,
 )
 from surprise_ext import KNNBaseline
-from surprise_ext._core import memory, parallel, progress
+from surprise_ext._core import memory, parallel
 
 
 def chain_of(n_users):
@@ -105,6 +105,6 @@ def test_a_bar_shows_only_on_a_terminal_when_verbose(split, monkeypatch, termina
     stderr.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stderr)
     monkeypatch.setattr(parallel, "SMALLEST_BAND", 1)
-    monkeypatch.setattr(progress, "PROGRESS_DELAY", 0)
+    monkeypatch.setattr(parallel, "PROGRESS_DELAY", 0)
     KNNBaseline(verbose=verbose).fit(split[0])
     assert ("Similarities" in stderr.getvalue()) == (terminal and verbose)

@@ -14,10 +14,11 @@ from surprise import model_selection as stock
 import surprise_ext
 from helpers import each_class, random_frame
 from surprise_ext import SVD, KNNBasic, KNNWithMeans, load_ratings, model_selection
-from surprise_ext._model import base
-from surprise_ext._weights.neighbors import Neighbors
+from surprise_ext._judging import runs
+from surprise_ext._model import adapter as base
+from surprise_ext._neighbors.graph import Neighbors
 from surprise_ext.evaluation import evaluate_ranking
-from surprise_ext.model_selection import GridSearchCV, KFold, _runs, cross_validate
+from surprise_ext.model_selection import GridSearchCV, KFold, cross_validate
 
 MEASURES = ["RMSE", "mse", "mae", "fcp"]
 JACCARD = {"sim_options": {"name": "jaccard"}, "verbose": False}
@@ -48,7 +49,7 @@ def test_cross_validate_gives_and_prints_what_surprise_does(data, capsys, name):
 
 @each_class
 def test_a_grid_search_gives_surprises_results(data, cls, monkeypatch):
-    monkeypatch.setattr(_runs, "ESTIMATES_AT_ONCE", 1200)
+    monkeypatch.setattr(runs, "ESTIMATES_AT_ONCE", 1200)
     grid = {
         "k": [9, 2, 4],
         "sim_options": {"name": ["msd", "pearson"], "user_based": [True, False]},

@@ -1,0 +1,85 @@
+"""Merging the repeats of a (user, item) pair into one rating."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from .._core import checks
+from .._core.rows import Rows
+from .ratings import Ratings
+from .times import UnreadableTimes
+
+DUPLICATES = ["mean", "sum", "last"]
+
+
+def warn_of_repeats(count: int) -> None:
+    checks.warn(
+        f"{count:,} rating(s) repeated an earlier (user, item) pair. Each such "
+        "pair now has one rating, their mean."
+    )
+
+
+def merged(ratings: Ratings, duplicates: str = "mean") -> Ratings:
+    """One rating for each pair, in the first one's place and with the latest one's time."""
+    repeats = Repeats(ratings.inner_users, ratings.inner_items)
+    times = None
+    # Unreadable times are an error here only if they decide a rating.
+    with suppress(*([] if duplicates == "last" else [UnreadableTimes])):
+        times = ratings.times
+    latest = repeats.latest(times)
+    if duplicates == "last":
+        values = ratings.values[latest]
+    else:
+        values = (repeats.sums if duplicates == "sum" else repeats.means)(ratings.values)
+    return replace(
+        ratings.select(repeats.firsts),
+        values=values,
+        stamps=ratings.stamps and ratings.stamps.take(latest),
+        given_ir=ratings.given_ir and merged_rows(ratings.given_ir),
+    )
+
+
+def merged_rows(rows: Rows) -> Rows:
+    repeats = Repeats(rows.owners(), rows.indices)
+    return rows.where(repeats.is_first).with_values(repeats.means(rows.values))
+
+
+class Repeats:
+    """The entries that repeat an earlier pair. Results have one value for each distinct pair."""
+
+    def __init__(self, firsts: np.ndarray, seconds: np.ndarray) -> None:
+        keys = firsts.astype(np.int64)
+        keys <<= 32
+        keys |= seconds
+        order = np.argsort(keys, kind="stable")
+        keys.sort()
+        again = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+        self.later, originals = order[again], order[np.searchsorted(keys, keys[again])]
+        del keys, order
+        self.is_first = np.ones(len(firsts), bool)
+        self.is_first[self.later] = False
+        self.firsts = np.flatnonzero(self.is_first)
+        self.pair_of = np.searchsorted(self.firsts, originals)  # for each later entry
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        return values[self.firsts] + self._added(values[self.later])
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        # Averaging the distances from the first value leaves equal ratings exactly as they were.
+        base = values[self.firsts]
+        return base + self._added(values[self.later] - base[self.pair_of]) / (self._added(None) + 1)
+
+    def _added(self, terms: np.ndarray | None) -> np.ndarray:
+        return np.bincount(self.pair_of, terms, len(self.firsts))
+
+    def latest(self, times: np.ndarray | None) -> np.ndarray:
+        """The place of each pair's latest entry. At equal times, or without, the last one."""
+        later, pairs, latest = self.later, self.pair_of, self.firsts.copy()
+        if times is not None:
+            order = np.lexsort((times[later], pairs))
+            order = order[(times[later] >= times[latest[pairs]])[order]]
+            later, pairs = later[order], pairs[order]
+        ends = np.diff(pairs, append=-1) != 0
+        latest[pairs[ends]] = later[ends]
+        return latest

@@ -1,0 +1,145 @@
+"""A fold: one part of the ratings to fit, and one that is held out to judge the fit by."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from surprise import Trainset
+
+from .._core import checks
+from .._core.rows import Rows
+from .._core.tuples import encode
+from .._data.columns import ANY_SCALE
+from .._data.ratings import Ratings, is_known, ratings_of_tuples
+from .._data.trainset import ArrayTrainset, snapshot
+from .._model.adapter import Model
+
+
+class Fold:
+    """A trainset and its testset, as arrays for our models and as tuples for any other.
+
+    Each side is given in one form. The other is built if it is needed.
+    """
+
+    def __init__(self, train: Ratings | Trainset, test: Ratings | list[Any]) -> None:
+        self._train, self._test = train, test
+        self._relevant: dict[float | None, Relevant] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fold, (self._train, self._test)
+
+    @cached_property
+    def trainset(self) -> Trainset:
+        return ArrayTrainset(self._train) if isinstance(self._train, Ratings) else self._train
+
+    def trainset_for(self, algo: Any) -> Trainset:
+        """Other algorithms share one Trainset and its lists. Ours would have to read those back."""
+        is_ours = isinstance(algo, Model) and isinstance(self._train, Ratings)
+        return ArrayTrainset(self.train) if is_ours else self.trainset
+
+    @cached_property
+    def train(self) -> Ratings:
+        return self._train if isinstance(self._train, Ratings) else snapshot(self._train)
+
+    @cached_property
+    def testset(self) -> list[Any]:
+        return (
+            self._test.tuples(with_stamps=False) if isinstance(self._test, Ratings) else self._test
+        )
+
+    @cached_property
+    def held(self) -> Ratings:
+        """The testset, with inner ids of its own."""
+        if isinstance(self._test, Ratings):
+            return self._test
+        return ratings_of_tuples([(*query, None) for query in self._test], ANY_SCALE)
+
+    @cached_property
+    def inner_users(self) -> np.ndarray:
+        """The trainset's inner id of each user of `held`; -1 for one who has no rating there."""
+        users = self.train.users.find(self.held.users.raw)
+        return np.where(is_known(users, self.train.user_counts), users, -1)
+
+    @cached_property
+    def item_codes(self) -> dict[Any, int]:
+        """The trainset's inner ids, and further numbers for the items that only `held` has."""
+        code_of = dict(self.train.items.inner_of)
+        encode(self.held.items.raw.tolist(), code_of)
+        return code_of
+
+    @cached_property
+    def _codes(self) -> tuple[np.ndarray, np.ndarray]:
+        items = encode(self.held.items.raw.tolist(), self.item_codes)
+        return self.inner_users[self.held.inner_users], items[self.held.inner_items]
+
+    @cached_property
+    def queries(self) -> tuple[np.ndarray, np.ndarray]:
+        """The testset by the trainset's inner ids, with -1 for an unknown one."""
+        users, items = self._codes
+        return users, np.where(items < len(self.train.items), items, -1)
+
+    def relevant(self, threshold: float | None) -> Relevant:
+        if threshold not in self._relevant:
+            self._relevant[threshold] = Relevant.of(*self._codes, self.held.values, threshold)
+        return self._relevant[threshold]
+
+    @property
+    def is_one_class(self) -> bool:
+        return bool(len(self.held)) and self.held.all_equal and self.train.all_equal
+
+    @cached_property
+    def on_itself(self) -> Fold:
+        """With the trainset as the testset."""
+        return Fold(self._train, self.train.select(self.train.user_order))
+
+
+class NothingRelevantError(ValueError):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Relevant:
+    """The known users who have a relevant held-out item, and those items."""
+
+    users: np.ndarray
+    counts: np.ndarray  # items that the trainset lacks count too
+    keys: np.ndarray  # of (place in `users`, item), ascending
+
+    @classmethod
+    def of(
+        cls, users: np.ndarray, items: np.ndarray, values: np.ndarray, threshold: float | None
+    ) -> Relevant:
+        """From held-out ratings. A user of -1 is unknown; every item has a code of its own."""
+        keep = (users >= 0) & (values >= checks.threshold("threshold", threshold))
+        if not keep.any():
+            raise NothingRelevantError(
+                "No user of the trainset has a held-out rating"
+                + (
+                    ". Give more ratings for each user, or another split."
+                    if threshold is None
+                    else f" that reaches threshold={threshold}. Lower it, or give None to count "
+                    "every held-out item."
+                )
+            )
+        distinct, places = np.unique(users[keep], return_inverse=True)
+        keys = np.sort(pd.unique(_keys(places, items[keep])))  # np.unique hashes these slowly
+        return cls(distinct, np.bincount(keys >> 32), keys)
+
+    def sample(self, n_users: int, rng: np.random.RandomState) -> Relevant:
+        keep = rng.permutation(len(self.users)) < n_users
+        keys, counts = self.keys[np.repeat(keep, self.counts)], self.counts[keep]
+        rows = np.repeat(np.arange(len(counts)), counts)
+        return Relevant(self.users[keep], counts, _keys(rows, keys & 0xFFFFFFFF))
+
+    def are_hits(self, lists: Rows) -> np.ndarray:
+        """Return whether each entry of these users' lists is relevant to its user."""
+        keys = _keys(lists.owners(), lists.indices)
+        return self.keys[np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)] == keys
+
+
+def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return rows.astype(np.int64) << 32 | columns

@@ -1,0 +1,183 @@
+"""The table of metrics: how good estimates are, and how good lists are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.rows import Rows
+from .._data.ratings import Ratings
+from .fold import Relevant
+
+
+class AtCutoff(NamedTuple):
+    """The arguments of `precision_recall_at_k`."""
+
+    cutoff: int
+    threshold: float
+    undefined: float
+
+
+@dataclass(frozen=True, eq=False)
+class Estimated:
+    """Held-out ratings, and what an algorithm estimated for them."""
+
+    held: Ratings
+    est: np.ndarray  # clipped
+    has_neighbors: np.ndarray | None = (
+        None  # whether enough counted; None for another kind of model
+    )
+    at_cutoff: AtCutoff | None = None
+
+    @cached_property
+    def misses(self) -> np.ndarray:
+        return self.held.values - self.est
+
+    @property
+    def covered(self) -> np.ndarray:
+        return np.full(len(self.est), np.nan) if self.has_neighbors is None else self.has_neighbors
+
+    @cached_property
+    def precision_and_recall(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.at_cutoff is not None
+        return precision_and_recall(
+            self.held.inner_users, self.held.values, self.est, *self.at_cutoff
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """A list of at most `cutoff` items for each user who has a relevant one."""
+
+    lists: Rows
+    cutoff: int
+    relevant: Relevant
+    train: Ratings
+
+    @cached_property
+    def hits(self) -> Rows:
+        """The relevant items of each list, with their ranks from 1 as values."""
+        ranked = self.lists.with_values(self.lists.places() + 1)
+        return ranked.where(self.relevant.are_hits(self.lists))
+
+    @cached_property
+    def most_hits(self) -> np.ndarray:
+        return np.minimum(self.relevant.counts, self.cutoff)
+
+    def precision(self) -> np.ndarray:
+        return self.hits.counts / self.cutoff
+
+    def recall(self) -> np.ndarray:
+        return self.hits.counts / self.relevant.counts
+
+    def ndcg(self) -> np.ndarray:
+        ideal = np.cumsum(1 / np.log2(np.arange(self.most_hits.max()) + 2))
+        return self.hits.sums(1 / np.log2(self.hits.values + 1)) / ideal[self.most_hits - 1]
+
+    def average_precision(self) -> np.ndarray:
+        return self.hits.sums((self.hits.places() + 1) / self.hits.values) / self.most_hits
+
+    def reciprocal_rank(self) -> np.ndarray:
+        return self.hits.sums((self.hits.places() == 0) / self.hits.values)
+
+    def hit(self) -> np.ndarray:
+        return (self.hits.counts > 0).astype(np.float64)
+
+    def coverage(self) -> float:
+        return np.count_nonzero(np.bincount(self.lists.indices)) / len(self.train.items)
+
+
+def precision_and_recall(
+    users: np.ndarray,
+    truth: np.ndarray,
+    est: np.ndarray,
+    cutoff: int,
+    threshold: float,
+    undefined: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Among each user's k highest estimates. `users` are codes from 0, with none left out."""
+    order = np.lexsort((-est, users))
+    users, counts = users[order], np.bincount(users)
+    in_top = np.arange(len(users)) - (np.cumsum(counts) - counts)[users] < cutoff
+    recommended, relevant = in_top & (est[order] >= threshold), truth[order] >= threshold
+    hits = np.bincount(users, recommended & relevant)
+
+    def share_of(marks: np.ndarray) -> np.ndarray:
+        total = np.bincount(users, marks)
+        return np.where(total > 0, hits / np.maximum(total, 1), undefined)
+
+    return share_of(recommended), share_of(relevant)
+
+
+def concordant_share(found: Estimated) -> float:
+    """Surprise's FCP. Each kind of pair is averaged over the users who have one."""
+    users, truth, est = found.held.inner_users, found.held.values, found.est
+    counts = np.bincount(users)
+    # Longest profiles first, so that those with pairs this far apart are a shrinking front.
+    order = np.lexsort((truth, users, -counts[users]))
+    users, truth, est = users[order], truth[order], est[order]
+    lengths = -counts[users]
+    concordant, discordant = np.zeros((2, len(users)), np.int64)
+    for gap in range(1, counts.max()):
+        low = slice(np.searchsorted(lengths, -gap) - gap)
+        high = slice(gap, low.stop + gap)
+        is_pair = (users[low] == users[high]) & (truth[low] < truth[high])
+        concordant[low] += is_pair & (est[low] < est[high])
+        discordant[low] += is_pair & (est[low] >= est[high])
+    sums = np.bincount(users, concordant), np.bincount(users, discordant)
+    agree, disagree = (pairs.sum() / max(1, np.count_nonzero(pairs)) for pairs in sums)
+    if not agree + disagree:
+        raise ValueError(
+            "fcp needs a user with two different held-out ratings, and there is none. Hold out "
+            "more ratings, or use another measure."
+        )
+    return agree / (agree + disagree)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One way to judge an Estimated, or a Listed."""
+
+    title: str
+    values: Callable[[Any], Any]  # one for each `per`
+    per: str  # "estimate", "user" or "fold"
+    lower_is_better: bool = False
+    finish: Callable[[Any], Any] = np.positive  # applied to the mean of the values
+
+    def overall(self, judged: Estimated | Listed) -> float:
+        return self.finish(np.mean(self.values(judged)))
+
+    def by_user(self, estimated: Estimated) -> np.ndarray:
+        """Return the metric among the estimates of each held-out user."""
+        values, users = self.values(estimated), estimated.held.inner_users
+        if self.per == "user":
+            return values
+        return self.finish(np.bincount(users, values) / np.bincount(users))
+
+
+RATING_METRICS = {
+    "rmse": Metric("RMSE", lambda found: found.misses**2, "estimate", True, np.sqrt),
+    "mse": Metric("MSE", lambda found: found.misses**2, "estimate", True),
+    "mae": Metric("MAE", lambda found: np.abs(found.misses), "estimate", True),
+    "fcp": Metric(
+        "FCP",
+        concordant_share,
+        "fold",
+    ),
+    "coverage": Metric("Coverage", lambda found: found.covered, "estimate"),
+    "precision": Metric("Precision", lambda found: found.precision_and_recall[0], "user"),
+    "recall": Metric("Recall", lambda found: found.precision_and_recall[1], "user"),
+}
+LIST_METRICS = {
+    "precision": Metric("Precision", Listed.precision, "user"),
+    "recall": Metric("Recall", Listed.recall, "user"),
+    "ndcg": Metric("NDCG", Listed.ndcg, "user"),
+    "coverage": Metric("Coverage", Listed.coverage, "fold"),
+    "map": Metric("MAP", Listed.average_precision, "user"),
+    "mrr": Metric("MRR", Listed.reciprocal_rank, "user"),
+    "hit": Metric("Hit", Listed.hit, "user"),
+}

@@ -1,0 +1,223 @@
+"""The runner: it fits algorithms to folds, and gets their estimates and their lists."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from joblib import delayed
+from surprise.prediction_algorithms.knns import SymmetricAlgo
+
+from .._core.parallel import Processes, Workers, steps
+from .._core.rows import Rows, grouped
+from .._core.tuples import encode
+from .._data.ratings import Ratings
+from .._model.adapter import Model, overrides, scorer_by_predict
+from .._model.knn import shares_fits
+from .._model.lists import Recommender
+from .._neighbors.estimates import Voting
+from .._neighbors.filling import best_in_order, by_popularity
+from .._neighbors.scorers import Histories, Request
+from .fold import Fold, Relevant
+from .metrics import Estimated, Listed
+
+Score = TypeVar("Score")
+Variant = Mapping[str, Any]  # attributes that are set after the fit
+
+ESTIMATES_AT_ONCE = 2**23
+NO_FOLDS = "cv gave no folds. Give a splitter with at least one."
+
+
+class Reference:
+    """A list to beat, which needs no fit."""
+
+    _estimates_ratings = False
+
+    def __init__(self, best: Callable[[Request], Rows]) -> None:
+        self.best = best
+
+    def fit(self, trainset: Any) -> None:
+        pass
+
+
+def most_popular(request: Request) -> Rows:
+    return best_in_order(by_popularity(request.histories.ratings), request)
+
+
+def estimates_ratings(algo: Any) -> bool:
+    return getattr(algo, "_estimates_ratings", True)
+
+
+class Job(NamedTuple):
+    """One fit, and the variants that are judged with it."""
+
+    algo: Any
+    fold: Fold
+    variants: Sequence[Variant] = ({},)
+    on_a_copy: bool = False  # a quiet one, which is fitted as the first variant
+
+    def run(self, score: Callable[[Run], Score]) -> list[Score]:
+        """Fit, and return the score of each variant."""
+        algo = self.algo
+        if self.on_a_copy:
+            algo = copy.deepcopy(algo)
+            for name, value in {"verbose": False, **self.variants[0]}.items():
+                setattr(algo, name, value)
+        start = time.perf_counter()
+        algo.fit(self.fold.trainset_for(algo))
+        runs = _runs(algo, self.fold, self.variants, time.perf_counter() - start)
+        scores = {place: score(run) for place, run in runs}
+        return [scores[place] for place in range(len(self.variants))]
+
+
+def run_all(
+    jobs: Iterable[Job], total: int | None, score: Callable[[Run], Score], processes: Processes
+) -> list[list[Score]]:
+    """Return each job's scores."""
+    if not (done := list(processes.run((delayed(Job.run)(job, score) for job in jobs), total))):
+        raise ValueError(NO_FOLDS)
+    return done
+
+
+@dataclass(eq=False)
+class Run:
+    """An algorithm that has been fitted to a fold. Each result is computed once, when asked for."""
+
+    algo: Any
+    fold: Fold
+    fit_seconds: float = 0
+    shared: Callable[[], tuple[np.ndarray, np.ndarray, float]] | None = None  # its part of a _Batch
+    known_lists: dict[Any, Rows] = field(default_factory=dict)
+    test_seconds: float = 0
+
+    @cached_property
+    def predictions(self) -> list[Any]:
+        return self.algo.test(self.fold.testset)
+
+    @cached_property
+    def estimated(self) -> Estimated:
+        if not len(self.fold.held):
+            raise ValueError("The testset is empty. Hold out at least one rating.")
+        est, actual_k, seconds = self.shared() if self.shared else self._estimates_alone()
+        self.test_seconds += seconds
+        has_neighbors = (
+            None if actual_k is None else actual_k >= max(1, getattr(self.algo, "min_k", 1))
+        )
+        return Estimated(self.tested.held, est, has_neighbors)
+
+    def _estimates_alone(self) -> tuple[np.ndarray, np.ndarray | None, float]:
+        """Return the clipped estimates, any numbers of neighbours, and the seconds taken."""
+        algo, start = self.algo, time.perf_counter()
+        if _has_plain_test(algo):
+            est, actual_k = algo._estimates(*_queries(algo, self.fold))
+            est, has_neighbors = np.clip(est, *algo._clipping_scale()), algo._counts_neighbors
+        else:
+            est = np.array([prediction[3] for prediction in self.predictions], np.float64)
+            counts = [(prediction[4] or {}).get("actual_k") for prediction in self.predictions]
+            has_neighbors = isinstance(algo, SymmetricAlgo) or counts.count(None) < len(counts)
+            actual_k = np.array([count or 0 for count in counts])
+        return est, actual_k if has_neighbors else None, time.perf_counter() - start
+
+    @cached_property
+    def tested(self) -> Fold:
+        """The fold as `estimated` sees it. An algorithm's own `test` may drop or change queries."""
+        if _has_plain_test(self.algo):
+            return self.fold
+        queries = [prediction[:3] for prediction in self.predictions]
+        return self.fold if queries == self.fold.testset else Fold(self.fold.train, queries)
+
+    def listed(self, cutoff: int, threshold: float | None, longest: int = 0) -> Listed:
+        """Return the lists to judge. With `longest`, they are cut from lists of that length."""
+        n, relevant = max(cutoff, longest), self.fold.relevant(threshold)
+        key, start = (getattr(self.algo, "k", None), n, threshold), time.perf_counter()
+        if key not in self.known_lists:
+            self.known_lists[key] = self._lists(request_for(self.fold.train, relevant, n), n)
+        self.test_seconds += time.perf_counter() - start
+        lists = self.known_lists[key]
+        return Listed(lists.where(lists.places() < cutoff), cutoff, relevant, self.fold.train)
+
+    def _lists(self, request: Request, n: int) -> Rows:
+        algo = self.algo
+        if isinstance(algo, Reference):
+            return algo.best(request)
+        if not hasattr(algo, "recommend_all"):
+            return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
+        if self.shared:  # a smaller k then takes a part of this graph
+            algo._neighbors(algo._fit).graph(algo._voting().k, algo._workers())
+        if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
+            return algo._best(algo._fit, request, "sum")
+        users = self.fold.train.users.raw[request.histories.users].tolist()
+        frame, code_of = algo.recommend_all(n, users), dict(self.fold.item_codes)
+        rows = encode(frame["user"].tolist(), {user: row for row, user in enumerate(users)})
+        items = encode(frame["item"].tolist(), code_of)
+        return grouped(rows, items, np.zeros(len(items)), len(users), len(code_of))
+
+
+def request_for(train: Ratings, relevant: Relevant, n: int) -> Request:
+    """Return the request for the lists that are judged: from the whole catalogue."""
+    everything = np.ones(len(train.items), bool)
+    return Request(Histories(train, relevant.users), everything, min(n, len(everything)))
+
+
+def _has_plain_test(algo: Any) -> bool:
+    return isinstance(algo, Model) and algo._is_plain() and not overrides(algo, "test")
+
+
+def _queries(model: Model, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+    """Return the fold's queries, with a warning if an id is unknown only by its type."""
+    held, (users, items) = fold.held, fold.queries
+    for place in {users.argmin(), items.argmin()}:
+        model._fit.warn_of_id_types(*held.pair_at(int(place)))
+    return users, items
+
+
+def _runs(
+    algo: Any, fold: Fold, variants: Sequence[Variant], seconds: float
+) -> Iterator[tuple[int, Run]]:
+    """Yield each variant's place and its run, in the order that shares the most work."""
+    if not (len(variants) > 1 and shares_fits(type(algo)) and _has_plain_test(algo)):
+        for place, variant in enumerate(variants):
+            for name, value in variant.items():
+                setattr(algo, name, value)
+            yield place, Run(algo, fold, seconds)
+        return
+
+    models = [copy.copy(algo) for _ in variants]
+    for model, variant in zip(models, variants, strict=True):
+        vars(model).update(variant)
+    order = sorted(range(len(models)), key=lambda place: models[place]._voting(), reverse=True)
+    known_lists: dict[Any, Rows] = {}
+    for first, stop in steps(len(order), max(1, ESTIMATES_AT_ONCE // max(1, len(fold.held)))):
+        batch = _Batch(algo, fold, [models[place]._voting() for place in order[first:stop]][::-1])
+        for column, place in enumerate(order[first:stop]):
+            yield (
+                place,
+                Run(models[place], fold, seconds, partial(batch.part, -1 - column), known_lists),
+            )
+
+
+@dataclass(eq=False)
+class _Batch:
+    """The estimates under several votings, from one selection of neighbours."""
+
+    algo: Any
+    fold: Fold
+    votings: list[Voting]
+
+    @cached_property
+    def _all(self) -> tuple[np.ndarray, np.ndarray, float]:
+        algo, start = self.algo, time.perf_counter()
+        users, items = _queries(algo, self.fold)
+        found = algo._estimates_for(
+            Histories(algo._fit.ratings, users), items, self.votings, algo._workers()
+        )
+        est = np.clip(found.est, *algo._clipping_scale(), out=found.est)
+        return est, found.actual_k, (time.perf_counter() - start) / len(self.votings)
+
+    def part(self, column: int) -> tuple[np.ndarray, np.ndarray, float]:
+        return self._all[0][:, column], self._all[1][:, column], self._all[2]

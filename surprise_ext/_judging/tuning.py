@@ -1,0 +1,85 @@
+"""What the models that tune themselves share: their folds, and the walk to better settings."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._core import checks
+from .._data.ratings import Ratings
+from .fold import Fold
+
+Settings = TypeVar("Settings", bound=Any)  # a frozen dataclass
+
+FOLDS = 10  # each holds out a tenth; as many are used as it takes to reach ENOUGH_HELD_OUT
+ENOUGH_HELD_OUT = 20_000
+MOST_HELD_OUT = 50_000  # by one fold
+FEWEST_RATINGS = 200  # with fewer, a search would fit noise
+
+
+def random_folds(
+    ratings: Ratings,
+    rng: np.random.RandomState,
+    enough: float = ENOUGH_HELD_OUT,
+    most: int | None = MOST_HELD_OUT,
+) -> Iterator[Fold]:
+    """Yield folds that hold out disjoint random tenths, until `enough` ratings have been held out.
+
+    They depend on `ur` alone, which is all that a Trainset tells. Both parts keep the inner ids of
+    the whole, so a user or an item may be left without ratings.
+    """
+    n_held_out, order = 0, ratings.user_order
+    for part in np.array_split(rng.permutation(len(ratings)), FOLDS):
+        if n_held_out < enough:
+            is_held = np.zeros(len(ratings), bool)
+            is_held[part[:most]] = True
+            yield Fold(ratings.select(order[~is_held]), ratings.select(order[is_held]))
+            n_held_out += len(part)
+
+
+def affordable_sides(ratings: Ratings, model: str, strict: bool = False) -> list[bool]:
+    """The values of `user_based` worth a try, items first.
+
+    The more lopsided the two sides' co-ratings are, the fewer the larger may have. With `strict`,
+    a costly side also goes if its profiles are too short to be compared well.
+    """
+    costs = {side: ratings.co_ratings(side) for side in (False, True)}
+    dear = costs[True] > costs[False]
+    factor = costs[dear] / costs[not dear]
+    is_lopsided = factor > 10 and factor * costs[dear] > 6e9
+    is_thin = factor > 3 and costs[dear] > 1e8 and len(ratings) < 10 * len(ratings.ids(dear))
+    if not (is_lopsided or (strict and is_thin)):
+        return [False, True]
+    checks.warn(
+        f"{model} leaves out the {'user' if dear else 'item'}-based side. It has "
+        f"{costs[dear]:,.0f} co-ratings, {factor:,.0f} times as many as the other side, and would "
+        "cost far more than it gains."
+    )
+    return [not dear]
+
+
+def walk(
+    settings: Settings, axes: Mapping[str, Sequence[Any]], error: Callable[[Settings], float]
+) -> Settings:
+    """Along each axis in turn, step to the next value for as long as that lowers the error."""
+    for field, values in axes.items():
+        place = values.index(getattr(settings, field))
+        for direction in (values[place + 1 :], values[:place][::-1]):
+            before = settings
+            for value in direction:
+                step = replace(settings, **{field: value})
+                if error(step) >= error(settings):
+                    break
+                settings = step
+            if settings != before:
+                break
+    return settings
+
+
+def trials_table(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], lower_is_better: bool
+) -> dict[str, np.ndarray]:
+    """Return the rows by column, best first by their last value."""
+    ranked = sorted(rows, key=lambda row: row[-1] if lower_is_better else -row[-1])
+    return {name: np.array([row[place] for row in ranked]) for place, name in enumerate(columns)}

@@ -1,0 +1,133 @@
+"""Similarities that are read row by row, whether a matrix holds them or a kernel computes them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from .._core.memory import empty_matrix
+from .._core.neighbors import BlockSource, CallbackSource, MatrixSource, Source, nearest
+from .._core.parallel import Workers
+from .._core.rows import Rows, stack
+from .._kernels.similarities import Kernel, PairLoop
+from .measure import Profiles
+from .options import Options
+
+Read = TypeVar("Read")
+
+
+class Storage:
+    """Keeps a Source for each thread that reads at once. A Source can be large, so it is reused.
+
+    Its names are private because users meet a subclass as `algo.sim`.
+    """
+
+    _is_at_hand = False  # so quick to read that no job would repay its start
+    _finish_cost = 1.0  # the work it takes to read one entry of an open row
+
+    def __init__(self, n_x: int, new_source: Callable[[], Source]) -> None:
+        self.shape = (n_x, n_x)
+        self._new_source = new_source
+        self._idle: list[Source] = []
+
+    def _read(self, reader: Callable[..., Read], *args: Any) -> Read:
+        """`reader(source, *args)`, with a source that no other thread is using."""
+        try:
+            source = self._idle.pop()
+        except IndexError:
+            source = self._new_source()
+        try:
+            return reader(source, *args)
+        finally:
+            self._idle.append(source)
+
+    def _opening_costs(self, xs: np.ndarray) -> np.ndarray:
+        """For each x, the work it takes before any of its row can be read."""
+        return np.zeros(len(xs))
+
+    def _row_costs(self, xs: np.ndarray) -> np.ndarray:
+        """For each x, the work it takes to read all of its non-zero similarities."""
+        return np.full(len(xs), float(self.shape[0]))
+
+
+def storage_of(sim: Any, n_x: int) -> Storage:
+    """Whatever stands in `algo.sim`, as a Storage. Nothing is copied."""
+    if np.shape(sim) != (n_x, n_x):
+        raise ValueError(
+            f"The similarity matrix has shape {np.shape(sim)}, but this model needs "
+            f"{(n_x, n_x)}, indexed by inner ids."
+        )
+    if isinstance(sim, Storage):
+        return sim
+    if issparse(sim):
+        rows = csr_array(sim)  # type: ignore[call-overload]
+        return Storage(n_x, lambda: CallbackSource(lambda x: rows[[x], :].toarray(), n_x))
+    matrix = np.asarray(sim)
+    if matrix.dtype == np.float64 and matrix.flags.c_contiguous:
+        return Storage(n_x, lambda: MatrixSource(matrix))
+    return Storage(n_x, lambda: CallbackSource(matrix.__getitem__, n_x))
+
+
+def storage_of_rows(rows: Rows) -> Storage:
+    storage = Storage(rows.n_rows, lambda: BlockSource(lambda x: (0, rows), rows.n_rows))
+    storage._is_at_hand = True
+    return storage
+
+
+def nearest_rows(
+    storage: Storage, xs: np.ndarray, k: int, workers: Workers, allowed: np.ndarray | None = None
+) -> Rows:
+    """The k most similar others of each x, best first. Only `allowed` ones count."""
+    mask = None if allowed is None else allowed.view(np.uint8)
+    costs = storage._row_costs(xs) + min(k, storage.shape[0])
+    return stack(
+        workers.run(lambda a, b: storage._read(nearest, xs[a:b], k, mask), costs, "Neighbours")
+    )
+
+
+class KernelRows(Storage):
+    def __init__(
+        self, kernel: Kernel, min_support: float = 1, shrinkage: float = 0, significance: float = 0
+    ) -> None:
+        super().__init__(
+            len(kernel.counts), lambda: PairLoop(kernel, min_support, shrinkage, significance)
+        )
+        self._symmetric = kernel.symmetric
+        self._co_ratings = kernel.co_ratings
+        self._needs_overlap = bool(min_support or shrinkage or significance)
+        self._add_cost, self._finish_cost = kernel.add_cost, kernel.finish_cost
+
+    def _n_pairs(self, xs: np.ndarray) -> np.ndarray:
+        """For each x, at most how many of its similarities are not 0."""
+        reached = self._co_ratings[xs] if self._needs_overlap else np.full(len(xs), np.inf)
+        return np.minimum(reached, self.shape[0])
+
+    def _opening_costs(self, xs: np.ndarray) -> np.ndarray:
+        return self._co_ratings[xs] * self._add_cost
+
+    def _row_costs(self, xs: np.ndarray) -> np.ndarray:
+        return self._opening_costs(xs) + self._n_pairs(xs) * self._finish_cost
+
+    def _fill(self, matrix: np.ndarray, workers: Workers) -> np.ndarray:
+        n_x = self.shape[0]
+        share = np.linspace(1, 0, n_x) if self._symmetric else 1
+        costs = (self._opening_costs(np.arange(n_x)) + n_x * self._finish_cost) * share
+        workers.run(lambda *band: self._fill_band(matrix, *band), costs, "Similarities")
+        return matrix
+
+    def _fill_band(self, matrix: np.ndarray, first: int, stop: int) -> None:
+        self._read(PairLoop.fill, matrix, first, stop)
+
+
+def built_in_rows(profiles: Profiles, options: Options) -> KernelRows:
+    # On a copy, so that the statistics that the measure caches on it are freed again.
+    kernel = options.measure.prepare(replace(profiles), **options.own)
+    min_support = max(options.min_support, options.measure.zero_below)
+    return KernelRows(kernel, min_support, options.shrinkage, options.significance)
+
+
+def empty_dense(n_x: int) -> np.ndarray:
+    way_out = "Use sim_options={'storage': 'on_demand'}, which predicts the same without one."
+    return empty_matrix(n_x, n_x, "A dense similarity matrix", way_out)

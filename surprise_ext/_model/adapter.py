@@ -1,0 +1,265 @@
+"""The one adapter to Surprise's interface. A model supplies its fit and its scorer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
+
+import numpy as np
+from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
+
+from .._core import checks
+from .._core.parallel import Workers, collector_paused, thread_count
+from .._core.tuples import build_predictions, read_queries
+from .._data.ratings import Ratings
+from .._data.trainset import is_rated, read_trainset
+from .._neighbors.scorers import EstimateScorer, Histories, Scorer
+from ..datasets._load import as_dataset
+from . import saving
+from .fitted import Fitted
+
+Fit = TypeVar("Fit", bound=Fitted)
+Self = TypeVar("Self", bound="Model")
+
+# In place of a query's actual_k, where `predict` would call it impossible.
+UNKNOWN, TOO_FEW = -1, -2
+UNKNOWN_REASON, TOO_FEW_REASON = "User and/or item is unknown.", "Not enough neighbors."
+
+
+def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
+    """Whatever `fit` takes, as a Trainset and a checked snapshot of it."""
+    # The class comes first, since asking a Trainset of ours for `ur` would build it.
+    if not (isinstance(data, Trainset) or {"ur", "ir"} <= set(getattr(data, "__dict__", ()))):
+        dataset = as_dataset(data, "a Trainset, ")
+        if not hasattr(dataset, "build_full_trainset"):
+            raise TypeError(
+                "This Dataset comes in folds. Fit a trainset of PredefinedKFold().split(data)."
+            )
+        data = dataset.build_full_trainset()
+    return read_trainset(data)
+
+
+def overrides(model: object, *methods: str) -> bool:
+    """Whether a user's subclass, or the instance, has replaced one of these methods."""
+    for method in methods:
+        owner = next(cls for cls in type(model).__mro__ if method in vars(cls))
+        if method in vars(model) or not owner.__module__.startswith("surprise_ext."):
+            return True
+    return False
+
+
+class Model(AlgoBase, Generic[Fit]):
+    """Surprise's `AlgoBase` over one Fitted value.
+
+    `fit` builds a Fitted and assigns it last, so a fit that fails changes nothing.
+    """
+
+    _fit_class: ClassVar[type[Fitted]]
+    _fitted: Fit | None = None
+    _estimates_ratings = True  # and not scores of another kind, which are never clipped
+    _estimates_unknown_ids = False  # or else such a prediction is impossible
+    _counts_neighbors = False  # in each prediction's details
+
+    # For a subclass whose __init__ goes straight to one of Surprise's.
+    n_threads: int | None = None
+    verbose = False
+
+    @property
+    def _fit(self) -> Fit:
+        if self._fitted is None:
+            raise checks.not_fitted(self)
+        return self._fitted
+
+    @property
+    def trainset(self) -> Trainset:
+        """The Trainset that was fitted."""
+        if self._fitted is not None:
+            return self._fitted.trainset
+        if "trainset" not in vars(self):
+            raise checks.not_fitted(self)
+        return vars(self)["trainset"]
+
+    @trainset.setter
+    def trainset(self, trainset: Trainset) -> None:
+        self._take_trainset(trainset)
+
+    def _take_trainset(self, trainset: Trainset) -> None:
+        if self._fitted is None:
+            self.__dict__["trainset"] = trainset
+        else:
+            self._fitted = replace(self._fitted, trainset=trainset)
+
+    def fit(self: Self, trainset: Any) -> Self:
+        """Fit the model to a snapshot of the ratings. If that fails, it stays as it was.
+
+        Args:
+            trainset: A Trainset, a Dataset, a DataFrame, or a sparse matrix of users by items.
+
+        Returns:
+            The model.
+
+        Raises:
+            ValueError: For a bad setting, no ratings, or a rating that is not finite.
+            MemoryError: At once, for a matrix that cannot fit.
+
+        >>> from surprise_ext import KNNBasic
+        >>> KNNBasic(verbose=False).fit(ratings).trainset.n_ratings
+        11
+        """
+        self._check_settings()
+        self._adopt(self._new_fit(*read_training_data(trainset)))
+        return self
+
+    def _check_settings(self) -> None:
+        """Refuse a bad setting, before the data is read."""
+        self._workers()
+
+    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> Fit:
+        """Return the fit to these ratings. It must leave the model as it is."""
+        raise NotImplementedError
+
+    def _adopt(self, fit: Fit) -> None:
+        self._fitted = fit
+
+    def _scorer(self, fit: Fit, score: str) -> Scorer:
+        """Return the scorer of lists by "sum" or by "rating"."""
+        raise NotImplementedError
+
+    def _workers(self) -> Workers:
+        return Workers(thread_count(self.n_threads), bool(self.verbose))
+
+    def _estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the unclipped est and the actual_k of each query. An inner id of -1 is unknown."""
+        fit, est = self._fit, np.full(len(users), float(self.default_prediction()))
+        known = fit.ratings.knows(users, items) | self._estimates_unknown_ids
+        scorer: Any = self._scorer(fit, "rating")
+        est[known] = scorer.estimates(
+            Histories(fit.ratings, users[known]), items[known], self._workers()
+        )
+        return est, np.where(known, 0, UNKNOWN).astype(np.intc)
+
+    def estimate(self, u: Any, i: Any) -> Any:
+        """Return the unclipped estimate for an inner user id and an inner item id.
+
+        Raises:
+            PredictionImpossible: If the model has no estimate for an unknown id.
+
+        >>> from surprise_ext import KNNRidge
+        >>> round(KNNRidge().fit(ratings).estimate(0, 2), 3)
+        0.045
+        """
+        ratings = self._fit.ratings
+        user = u if is_rated(u, ratings.user_counts) else -1
+        item = i if is_rated(i, ratings.item_counts) else -1
+        est, actual_k = self._estimates(np.array([user]), np.array([item]))
+        if actual_k[0] == UNKNOWN:
+            raise PredictionImpossible(UNKNOWN_REASON)
+        return float(est[0])
+
+    def _is_plain(self) -> bool:
+        """Whether `_estimates` gives what `predict` would."""
+        return not overrides(self, "estimate", "predict")
+
+    def default_prediction(self) -> float:
+        """The estimate where there is no other: the mean of all ratings."""
+        return self._fit.ratings.mean
+
+    def predict(
+        self,
+        uid: Any,
+        iid: Any,
+        r_ui: float | None = None,
+        clip: bool = True,
+        verbose: bool = False,
+    ) -> Prediction:
+        """The Prediction for a raw user id and a raw item id, as in Surprise.
+
+        >>> round(model.predict("ann", "Jaws").est, 2)
+        4.43
+        """
+        self._fit.warn_of_id_types(uid, iid)
+        return super().predict(uid, iid, r_ui, clip and self._estimates_ratings, verbose)
+
+    def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
+        """`predict` for each (user, item, true rating), as one batch on several threads.
+
+        >>> [round(prediction.est, 2) for prediction in model.test([("ann", "Jaws", 4)])]
+        [4.43]
+        """
+        if not self._is_plain():
+            return AlgoBase.test(self, testset, verbose)
+        fit = self._fit
+        inner_of = fit.ratings.users.inner_of, fit.ratings.items.inner_of
+        queries, users, items = read_queries(testset, *inner_of)
+        est, actual_k = self._estimates(users, items)
+        for place in np.flatnonzero(((users < 0) | (items < 0)) & (actual_k != UNKNOWN)):
+            fit.warn_of_id_types(*queries[place][:2])
+
+        scale = self._clipping_scale()
+
+        def impossible(uid: Any, iid: Any, r_ui: Any, cause: int) -> Prediction:
+            if cause == UNKNOWN:
+                return self.predict(uid, iid, r_ui)
+            default = max(scale[0], min(scale[1], self.default_prediction()))
+            details = {"was_impossible": True, "reason": TOO_FEW_REASON}
+            return Prediction(uid, iid, r_ui, default, details)
+
+        with collector_paused:
+            predictions = build_predictions(
+                queries, est, actual_k, scale, self._counts_neighbors, impossible
+            )
+        if verbose:
+            for prediction in predictions:
+                print(prediction)
+        return predictions
+
+    def _clipping_scale(self) -> tuple[float, float]:
+        return self.trainset.rating_scale if self._estimates_ratings else (-np.inf, np.inf)
+
+    def __repr__(self) -> str:
+        defaults = {"sim_options": {"name": "msd", "user_based": True}, "bsl_options": {}}
+        return checks.call_repr(self, defaults)
+
+    def __copy__(self) -> Any:
+        """It shares the fit."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(vars(self))
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        fitted = state.pop("_fitted", None)
+        return saving.stamped({**state, "_fit": fitted and fitted.to_plain()})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = saving.upgraded(state, type(self))
+        if (plain := state.pop("_fit")) is not None:
+            state["_fitted"] = self._fit_class.from_plain(plain)
+        self.__dict__.update(state)
+
+
+def scorer_by_predict(algo: AlgoBase, skip_impossible: bool = True) -> EstimateScorer:
+    """Return a scorer for an algorithm whose estimates only `predict` can give."""
+
+    def refuse(what: str) -> NoReturn:
+        raise ValueError(
+            f"{type(algo).__name__} overrides estimate or predict, so it cannot {what}. Use "
+            "score='sum', which does not depend on them."
+        )
+
+    least = max(1, getattr(algo, "min_k", 1))
+
+    def estimate(user: object, item: object) -> float:
+        *_, est, details = algo.predict(user, item, clip=False)
+        is_weak = details.get("was_impossible") or details.get("actual_k", least) < least
+        return np.nan if is_weak and skip_impossible else est
+
+    def estimates(histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
+        if histories.are_new:
+            refuse("estimate ratings for a user who is not in its trainset")
+        ratings = histories.ratings
+        pairs = ratings.users.raw[histories.users], ratings.items.raw[items]
+        return np.fromiter(map(estimate, *pairs), float)
+
+    return EstimateScorer(estimates, lambda *_: refuse("explain an estimate"))

@@ -1,0 +1,78 @@
+"""Bringing short lists to their length: with similar items, then with popular ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._core.parallel import Workers
+from .._core.rows import Rows, joined_rows, look_up, placed
+from .._data.ratings import Ratings
+from .._measures.rows import Storage, nearest_rows
+from .scorers import Request, best_products
+
+SOURCES = np.array(["model", "similar", "popular"], object)
+SIMILAR_ITEMS = 100  # of each item that the user has
+RECENT_SHARE = 0.1
+
+
+def recent_counts(inner_items: np.ndarray, times: np.ndarray, n_items: int) -> np.ndarray:
+    """Each item's count in the latest tenth of all events. Equal times stay together."""
+    n_older = len(times) - int(np.ceil(RECENT_SHARE * len(times)))
+    return np.bincount(
+        inner_items[times >= np.partition(times, n_older)[n_older]], minlength=n_items
+    )
+
+
+def by_popularity(ratings: Ratings, times: np.ndarray | None = None) -> np.ndarray:
+    """The items, most rated first. With times, most rated lately."""
+    keys = [-ratings.item_counts]
+    if times is not None:
+        keys.append(-recent_counts(ratings.inner_items, times, len(ratings.items)))
+    return np.lexsort(keys)
+
+
+def best_in_order(order: np.ndarray, request: Request) -> Rows:
+    """For each user, the first n items of `order` that they may get. Scores are 0."""
+    order = order[request.allowed[order]]
+    barred = request.barred(0, len(request.histories)).sorted()
+    indptr = np.concatenate([[0], np.cumsum(np.minimum(request.n + barred.counts, len(order)))])
+    places = np.arange(indptr[-1]) - np.repeat(indptr[:-1], np.diff(indptr))
+    lists = Rows(indptr, order[places], np.zeros(len(places)), len(request.allowed))
+    lists = lists.where(look_up(barred, lists.owners(), lists.indices) < 0)
+    return lists.where(lists.places() < request.n)
+
+
+def filled(
+    request: Request,
+    least_liked: float,
+    similarities: Callable[[], Storage],
+    popular: np.ndarray,
+    workers: Workers,
+) -> tuple[Rows, np.ndarray]:
+    """Return `request.listed` at full length, and each entry's place in SOURCES.
+
+    What is added has the score 0. Only ratings that reach `least_liked` lead to similar items.
+    """
+
+    def similar(short: Request) -> Rows:
+        users = short.histories.users
+        known = np.flatnonzero(users >= 0)
+        own = placed(short.histories.ratings.ur.take(users[known]), known, len(users))
+        own = own.where(own.values >= least_liked)
+        distinct, places = np.unique(own.indices, return_inverse=True)
+        left = Rows(own.indptr, places, np.ones(len(places)), len(distinct))
+        right = nearest_rows(similarities(), distinct, SIMILAR_ITEMS, workers)
+        return best_products(left, np.arange(len(users)), right, short, workers)
+
+    lists, lengths = request.listed, []
+    assert lists is not None
+    for find in (similar, partial(best_in_order, popular)):
+        lengths.append(lists.counts)
+        if len(short := np.flatnonzero(lists.counts < request.n)):
+            more = find(replace(request, listed=lists).at(short))
+            more = more.where(more.places() < more.spread(request.n - lists.counts[short]))
+            more = more.with_values(np.zeros(len(more.values)))
+            lists = joined_rows(lists, placed(more, short, lists.n_rows))
+    return lists, np.sum([lists.places() >= lists.spread(length) for length in lengths], axis=0)

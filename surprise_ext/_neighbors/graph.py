@@ -1,0 +1,187 @@
+"""One side's similarities, and the graph of each x's nearest others."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import joblib
+import numpy as np
+
+from .._core.neighbors import MatrixSource, Source, nearest
+from .._core.parallel import Processes, Workers, job_bands
+from .._core.rows import Rows, stack
+from .._core.statistics import new_biases
+from .._data.ratings import Ratings
+from .._measures.measure import Baselines, Profiles
+from .._measures.options import Options, parse_sim_options
+from .._measures.rows import Storage, built_in_rows, empty_dense, nearest_rows, storage_of
+from .._measures.storage import OnDemandSimilarities, from_plain
+
+
+class Neighbors:
+    """The similarities of a measure (`options`), or those that were given (`sim`).
+
+    What it stands for never changes. A measure's matrix and the graph are caches: they are built
+    when first needed, and can be built again.
+    """
+
+    def __init__(
+        self,
+        ratings: Ratings,
+        user_based: bool,
+        options: Options | None = None,
+        baselines: Baselines | None = None,
+        sim: Any = None,
+    ) -> None:
+        self.ratings, self.user_based = ratings, user_based
+        self.options, self.baselines = options, baselines
+        self.n_x = len(ratings.ids(user_based))
+        self._sim = sim
+        self._users_own = sim is not None  # then it may have been edited, and cannot be rebuilt
+        self._storage: Storage | None = None
+        self._on_demand: OnDemandSimilarities | None = None
+        self._graph: tuple[int, Rows] | None = None
+        self._transposed: tuple[Rows, Rows] | None = None
+        self._lock = threading.RLock()
+
+    @classmethod
+    def jaccard(cls, ratings: Ratings, user_based: bool) -> Neighbors:
+        options = {"name": "jaccard", "user_based": user_based, "storage": "on_demand"}
+        return cls(ratings, user_based, parse_sim_options(options))
+
+    def storage(self, workers: Workers) -> Storage:
+        """For reading many entries."""
+        if self._storage is None:
+            with self._lock:
+                if self._sim is None:
+                    self._sim = self._computed(workers)
+                if self._storage is None:
+                    self._storage = storage_of(self._sim, self.n_x)
+        return self._storage
+
+    def hand_out(self, workers: Workers) -> Any:
+        """What the user gets as `algo.sim`."""
+        if self._sim is None:
+            self.storage(workers)
+        self._users_own |= isinstance(self._sim, np.ndarray)
+        return self._sim
+
+    def row_storage(self) -> Storage:
+        """For reading each row once at most, which is no reason to build a matrix."""
+        return self._measured() if self._sim is None else self.storage(Workers())
+
+    def _profiles(self) -> Profiles:
+        xr = self.ratings.sorted_xr(self.user_based)
+        return Profiles(xr, xr, self.ratings.scale, self.baselines)
+
+    def _similarities(self, profiles: Profiles) -> OnDemandSimilarities:
+        assert self.options is not None
+        return OnDemandSimilarities(profiles, self.options, self.ratings.ids(self.user_based))
+
+    def _measured(self) -> OnDemandSimilarities:
+        if self._on_demand is None:
+            self._on_demand = self._similarities(self._profiles())
+        return self._on_demand
+
+    def _computed(self, workers: Workers) -> np.ndarray | OnDemandSimilarities:
+        assert self.options is not None
+        if not self.options.is_dense(self.n_x):
+            self._measured()[0, 0]  # so that a mistake in a formula shows now
+            return self._measured()
+        matrix = empty_dense(self.n_x)
+        if isinstance(self.options.name, str):
+            return built_in_rows(self._profiles(), self.options)._fill(matrix, workers)
+        return self._similarities(self._profiles())._rows._fill(matrix, workers)
+
+    def with_new_users(self, rows: Rows, bsl_options: dict[str, Any]) -> Storage:
+        """Return user similarities in which these rows are further users, after the known ones."""
+        if self.options is None:
+            raise ValueError(
+                "A user-based model cannot compare a new user with others when its similarities "
+                "are your own. Use a built-in measure, a @formula or an item-based model, or "
+                "refit with the new user."
+            )
+        baselines = self.baselines
+        biases = baselines and new_biases(rows, baselines[0], baselines[2], bsl_options)
+        return self._similarities(self._profiles().with_new_users(rows.sorted(), biases))
+
+    def nearest(self, xs: np.ndarray, k: int, workers: Workers) -> Rows:
+        """These rows of the graph. A few rows do not cost everybody's."""
+        if (graph := self._kept(k)) is not None:
+            return graph.take(xs)
+        distinct, places = np.unique(xs, return_inverse=True)
+        if len(distinct) == self.n_x:
+            return self.graph(k, workers).take(xs)
+        return nearest_rows(self.row_storage(), distinct, k, workers).take(places)
+
+    def graph(self, k: int, workers: Workers) -> Rows:
+        """Each x's k most similar others, best first. It is kept for the next call."""
+        with self._lock:
+            if (graph := self._kept(k)) is None:
+                graph = self.keep(k, self.new_graph(k, workers))
+            return graph
+
+    def transposed_graph(self, k: int, workers: Workers) -> Rows:
+        graph, both = self.graph(k, workers), self._transposed
+        if both is None or both[0] is not graph:
+            both = self._transposed = graph, graph.transpose()
+        return both[1]
+
+    def keep(self, k: int, graph: Rows) -> Rows:
+        self._graph = k, graph
+        return graph
+
+    def _kept(self, k: int) -> Rows | None:
+        if self._graph is None:
+            return None
+        kept_k, graph = self._graph
+        if kept_k > k and not self._users_own:
+            return self.keep(k, graph.where(graph.places() < k))
+        return graph if kept_k == k else None
+
+    def new_graph(self, k: int, workers: Workers, n_jobs: int | None = None) -> Rows:
+        """With n_jobs, as joblib tasks. A task carries arrays and nothing else: the ratings if
+        similarities are on demand, or its own rows of a matrix."""
+        storage, xs = self.row_storage(), np.arange(self.n_x)
+        if n_jobs in (None, 1) or storage._is_at_hand:
+            return nearest_rows(storage, xs, k, workers)
+        bands = [xs[a:b] for a, b in job_bands(storage._row_costs(xs), n_jobs)]
+        if isinstance(storage, OnDemandSimilarities):
+            plain = storage._to_plain()
+            tasks = (joblib.delayed(_nearest_on_demand)(plain, band, k) for band in bands)
+        else:
+            blocks = (np.array([storage._read(Source.row, x) for x in band]) for band in bands)
+            jobs = zip(blocks, bands, strict=True)
+            tasks = (joblib.delayed(_nearest_dense)(block, band, k) for block, band in jobs)
+        return stack(list(Processes(n_jobs, "Neighbours", workers.verbose).run(tasks, len(bands))))
+
+    def to_plain(self) -> dict[str, Any]:
+        """The `neighbors` field of the save format."""
+        sim = self._sim if self._users_own else None
+        is_on_demand = isinstance(sim, OnDemandSimilarities)
+        return {
+            "user_based": self.user_based,
+            "options": self.options and self.options.to_plain(),
+            "baselines": self.baselines,
+            "sim": None if is_on_demand else sim,
+            "on_demand": self._sim._to_plain() if is_on_demand else None,
+            "graph": self._graph and (self._graph[0], self._graph[1].arguments()),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> Neighbors:
+        options = plain["options"] and parse_sim_options(plain["options"])
+        sim = from_plain(plain["on_demand"]) if plain["on_demand"] else plain["sim"]
+        neighbors = cls(ratings, plain["user_based"], options, plain["baselines"], sim)
+        if plain["graph"]:
+            neighbors.keep(plain["graph"][0], Rows(*plain["graph"][1]))
+        return neighbors
+
+
+def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:
+    return nearest_rows(from_plain(plain), xs, k, Workers())
+
+
+def _nearest_dense(rows: np.ndarray, xs: np.ndarray, k: int) -> Rows:
+    return nearest(MatrixSource(rows, xs[0]), xs, k)

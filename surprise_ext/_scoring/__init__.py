@@ -1,1 +1,0 @@
-"""From weights to estimates, lists, their explanations and their metrics."""

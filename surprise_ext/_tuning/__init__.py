@@ -1,1 +1,0 @@
-"""How models pick their own settings, on ratings held out of their trainset."""

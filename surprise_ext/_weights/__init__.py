@@ -1,1 +1,0 @@
-"""Who is whose neighbour, and by how much: measured, given by the user, or learned."""

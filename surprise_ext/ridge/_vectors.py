@@ -1,0 +1,78 @@
+"""The leading right singular vectors of diag(n_u^-1/2) X diag(n_i^-1/2), as in GF-CF."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._core import memory
+from .._core.parallel import Workers, one_blas_thread, steps
+from .._core.rows import Rows
+
+LARGEST_EXACT = 1000  # users or items; an eigendecomposition of this size takes a moment
+OVERSAMPLES, POWER_ITERATIONS = 10, 4
+# Bands have fixed sizes, so that the number of threads changes no digit.
+COLUMNS_AT_ONCE, ROWS_AT_ONCE = 64, 4096
+NEGLIGIBLE = 1e-6  # of the largest eigenvalue; the vectors below it are round-off
+
+
+def singular_vectors(users_of: Rows, rank: int, seed: int, workers: Workers) -> np.ndarray:
+    """A float32 row for each item. There are fewer than `rank` columns if X has no more."""
+    n_items, n_users = users_of.n_rows, users_of.n_columns
+    rank = min(rank, n_items, n_users)
+    if not rank:
+        return np.zeros((n_items, 0), np.float32)
+    memory.require(16 * n_items * rank, f"rank={rank} on {n_items:,} items", "Lower the rank.")
+    user_counts = np.bincount(users_of.indices, minlength=n_users)
+    values = (users_of.spread(users_of.counts) * user_counts[users_of.indices]) ** -0.5
+    by_item = csr_array((values, users_of.indices, users_of.indptr), (n_items, n_users), copy=True)
+    with one_blas_thread:
+        if min(n_items, n_users) <= max(LARGEST_EXACT, 2 * rank):
+            vectors = _exact(by_item, rank)
+        else:
+            vectors = _randomised(by_item.astype(np.float32), rank, seed, workers.quiet)
+    return np.ascontiguousarray(vectors, np.float32)
+
+
+def _eigen(symmetric: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The largest eigenvalues that are not negligible, and their vectors."""
+    values, vectors = np.linalg.eigh(symmetric)
+    keep = np.flatnonzero(values > NEGLIGIBLE * values[-1])[::-1][:most]
+    return values[keep], vectors[:, keep]
+
+
+def _exact(by_item: csr_array, rank: int) -> np.ndarray:
+    if by_item.shape[0] <= by_item.shape[1]:
+        return _eigen((by_item @ by_item.T).toarray(), rank)[1]
+    values, of_users = _eigen((by_item.T @ by_item).toarray(), rank)
+    return by_item @ (of_users / np.sqrt(values))
+
+
+def _randomised(by_item: csr_array, rank: int, seed: int, workers: Workers) -> np.ndarray:
+    """Subspace iteration (Halko et al. 2011). No array is users by rank in size."""
+    by_user, bands = by_item.T.tocsr(), steps(by_item.shape[0], ROWS_AT_ONCE)
+
+    def multiplied(basis: np.ndarray) -> np.ndarray:
+        result = np.empty_like(basis)
+
+        def work(first: int, stop: int) -> None:
+            result[:, first:stop] = by_item @ (by_user @ basis[:, first:stop])
+
+        workers.run_bands(work, steps(basis.shape[1], COLUMNS_AT_ONCE), "Vectors")
+        return result
+
+    def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        parts = workers.run_bands(lambda a, b: left[a:b].T @ right[a:b], bands, "Vectors")
+        return sum(parts, np.zeros(parts[0].shape))
+
+    def rotated(basis: np.ndarray, by: np.ndarray) -> np.ndarray:
+        result, by = np.empty((len(basis), by.shape[1]), np.float32), by.astype(np.float32)
+        workers.run_bands(lambda a, b: np.matmul(basis[a:b], by, result[a:b]), bands, "Vectors")
+        return result
+
+    shape = by_item.shape[0], rank + OVERSAMPLES
+    basis = np.random.default_rng(seed).standard_normal(shape, np.float32)
+    for _ in range(POWER_ITERATIONS + 1):
+        basis = multiplied(basis)
+        basis /= np.sqrt(np.einsum("ir,ir->r", basis, basis))  # so that a weak one is not dropped
+        lengths, axes = _eigen(inner(basis, basis), shape[1])
+        basis = rotated(basis, axes / np.sqrt(lengths))
+    return rotated(basis, _eigen(inner(basis, multiplied(basis)), rank)[1])
