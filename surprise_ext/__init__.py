@@ -40,7 +40,7 @@ from ._data.dataset import Dataset
 from ._measures.formula import formula
 from .auto import KNNAuto
 from .blend import KNNBlend
-from .datasets import load_ratings
+from .datasets import load_events, load_ratings
 from .knns import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .ridge import KNNRidge
 
@@ -73,6 +73,7 @@ __all__ = [
     "evaluation",
     "formula",
     "get_dataset_dir",
+    "load_events",
     "load_ratings",
     "model_selection",
     "similarities",

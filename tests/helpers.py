@@ -91,3 +91,14 @@ def assert_stock_predictions(ours, theirs):
     assert [prediction[:3] for prediction in ours] == [prediction[:3] for prediction in theirs]
     assert np.isclose([p.est for p in ours], [p.est for p in theirs], rtol=1e-9).mean() >= 0.98
     assert ours == theirs or not IS_X86_64
+
+
+def random_log(n_events=900, n_users=40, n_items=25, seed=0):
+    """A shop's log over 60 days, with repeats, ties in time, and items that follow each other."""
+    rng = np.random.default_rng(seed)
+    users, days = rng.integers(n_users, size=n_events), rng.integers(60, size=n_events)
+    items = (3 * users + days // 10 + rng.geometric(0.35, n_events)) % n_items
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    return pd.DataFrame(
+        {"user": [f"u{u}" for u in users], "item": [f"i{i}" for i in items], "date": dates}
+    )

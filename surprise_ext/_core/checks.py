@@ -207,3 +207,12 @@ def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | 
         if differs(value, parameters[name].default):
             arguments.append(f"{name}={text(value)}")
     return f"{type(instance).__name__}({', '.join(arguments)})"
+
+
+class Usual(float):
+    """A default threshold. It suits five-star ratings, and is not applied to events."""
+
+    def __repr__(self) -> str:
+        return f"{self:g}"
+
+    __str__ = __repr__

@@ -31,6 +31,18 @@ def encode(list values not None, dict code_of not None):
     return np.asarray(codes)
 
 
+def look_up_ids(list raw_ids not None, dict inner_of not None):
+    """Each raw id's inner id; -1 for an unknown one."""
+    cdef Py_ssize_t p = 0, n = len(raw_ids)
+    cdef int[::1] inner = np.full(n, -1, np.intc)
+    for raw_id in raw_ids:
+        if p == n:
+            break
+        inner[p] = inner_of.get(raw_id, -1)
+        p += 1
+    return np.asarray(inner)
+
+
 def read_raw_ratings(raw_ratings, dict users not None, dict items not None):
     """The columns of (user, item, rating, timestamp) tuples. Ids are encoded as by `encode`."""
     cdef list given = raw_ratings if type(raw_ratings) is list else list(raw_ratings)

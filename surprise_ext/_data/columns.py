@@ -9,10 +9,11 @@ from scipy.sparse import csr_array
 from .._core import checks
 from .._core.rows import renumbered
 from .._core.tuples import encode
-from .ids import Ids, objects
+from .ids import Coded, Ids, objects
 from .ratings import Ratings, ratings_of_codes
 from .times import TimeColumn, Times
 
+FOR_GUESTS = "load_events (--events) leaves out the rows of guests, and counts them."
 ANY_SCALE = (-np.inf, np.inf)
 
 
@@ -26,11 +27,11 @@ def ratings_of_columns(
     time_format: str | None = None,
 ) -> Ratings:
     """Ids keep their type. Without ratings, each is 1. Nothing is shared with the columns."""
-    users, items = _coded("user", user), _coded("item", item)
+    users, items = coded_ids("user", user), coded_ids("item", item)
     values = np.ones(len(user)) if rating is None else _numbers(rating)
     stamps = None
     if time is not None:
-        is_plain = isinstance(time.dtype, np.dtype) and time.dtype.kind not in "Mm"
+        is_plain = isinstance(time.dtype, np.dtype)
         given = time.to_numpy() if is_plain else time.array
         stamps = Times(TimeColumn(given.copy(), time_format))
     return ratings_of_codes(users, items, values, scale, stamps)
@@ -40,12 +41,24 @@ def row_name(column: pd.Series, place: int) -> str:
     return f"row {checks.shown(column.index[[place]].tolist()[0])}"
 
 
-def _coded(kind: str, column: pd.Series) -> tuple[np.ndarray, Ids]:
+def coded_ids(kind: str, column: pd.Series) -> tuple[np.ndarray, Ids]:
     if (missing := column.isna().to_numpy()).any():
         raise ValueError(
             f"In {row_name(column, int(missing.argmax()))}, the {kind} id is missing "
             f"({missing.sum():,} in all). Remove such rows, as frame.dropna() does."
+            + f" {FOR_GUESTS}"
+            * (kind == "user")
         )
+    try:
+        return _factorized(kind, column)
+    except (TypeError, NotImplementedError):
+        raise ValueError(
+            f"The {kind} column, {checks.shown(column.name)}, holds lists or the like. Give one id "
+            "in each row, as frame.explode does."
+        ) from None
+
+
+def _factorized(kind: str, column: pd.Series) -> Coded:
     if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
         inner_of: dict[Any, int] = {}  # a dict, since pandas ends a text at its first NUL
         return encode(column.tolist(), inner_of), Ids(kind, inner_of)
@@ -76,9 +89,13 @@ def ratings_of_matrix(matrix: Any) -> Ratings:
             f"The matrix has shape {matrix.shape} and dtype {matrix.dtype}. Give real numbers, "
             "with a row for each user and a column for each item."
         )
-    csr = csr_array(matrix, dtype=np.float64, copy=True)
-    csr.check_format()  # SciPy's own loops trust the indices
-    csr.sum_duplicates()
+    if hasattr(matrix, "check_format"):
+        matrix = matrix.copy()
+        matrix.check_format()  # SciPy's own loops trust the indices
+    if matrix.format == "bsr":  # its blocks are padded with zeros
+        matrix = matrix.tocsr()
+        matrix.eliminate_zeros()
+    csr = matrix if matrix.format == "csr" and matrix.has_sorted_indices else _sorted_csr(matrix)
     counts = np.diff(csr.indptr)
     rows = np.flatnonzero(counts)
     inner_users = np.repeat(np.arange(len(rows), dtype=np.intc), counts[rows])
@@ -88,5 +105,18 @@ def ratings_of_matrix(matrix: Any) -> Ratings:
         inner_items, columns = pd.factorize(csr.indices)
     items = inner_items.astype(np.intc, copy=False), Ids("item", columns.astype(object))
     return ratings_of_codes(
-        (inner_users, Ids("user", rows.astype(object))), items, csr.data, ANY_SCALE
+        (inner_users, Ids("user", rows.astype(object))),
+        items,
+        csr.data.astype(np.float64, copy=False),
+        ANY_SCALE,
     )
+
+
+def _sorted_csr(matrix: Any) -> Any:
+    """Return it by row and column. Unlike `tocsr`, this keeps an entry that stands twice."""
+    if (csr := matrix.tocsr()).nnz == matrix.nnz and matrix.format != "csr":
+        return csr.sorted_indices()
+    entries = matrix.tocoo()
+    order = np.lexsort((entries.col, entries.row))
+    indptr = np.searchsorted(entries.row[order], np.arange(matrix.shape[0] + 1))
+    return csr_array((entries.data[order], entries.col[order], indptr), matrix.shape)

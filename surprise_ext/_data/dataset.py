@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -18,7 +19,8 @@ from .._core import checks
 from .._core.tuples import read_raw_ratings
 from .columns import ratings_of_columns
 from .ids import Ids
-from .ratings import Ratings, ratings_of_codes, ratings_of_tuples
+from .ratings import Origin, Ratings, ratings_of_codes, ratings_of_tuples
+from .repeats import one_per_pair
 from .times import TimeColumn, Times, joined, packed
 from .trainset import ArrayTrainset
 
@@ -40,6 +42,7 @@ class Dataset(surprise.Dataset):
     """
 
     _time_format: str | None = None
+    _origin = Origin()
 
     @classmethod
     def load_from_file(cls, file_path: str, reader: Reader) -> ArrayDataset:
@@ -68,8 +71,16 @@ class Dataset(surprise.Dataset):
 
     def construct_trainset(self, raw_trainset: Iterable[Any]) -> Trainset:
         """A Trainset of these (user, item, rating, timestamp) tuples."""
-        scale = self.reader.rating_scale
-        return ArrayTrainset(ratings_of_tuples(raw_trainset, scale, self._time_format), scale)
+        return self._trainset_of(_ratings_of_rows(self, raw_trainset))
+
+    def construct_testset(self, raw_testset: Iterable[Any]) -> list[Any]:
+        """Return (user, item, rating) for these tuples. A pair's events become one rating."""
+        if self._origin.are_events:
+            return testset_of(_ratings_of_rows(self, raw_testset))
+        return super().construct_testset(raw_testset)
+
+    def _trainset_of(self, ratings: Ratings) -> Trainset:
+        return ArrayTrainset(ratings, None if self._origin.are_events else self.reader.rating_scale)
 
 
 class FoldsDataset(Dataset, DatasetUserFolds):
@@ -80,30 +91,50 @@ class ArrayDataset(Dataset, DatasetAutoFolds):
     """Ratings that are yet to be split."""
 
     def __init__(self, ratings: Ratings, reader: Reader | None = None) -> None:
-        self.reader = Reader(rating_scale=ratings.scale) if reader is None else reader
+        if reader is not None:
+            self.reader = reader
         self.has_been_split = False
-        self._ratings = ratings
+        self._ratings, self._origin = ratings, ratings.origin
         self._time_format = ratings.stamps.column.time_format if ratings.stamps else None
 
     @cached_property
+    def reader(self) -> Reader:
+        """It holds the rating scale."""
+        self._ratings = one_per_pair(self._ratings)
+        return Reader(rating_scale=self._ratings.scale)
+
+    @cached_property
     def raw_ratings(self) -> list[tuple[Any, ...]]:
-        return self._ratings.tuples(with_stamps=True)
+        """A (user, item, rating, timestamp) for each rating, or for each event."""
+        return self._ratings.unmerged.tuples(with_stamps=True)
 
     def build_full_trainset(self) -> Trainset:
-        return ArrayTrainset(ratings_of(self), self.reader.rating_scale)
+        """Return a Trainset of all ratings."""
+        return self._trainset_of(ratings_of(self))
 
 
 def ratings_of(data: surprise.Dataset) -> Ratings:
-    """The ratings that any Dataset holds now."""
+    """Return the ratings that any Dataset holds now. Of events, there is one for each pair."""
     if isinstance(data, ArrayDataset) and "raw_ratings" not in vars(data):
-        return data._ratings.on_scale(data.reader.rating_scale)
+        scale = data.reader.rating_scale
+        data._ratings = one_per_pair(data._ratings)
+        return data._ratings.on_scale(scale)
     if not hasattr(data, "raw_ratings"):
         raise ValueError(
             "This Dataset comes with its folds, and has no ratings of its own. Give "
             "cv=PredefinedKFold(), or load the ratings from one file."
         )
-    time_format = getattr(data, "_time_format", None)
-    return ratings_of_tuples(data.raw_ratings, data.reader.rating_scale, time_format)
+    return _ratings_of_rows(data, data.raw_ratings)
+
+
+def _ratings_of_rows(data: surprise.Dataset, rows: Iterable[Any]) -> Ratings:
+    ratings = ratings_of_tuples(rows, data.reader.rating_scale, getattr(data, "_time_format", None))
+    return one_per_pair(replace(ratings, origin=getattr(data, "_origin", Origin())))
+
+
+def testset_of(held: Ratings) -> list[Any]:
+    """Return (user, item, rating) tuples."""
+    return held.tuples(with_stamps=False)
 
 
 def _read_file(path: str, reader: Reader) -> Ratings:

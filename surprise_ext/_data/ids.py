@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._core import checks
 from .._core.rows import renumbered
+from .._core.tuples import look_up_ids
 
 
 def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
@@ -64,11 +65,15 @@ class Ids:
     @cached_property
     def first_missing(self) -> int | None:
         """The inner id of a NaN, which is no id as it does not equal itself. None is an id."""
-        if set(map(type, self.known)) <= {str, int}:
+        if self.types <= {str, int}:
             return None
         return next(
             (int(x) for x in np.flatnonzero(pd.isna(self.raw)) if self.raw[x] is not None), None
         )
+
+    @cached_property
+    def types(self) -> set[type]:
+        return set(map(type, self.known))
 
     def renumbered(self, inner: np.ndarray) -> Coded:
         """Return this column of inner ids, numbered again in order of appearance."""
@@ -77,15 +82,15 @@ class Ids:
 
     def find(self, raw_ids: Iterable[Hashable]) -> np.ndarray:
         """The inner ids; -1 for an unknown one."""
-        inner_of = self.inner_of
-        return np.array([inner_of.get(raw_id, -1) for raw_id in raw_ids], np.intc)
+        return look_up_ids(raw_ids if isinstance(raw_ids, list) else list(raw_ids), self.inner_of)
 
     def find_typed(self, raw_ids: list[Hashable]) -> np.ndarray:
         """`find`, but an id of the wrong type would be a silent mistake, and is an error."""
         inner = self.find(raw_ids)
-        for place in np.flatnonzero(inner < 0):
-            if self.type_hint(raw_ids[place]):
-                raise self.unknown(raw_ids[place])
+        unknown = [raw_ids[place] for place in np.flatnonzero(inner < 0).tolist()]
+        if unknown and not (len(self.types) == 1 and set(map(type, unknown)) == self.types):
+            for raw_id in filter(self.type_hint, unknown):
+                raise self.unknown(raw_id)
         return inner
 
     def inner(self, raw_id: Hashable, way_out: str = "") -> int:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .._core.rows import Rows, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
 from .._core.tuples import read_raw_ratings
 from .ids import Coded, Ids
-from .times import TimeColumn, Times, packed
+from .times import TimeColumn, Times, UnreadableTimes, as_numbers, packed
 
 # Within these, a product of four ratings neither overflows nor vanishes.
 SMALLEST_RATING, LARGEST_RATING = 1e-50, 1e50
@@ -24,6 +25,32 @@ RATING_RULE = (
     f"a rating must be finite, and either 0 or between {SMALLEST_RATING:g} and "
     f"{LARGEST_RATING:g} in size"
 )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How some ratings came about."""
+
+    duplicates: str | None = None  # how repeats become one rating, if that waits for the split
+    are_events: bool = False
+    weights: Mapping[Any, float] | None = None  # the value of each kind of event
+    lost_repeats: bool = False  # they were merged at loading, so a split by time is too late
+
+
+class Log(NamedTuple):
+    """The rows that were merged into one rating for each pair, in the order given."""
+
+    pairs: np.ndarray  # the place of each row's rating
+    values: np.ndarray
+    stamps: Times | None
+
+    def of_pairs(self, places: np.ndarray, n_pairs: int) -> Log:
+        """Return the log of the ratings at these places."""
+        new_place = np.full(n_pairs, -1, np.intc)
+        new_place[places] = np.arange(len(places))
+        pairs = new_place[self.pairs]
+        rows = np.flatnonzero(pairs >= 0)
+        return Log(pairs[rows], self.values[rows], self.stamps and self.stamps.take(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +69,8 @@ class Ratings:
     scale: tuple[float, float]
     stamps: Times | None = None
     given_ir: Rows | None = None  # a Trainset's `ir`, whose order its `ur` does not tell
+    origin: Origin = Origin()
+    log: Log | None = None
 
     def __post_init__(self) -> None:
         for array in (self.inner_users, self.inner_items, self.values):
@@ -55,6 +84,23 @@ class Ratings:
 
     def __deepcopy__(self, memo: Any) -> Ratings:
         return self
+
+    @cached_property
+    def _logged(self) -> Ratings:
+        assert self.log is not None
+        pairs, values, stamps = self.log
+        columns = self.inner_users[pairs], self.inner_items[pairs], values
+        return Ratings(*columns, self.users, self.items, self.scale, stamps, origin=self.origin)
+
+    @property
+    def unmerged(self) -> Ratings:
+        """One entry for each row of the source, as far as those were kept. Inner ids stay."""
+        return self if self.log is None else self._logged
+
+    @property
+    def events(self) -> Ratings:
+        """One entry for each event. In ratings that are no events, a rating counts as one."""
+        return self.unmerged if self.origin.are_events else self
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -140,16 +186,24 @@ class Ratings:
     @cached_property
     def times(self) -> np.ndarray | None:
         """Numbers in the order of time. Times that are all equal count as none."""
-        times = None if self.stamps is None else self.stamps.numbers()
+        times = None if self.stamps is None else as_numbers(self.stamps.moments())
         return None if times is None or (times == times[:1]).all() else times
+
+    @property
+    def readable_times(self) -> np.ndarray | None:
+        """`times`, or None where they cannot be read."""
+        with suppress(UnreadableTimes):
+            return self.times
+        return None
 
     def times_for(self, purpose: str) -> np.ndarray:
         if self.times is None:
             raise ValueError(
                 f"{purpose} needs times, and these ratings have none, or all the same one. Load "
                 "them with load_ratings, from a file or frame that has a column named timestamp, "
-                "or give columns={'user': ..., 'item': ..., 'rating': ..., 'time': ...}. A "
-                "Trainset from Surprise's own Dataset keeps no times."
+                "or give columns={'user': ..., 'item': ..., 'rating': ..., 'time': ...} "
+                "(--columns user=..,item=..,time=..). A Trainset from Surprise's own Dataset "
+                "keeps no times."
             )
         return self.times
 
@@ -173,12 +227,20 @@ class Ratings:
         """These ratings, in this order. Inner ids stay, so some may be left without ratings."""
         stamps = self.stamps and self.stamps.take(places)
         columns = self.inner_users[places], self.inner_items[places], self.values[places]
-        return Ratings(*columns, self.users, self.items, self.scale, stamps)
+        log = self.log and self.log.of_pairs(places, len(self))
+        return Ratings(*columns, self.users, self.items, self.scale, stamps, None, self.origin, log)
+
+    def least_liked(self, threshold: float | None = None) -> float:
+        """Return the least rating that shows interest. Events that add up to 0 or less never do."""
+        least = checks.threshold("threshold", threshold)
+        return max(least, SMALLEST_RATING) if self.origin.are_events else least
 
     def at_least(self, least: float) -> Ratings:
         """The ratings that reach a threshold. Inner ids stay."""
         return (
-            self if least <= self.extremes[0] else self.select(np.flatnonzero(self.values >= least))
+            self
+            if not len(self) or least <= self.extremes[0]
+            else self.select(np.flatnonzero(self.values >= least))
         )
 
     def renumbered(self) -> Ratings:
@@ -187,7 +249,8 @@ class Ratings:
             self.users.renumbered(self.inner_users),
             self.items.renumbered(self.inner_items),
         )
-        return ratings_of_codes(users, items, self.values, self.scale, self.stamps)
+        ratings = ratings_of_codes(users, items, self.values, self.scale, self.stamps)
+        return replace(ratings, origin=self.origin, log=self.log)
 
     def take(self, places: np.ndarray) -> Ratings:
         return self.select(places).renumbered()

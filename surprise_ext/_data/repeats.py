@@ -1,14 +1,12 @@
 """Merging the repeats of a (user, item) pair into one rating."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from .._core import checks
 from .._core.rows import Rows
-from .ratings import Ratings
-from .times import UnreadableTimes
+from .ratings import Log, Ratings
 
 DUPLICATES = ["mean", "sum", "last"]
 
@@ -20,14 +18,24 @@ def warn_of_repeats(count: int) -> None:
     )
 
 
-def merged(ratings: Ratings, duplicates: str = "mean") -> Ratings:
-    """One rating for each pair, in the first one's place and with the latest one's time."""
+def one_per_pair(ratings: Ratings) -> Ratings:
+    """Return the ratings as a model sees them, if their repeats wait to be merged."""
+    if ratings.log is not None or (duplicates := ratings.origin.duplicates) is None:
+        return ratings
+    ratings = merged(ratings, duplicates, keep_log=True)
+    if ratings.origin.are_events and len(ratings):
+        low, high = map(float, ratings.extremes)
+        return ratings.on_scale((min(low, 0), max(high, 0)))
+    return ratings
+
+
+def merged(ratings: Ratings, duplicates: str = "mean", keep_log: bool = False) -> Ratings:
+    """Return one rating for each pair, in the first one's place and with the latest one's time."""
     repeats = Repeats(ratings.inner_users, ratings.inner_items)
-    times = None
     # Unreadable times are an error here only if they decide a rating.
-    with suppress(*([] if duplicates == "last" else [UnreadableTimes])):
-        times = ratings.times
-    latest = repeats.latest(times)
+    latest = repeats.latest(
+        ratings.times if duplicates == "last" and len(repeats.later) else ratings.readable_times
+    )
     if duplicates == "last":
         values = ratings.values[latest]
     else:
@@ -37,6 +45,7 @@ def merged(ratings: Ratings, duplicates: str = "mean") -> Ratings:
         values=values,
         stamps=ratings.stamps and ratings.stamps.take(latest),
         given_ir=ratings.given_ir and merged_rows(ratings.given_ir),
+        log=Log(repeats.pairs(), ratings.values, ratings.stamps) if keep_log else None,
     )
 
 
@@ -61,6 +70,12 @@ class Repeats:
         self.is_first[self.later] = False
         self.firsts = np.flatnonzero(self.is_first)
         self.pair_of = np.searchsorted(self.firsts, originals)  # for each later entry
+
+    def pairs(self) -> np.ndarray:
+        """Return the place of each entry's pair."""
+        pairs = np.cumsum(self.is_first, dtype=np.intc) - 1
+        pairs[self.later] = self.pair_of
+        return pairs
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         return values[self.firsts] + self._added(values[self.later])

@@ -17,9 +17,17 @@ from .._core.parallel import collector_paused
 from .._core.rows import Rows
 from .._core.tuples import flatten
 from .ids import Ids
-from .ratings import Ratings, check_values, ratings_of_rows, shared_floats, warn_if_off_scale
+from .ratings import (
+    Log,
+    Origin,
+    Ratings,
+    check_values,
+    ratings_of_rows,
+    shared_floats,
+    warn_if_off_scale,
+)
 from .repeats import merged, warn_of_repeats
-from .times import TimeColumn, Times, UnreadableTimes
+from .times import Times, UnreadableTimes
 
 # The arguments of Trainset, which are also its attributes.
 FIELDS = [
@@ -214,14 +222,19 @@ _OPENED: WeakValueDictionary[int, Ratings] = WeakValueDictionary()
 
 def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
     if ratings not in _PLAIN:
-        times = None
-        with suppress(UnreadableTimes):
-            times = ratings.times
+        log = ratings.log if ratings.origin.are_events else None
         _PLAIN[ratings] = {
             "us": ratings.inner_users,
             "its": ratings.inner_items,
             "values": ratings.values,
-            "times": times,
+            "times": _saved_times(ratings.stamps),
+            "events": log
+            and {
+                "pairs": log.pairs,
+                "values": log.values,
+                "times": _saved_times(log.stamps),
+                "weights": ratings.origin.weights,
+            },
             "users": ratings.users.inner_of,
             "items": ratings.items.inner_of,
             "shape": ratings.shape,
@@ -233,6 +246,10 @@ def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
 
 def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
     if (ratings := _OPENED.get(id(plain))) is None:
+        origin, log = Origin(), None
+        if events := plain.get("events"):  # since format 3
+            origin = Origin("sum", are_events=True, weights=events["weights"])
+            log = Log(events["pairs"], events["values"], _opened_times(events["times"]))
         ratings = _OPENED[id(plain)] = Ratings(
             plain["us"],
             plain["its"],
@@ -240,8 +257,20 @@ def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
             Ids("user", plain["users"], plain["shape"][0]),
             Ids("item", plain["items"], plain["shape"][1]),
             plain["scale"],
-            None if plain["times"] is None else Times(TimeColumn(plain["times"])),
+            _opened_times(plain["times"]),
             plain["ir"] and Rows(*plain["ir"]),
+            origin,
+            log,
         )
         _PLAIN[ratings] = plain  # which also keeps its id from being used again
     return ratings
+
+
+def _saved_times(stamps: Times | None) -> np.ndarray | None:
+    with suppress(UnreadableTimes):
+        return None if stamps is None else stamps.moments()
+    return None
+
+
+def _opened_times(moments: np.ndarray | None) -> Times | None:
+    return None if moments is None else Times.of(moments)

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from surprise import Trainset
 
-from .._core import checks
-from .._core.rows import Rows
+from .._core.rows import Rows, look_up
 from .._core.tuples import encode
 from .._data.columns import ANY_SCALE
+from .._data.dataset import testset_of
 from .._data.ratings import Ratings, is_known, ratings_of_tuples
 from .._data.trainset import ArrayTrainset, snapshot
 from .._model.adapter import Model
@@ -27,7 +27,7 @@ class Fold:
 
     def __init__(self, train: Ratings | Trainset, test: Ratings | list[Any]) -> None:
         self._train, self._test = train, test
-        self._relevant: dict[float | None, Relevant] = {}
+        self._relevant: dict[tuple[float | None, bool], Relevant] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fold, (self._train, self._test)
@@ -47,9 +47,7 @@ class Fold:
 
     @cached_property
     def testset(self) -> list[Any]:
-        return (
-            self._test.tuples(with_stamps=False) if isinstance(self._test, Ratings) else self._test
-        )
+        return testset_of(self._test) if isinstance(self._test, Ratings) else self._test
 
     @cached_property
     def held(self) -> Ratings:
@@ -82,14 +80,56 @@ class Fold:
         users, items = self._codes
         return users, np.where(items < len(self.train.items), items, -1)
 
-    def relevant(self, threshold: float | None) -> Relevant:
-        if threshold not in self._relevant:
-            self._relevant[threshold] = Relevant.of(*self._codes, self.held.values, threshold)
-        return self._relevant[threshold]
+    @cached_property
+    def are_seen(self) -> np.ndarray:
+        """Whether the trainset has each held-out pair too."""
+        users, items = self.queries
+        known, are_seen = (users >= 0) & (items >= 0), np.zeros(len(users), bool)
+        are_seen[known] = look_up(self.train.by_user, users[known], items[known]) >= 0
+        return are_seen
+
+    def relevant(self, threshold: float | None, include_seen: bool = False) -> Relevant:
+        """Return the held-out pairs that a list should hold.
+
+        Without `include_seen`, a list cannot hold what its user has, so such a pair is left out.
+        """
+        if (threshold, include_seen) not in self._relevant:
+            self._refuse_mistyped_ids()
+            users, items = self._codes
+            is_liked = (users >= 0) & (self.held.values >= self.train.least_liked(threshold))
+            if not is_liked.any():
+                raise NothingRelevantError(
+                    "No user of the trainset has a held-out rating"
+                    + (
+                        ". Give more ratings for each user, or another split."
+                        if threshold is None
+                        else f" that reaches threshold={threshold}. Lower it, or give None to "
+                        "count every held-out item."
+                    )
+                )
+            if not (keep := is_liked if include_seen else is_liked & ~self.are_seen).any():
+                raise NothingRelevantError(
+                    "Every relevant held-out pair is in the trainset too, so nothing is left to "
+                    "discover. Fit the model without them, or give include_seen=True to judge "
+                    "repeats."
+                )
+            self._relevant[threshold, include_seen] = Relevant.of(users[keep], items[keep])
+        return self._relevant[threshold, include_seen]
+
+    def _refuse_mistyped_ids(self) -> None:
+        """The user "1" beside the trainset's 1 would count as unknown, and an item as a miss."""
+        for known, held in (
+            (self.train.users, self.held.users),
+            (self.train.items, self.held.items),
+        ):
+            if len(known.types) == 1 and held.types != known.types:
+                known.find_typed(held.raw.tolist())
 
     @property
     def is_one_class(self) -> bool:
-        return bool(len(self.held)) and self.held.all_equal and self.train.all_equal
+        """Whether there are no ratings to estimate, but only who has what."""
+        are_equal = bool(len(self.held)) and self.held.all_equal and self.train.all_equal
+        return are_equal or self.train.origin.are_events
 
     @cached_property
     def on_itself(self) -> Fold:
@@ -110,23 +150,10 @@ class Relevant:
     keys: np.ndarray  # of (place in `users`, item), ascending
 
     @classmethod
-    def of(
-        cls, users: np.ndarray, items: np.ndarray, values: np.ndarray, threshold: float | None
-    ) -> Relevant:
-        """From held-out ratings. A user of -1 is unknown; every item has a code of its own."""
-        keep = (users >= 0) & (values >= checks.threshold("threshold", threshold))
-        if not keep.any():
-            raise NothingRelevantError(
-                "No user of the trainset has a held-out rating"
-                + (
-                    ". Give more ratings for each user, or another split."
-                    if threshold is None
-                    else f" that reaches threshold={threshold}. Lower it, or give None to count "
-                    "every held-out item."
-                )
-            )
-        distinct, places = np.unique(users[keep], return_inverse=True)
-        keys = np.sort(pd.unique(_keys(places, items[keep])))  # np.unique hashes these slowly
+    def of(cls, users: np.ndarray, items: np.ndarray) -> Relevant:
+        """From relevant pairs. An item that the trainset lacks has a code of its own."""
+        distinct, places = np.unique(users, return_inverse=True)
+        keys = np.sort(pd.unique(_keys(places, items)))  # np.unique hashes these slowly
         return cls(distinct, np.bincount(keys >> 32), keys)
 
     def sample(self, n_users: int, rng: np.random.RandomState) -> Relevant:

@@ -21,10 +21,10 @@ from .._model.adapter import Model, overrides, scorer_by_predict
 from .._model.knn import shares_fits
 from .._model.lists import Recommender
 from .._neighbors.estimates import Voting
-from .._neighbors.filling import best_in_order, by_popularity
 from .._neighbors.scorers import Histories, Request
 from .fold import Fold, Relevant
 from .metrics import Estimated, Listed
+from .references import Reference
 
 Score = TypeVar("Score")
 Variant = Mapping[str, Any]  # attributes that are set after the fit
@@ -33,24 +33,16 @@ ESTIMATES_AT_ONCE = 2**23
 NO_FOLDS = "cv gave no folds. Give a splitter with at least one."
 
 
-class Reference:
-    """A list to beat, which needs no fit."""
-
-    _estimates_ratings = False
-
-    def __init__(self, best: Callable[[Request], Rows]) -> None:
-        self.best = best
-
-    def fit(self, trainset: Any) -> None:
-        pass
-
-
-def most_popular(request: Request) -> Rows:
-    return best_in_order(by_popularity(request.histories.ratings), request)
-
-
 def estimates_ratings(algo: Any) -> bool:
     return getattr(algo, "_estimates_ratings", True)
+
+
+class ListRules(NamedTuple):
+    """Which lists are asked for, and what counts as relevant in them."""
+
+    n: int
+    threshold: float | None = None
+    include_seen: bool = False
 
 
 class Job(NamedTuple):
@@ -131,18 +123,18 @@ class Run:
         queries = [prediction[:3] for prediction in self.predictions]
         return self.fold if queries == self.fold.testset else Fold(self.fold.train, queries)
 
-    def listed(self, cutoff: int, threshold: float | None, longest: int = 0) -> Listed:
-        """Return the lists to judge. With `longest`, they are cut from lists of that length."""
-        n, relevant = max(cutoff, longest), self.fold.relevant(threshold)
-        key, start = (getattr(self.algo, "k", None), n, threshold), time.perf_counter()
+    def listed(self, rules: ListRules, cutoff: int | None = None) -> Listed:
+        """Return the lists to judge. With a cutoff, only that much of each."""
+        relevant = self.fold.relevant(rules.threshold, rules.include_seen)
+        key, start = (getattr(self.algo, "k", None), rules), time.perf_counter()
         if key not in self.known_lists:
-            self.known_lists[key] = self._lists(request_for(self.fold.train, relevant, n), n)
+            self.known_lists[key] = self._lists(relevant, rules)
         self.test_seconds += time.perf_counter() - start
-        lists = self.known_lists[key]
+        lists, cutoff = self.known_lists[key], cutoff or rules.n
         return Listed(lists.where(lists.places() < cutoff), cutoff, relevant, self.fold.train)
 
-    def _lists(self, request: Request, n: int) -> Rows:
-        algo = self.algo
+    def _lists(self, relevant: Relevant, rules: ListRules) -> Rows:
+        algo, request = self.algo, request_for(self.fold.train, relevant, rules)
         if isinstance(algo, Reference):
             return algo.best(request)
         if not hasattr(algo, "recommend_all"):
@@ -152,16 +144,23 @@ class Run:
         if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
             return algo._best(algo._fit, request, "sum")
         users = self.fold.train.users.raw[request.histories.users].tolist()
-        frame, code_of = algo.recommend_all(n, users), dict(self.fold.item_codes)
+        is_asked = rules.include_seen or getattr(algo, "include_seen", False)
+        options = {"include_seen": rules.include_seen} if is_asked else {}
+        frame, code_of = algo.recommend_all(rules.n, users, **options), dict(self.fold.item_codes)
         rows = encode(frame["user"].tolist(), {user: row for row, user in enumerate(users)})
         items = encode(frame["item"].tolist(), code_of)
         return grouped(rows, items, np.zeros(len(items)), len(users), len(code_of))
 
 
-def request_for(train: Ratings, relevant: Relevant, n: int) -> Request:
+def request_for(train: Ratings, relevant: Relevant, rules: ListRules) -> Request:
     """Return the request for the lists that are judged: from the whole catalogue."""
     everything = np.ones(len(train.items), bool)
-    return Request(Histories(train, relevant.users), everything, min(n, len(everything)))
+    return Request(
+        Histories(train, relevant.users),
+        everything,
+        min(rules.n, len(everything)),
+        rules.include_seen,
+    )
 
 
 def _has_plain_test(algo: Any) -> bool:

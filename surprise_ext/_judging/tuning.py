@@ -83,3 +83,11 @@ def trials_table(
     """Return the rows by column, best first by their last value."""
     ranked = sorted(rows, key=lambda row: row[-1] if lower_is_better else -row[-1])
     return {name: np.array([row[place] for row in ranked]) for place, name in enumerate(columns)}
+
+
+def paired_gain(values: np.ndarray, base: np.ndarray) -> tuple[float, float]:
+    """Return the mean of values - base over the users, and its standard error."""
+    gains = values - base
+    return float(gains.mean()), float(gains.std(ddof=1) / len(gains) ** 0.5) if len(
+        gains
+    ) > 1 else np.inf

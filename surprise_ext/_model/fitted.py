@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -39,7 +38,7 @@ class Fitted:
     @property
     def least_liked(self) -> float:
         """A lower rating is no sign of interest."""
-        return -math.inf
+        return self.ratings.least_liked()
 
     def jaccard(self, user_based: bool) -> Neighbors:
         """For lists, where the model has no similarities of its own that would serve."""
@@ -51,7 +50,7 @@ class Fitted:
     def popular(self) -> np.ndarray:
         liked = self.ratings.at_least(self.least_liked)
         try:
-            return by_popularity(liked, liked.times)
+            return by_popularity(liked, lately=liked.events)
         except UnreadableTimes as error:
             checks.warn(f"Lists are filled with the items that are popular overall. {error}")
             return by_popularity(liked)

@@ -11,7 +11,7 @@ from typing import Any
 from .._data.trainset import flattened, known_without_ratings, ratings_to_plain
 from .fitted import FittedAttribute
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class NewerFormatError(UnpicklingError, ValueError):

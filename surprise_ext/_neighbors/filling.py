@@ -17,19 +17,21 @@ SIMILAR_ITEMS = 100  # of each item that the user has
 RECENT_SHARE = 0.1
 
 
-def recent_counts(inner_items: np.ndarray, times: np.ndarray, n_items: int) -> np.ndarray:
-    """Each item's count in the latest tenth of all events. Equal times stay together."""
+def recent_counts(events: Ratings) -> np.ndarray:
+    """Return each item's count in the latest tenth of the events. Equal times stay together."""
+    if (times := events.times) is None:
+        return events.item_counts
     n_older = len(times) - int(np.ceil(RECENT_SHARE * len(times)))
-    return np.bincount(
-        inner_items[times >= np.partition(times, n_older)[n_older]], minlength=n_items
-    )
+    is_recent = times >= np.partition(times, n_older)[n_older]
+    return np.bincount(events.inner_items[is_recent], minlength=len(events.items))
 
 
-def by_popularity(ratings: Ratings, times: np.ndarray | None = None) -> np.ndarray:
-    """The items, most rated first. With times, most rated lately."""
+def by_popularity(ratings: Ratings, lately: Ratings | None = None) -> np.ndarray:
+    """Return the items by their number of users. If the events `lately` have times, their latest
+    tenth decides first."""
     keys = [-ratings.item_counts]
-    if times is not None:
-        keys.append(-recent_counts(ratings.inner_items, times, len(ratings.items)))
+    if lately is not None and len(lately) and lately.times is not None:
+        keys.append(-recent_counts(lately))
     return np.lexsort(keys)
 
 

@@ -1,6 +1,7 @@
 """The command line's grammar."""
 
 import argparse
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ from ..datasets._look import LAYOUTS, MAX_EXPANSION
 from ..evaluation._plot import METRICS
 from . import _experiments as experiments
 from . import _lists as lists
+from . import _train as training
 from ._models import ALGOS, formula_file
 from ._output import WRITERS
 
@@ -23,7 +25,10 @@ EXAMPLES = {
         "compare clicks.csv --split time",
     ],
     "sparsity": ["sparsity ml-100k --plot sweep.png", "sparsity --sparsities 0.99,0.995 --seeds 3"],
-    "train": ["train events.csv --duplicates sum --output shop.model"],
+    "train": [
+        "train events.csv --events --period 28D --require-gain --output shop.model",
+        "train log.csv --events --columns user=who,item=what,time=when --output shop.model",
+    ],
     "recommend": [
         "recommend --user 1 --explain",
         "recommend ratings.csv --items movies.csv --all --output lists.csv",
@@ -60,7 +65,7 @@ def build_parser() -> Parser:
             name, help=summary, description=summary, epilog=_examples(EXAMPLES[name])
         )
         sub.set_defaults(run=run)
-        if run is lists.train:
+        if run is training.train:
             sub.add_argument("--output", metavar="MODEL", required=True, help="where to save it")
         else:
             about = f"write the table as CSV, or by the suffix: {', '.join(WRITERS)}"
@@ -71,7 +76,7 @@ def build_parser() -> Parser:
     _add_sparsity(
         command(experiments.sparsity, "Score measures on ever sparser copies of the data.")
     )
-    _add_train(command(lists.train, "Tune, fit and save a model for lists."))
+    _add_train(command(training.train, "Tune, fit and save a model for lists."))
     _add_recommend(command(lists.recommend, "List the best unseen items for a user."))
     _add_similar(command(lists.similar, "List the items most similar to one."))
     command(experiments.measures, "List every similarity measure.")
@@ -80,7 +85,8 @@ def build_parser() -> Parser:
 
 def _add_compare(sub: Parser) -> None:
     _add_experiment(sub, "KNNWithMeans", experiments.FOR_RATINGS, "40")
-    _add_split(sub, "random", "random")
+    _add_split(sub, "random")
+    sub.add_argument("--include-seen", action="store_true", help="judge repeats in lists too")
     sub.add_argument("--folds", type=_count(2), help="default: 5, or 1 by time")
     sub.add_argument(
         "--top-n", type=_count(1), metavar="N", help="also score top-N lists, and most-popular"
@@ -113,8 +119,17 @@ def _add_train(sub: Parser) -> None:
     _add_data(sub)
     _add_list_model(sub, "KNNRidge")
     _add_side(sub)
-    _add_split(sub, None, "time if there are times, else random")
-    sub.set_defaults(algo="KNNRidge")
+    _add_split(sub, "time if there are times, else random")
+    flag = sub.add_argument
+    about = "the least rating, or sum of events, that counts as a like (default: any)"
+    flag("--threshold", type=float, metavar="RATING", help=about)
+    flag(
+        "--settings-from",
+        metavar="MODEL",
+        help="reuse the settings of this model, without a search",
+    )
+    about = "write no model, and exit with 1, unless the backtest clearly beats every reference row"
+    flag("--require-gain", action="store_true", help=about)
 
 
 def _add_recommend(sub: Parser) -> None:
@@ -150,9 +165,11 @@ def _add_data(sub: Parser) -> None:
     )
     group = sub.add_argument_group("reading DATA, where its layout is unclear")
     flag = group.add_argument
-    flag(
-        "--columns", type=_columns, metavar="USER,ITEM[,RATING]", help="names, or positions from 0"
-    )
+    flag("--events", action="store_true", help="read an event log, and keep every event")
+    about = "the value of each kind of event, such as view=1,buy=5; 0 drops it"
+    flag("--weights", type=_weights, metavar="KIND=VALUE,...", help=about)
+    about = "names, or positions from 0; or by role, as in user=who,item=what,time=when"
+    flag("--columns", type=_columns, metavar="USER,ITEM[,RATING]", help=about)
     flag(
         "--sep", type=lambda text: "\t" if text in (r"\t", "tab") else text, help="such as ; or tab"
     )
@@ -163,14 +180,36 @@ def _add_data(sub: Parser) -> None:
     flag("--layout", choices=LAYOUTS, default="long", help=about)
     flag("--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99")
     about = "of a repeated pair (default: mean)"
-    flag("--duplicates", choices=DUPLICATES, default="mean", help=about)
+    flag("--duplicates", choices=DUPLICATES, help=about)
     flag("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
     about = f"by which a compressed file may grow (default: {MAX_EXPANSION})"
     flag("--max-expansion", type=float, default=MAX_EXPANSION, metavar="FACTOR", help=about)
 
 
 def _columns(text: str) -> Any:
-    return [int(name) if name.isdecimal() else name for name in _listed(str)(text)]
+    """Return a list, or a dict by role. A place that is left empty has no column."""
+
+    def column(name: str) -> str | int | None:
+        return int(name) if name.isdecimal() else name or None
+
+    if re.match(r"\s*(user|item|rating|time|quantity|kind)\s*=", text):
+        return {role: column(name) for role, name in _pairs(text, str.partition).items()}
+    return list(map(column, _listed(str)(text)))
+
+
+def _weights(text: str) -> dict[str, float]:
+    try:
+        return {kind: float(value) for kind, value in _pairs(text, str.rpartition).items()}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form view=1,buy=5") from None
+
+
+def _pairs(text: str, cut: Callable[[str, str], tuple[str, str, str]]) -> dict[str, str]:
+    parts = [cut(part, "=") for part in text.split(",")]
+    pairs = {key.strip(): value.strip() for key, _, value in parts}
+    if len(pairs) < len(parts) or not all(mark for _, mark, _ in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} must give each name once, as in a=x,b=y")
+    return pairs
 
 
 def _add_model(sub: Parser, algo: str, default_k: str) -> None:
@@ -193,9 +232,10 @@ def _add_experiment(sub: Parser, algo: str, measures: list[str], default_k: str)
     sub.add_argument("--jobs", type=int, default=1, help="processes; -1 for one on each core")
 
 
-def _add_split(sub: Parser, default: str | None, in_words: str) -> None:
+def _add_split(sub: Parser, in_words: str) -> None:
     about = f"hold out random ratings, the latest, or each user's last (default: {in_words})"
-    sub.add_argument("--split", choices=list(lists.SPLITS), default=default, help=about)
+    sub.add_argument("--split", choices=list(training.SPLITS), help=about)
+    sub.add_argument("--period", help="hold out this much of the latest time, such as 28D")
     sub.add_argument("--seed", type=_count(0), default=0, help="of what is random (default: 0)")
 
 

@@ -12,10 +12,9 @@ from .. import evaluation
 from .._core import checks
 from .._core.parallel import Processes
 from .._data.dataset import ratings_of
-from .._judging.metrics import AtCutoff
+from .._judging.references import references_for
 from .._measures.built_in import MEASURES
-from ..evaluation._comparison import MOST_POPULAR, Columns, Comparison
-from ..model_selection.split import folds_of
+from ..evaluation._comparison import Wanted, compared
 from . import _models as models
 from ._inputs import describe, input_files, read_data
 from ._output import check_destination, note, save, show, write_whole
@@ -31,12 +30,13 @@ ONE_CLASS = "None"  # as --threshold
 
 
 def compare(args: Namespace) -> None:
+    args.split = args.split or ("time" if args.period else "random")
     given = _algorithms(args, args.measures or [], {})
     if args.plot and not args.ks:
         raise ValueError("--plot draws curves over k. Give --ks too, such as --ks 10,20,40.")
-    cv, draw = models.splitter(args.split, args.folds, args.seed), _plotter(args)
+    cv, draw = models.splitter(args, args.split, args.folds), _plotter(args)
     check_destination(args.output, *input_files(args))
-    data = read_data(args)
+    data = read_data(args, merge_now=args.split == "random")
     threshold, top_threshold, remark = _thresholds(args, data)
     if not args.measures or "all" in args.measures:
         usual = FOR_ONE_CLASS if threshold is None else FOR_RATINGS
@@ -46,13 +46,18 @@ def compare(args: Namespace) -> None:
             given |= _algorithms(args, usual, {})
     lists_only = threshold is None or list(given) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
-    top_n = args.top_n or (10 if metric.startswith("top_") or "KNNRidge" in given else None)
-    against = args.against and _label(args.against, [*given, *[MOST_POPULAR] * bool(top_n)])
+    top_n = args.top_n or (
+        10 if metric.startswith("top_") or "KNNRidge" in given or args.include_seen else None
+    )
+    references = references_for(ratings_of(data), args.include_seen) if top_n else {}
+    against = args.against and _label(args.against, [*given, *references])
 
-    at_cutoff = AtCutoff(10, checks.threshold("threshold", threshold), 0)
-    columns = Columns.choose(given, threshold is not None, top_n, top_threshold, at_cutoff)
-    done, views = Comparison(given, columns, args.ks), ["fold", "user"] if against else ["fold"]
-    done.run(*folds_of(cv, data), views, Processes(args.jobs, "Comparing", show=True, log=True))
+    wanted = Wanted(10, threshold, 0, top_n, top_threshold, args.include_seen)
+    views, processes = (
+        ["fold", "user"] if against else ["fold"],
+        Processes(args.jobs, "Comparing", True, log=True),
+    )
+    done = compared(given, data, cv, wanted, args.ks, views, processes)
     table = done.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")
@@ -77,7 +82,7 @@ def sparsity(args: Namespace) -> None:
     algos, draw = _algorithms(args, args.measures or usual, PAPER_KS), _plotter(args)
     check_destination(args.output, *input_files(args))
     data = read_data(args)
-    lists_only = ratings_of(data).all_equal or list(algos) == ["KNNRidge"]
+    lists_only = ratings_of(data).all_equal or args.events or list(algos) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "mae")
     if lists_only and not metric.startswith("top_"):
         raise ValueError(
@@ -89,7 +94,7 @@ def sparsity(args: Namespace) -> None:
         n_jobs=args.jobs,
         verbose=True,
         top_n=10 if metric.startswith("top_") else None,
-        top_threshold=_places_on_scale(data)[1],
+        top_threshold=None if args.events else _places_on_scale(data)[1],
     )
     describe(args, data)
     note(f"{metric.upper()} of {_setting(args)}, mean of {args.seeds} seed(s)")
@@ -178,6 +183,8 @@ def _thresholds(args: Namespace, data: Any) -> tuple[float | None, float | None,
     """`compare`'s threshold and top_threshold, and a note if they need one."""
     ratings = ratings_of(data)
     low, high = ratings.extremes
+    if ratings.origin.are_events:
+        return None, None if args.threshold == ONE_CLASS else args.threshold, ""
     if args.threshold == ONE_CLASS or ratings.all_equal:
         return None, None, ""
     if args.threshold is not None:

@@ -9,6 +9,7 @@ import re
 import zipfile
 from argparse import Namespace
 from collections.abc import Collection
+from pathlib import PurePath
 from typing import Any
 
 from surprise import Dataset
@@ -18,25 +19,16 @@ from .._core import checks
 from .._data.dataset import ratings_of
 from .._data.ids import Ids
 from .._model.lists import Recommender
-from ..datasets import load_demo, load_ratings
-from ..datasets._load import CREDIT, demo_titles, load_titles
-from ..datasets._look import load_ids
+from ..datasets import load_demo
+from ..datasets._columns import RATINGS, parse_columns
+from ..datasets._load import CREDIT, demo_titles, load_events, load_titles, read_ratings
+from ..datasets._look import Arguments, load_ids
 from ._models import formula_file
 from ._output import note
 
 MATCHES_SHOWN = 10
-# The flags that are arguments of the loader, under the same name.
-READING = [
-    "columns",
-    "sep",
-    "decimal",
-    "encoding",
-    "layout",
-    "missing",
-    "duplicates",
-    "time_format",
-]
-READING += ["max_expansion"]
+# The flags that are arguments of both loaders, under the same name.
+READING = ["sep", "decimal", "encoding", "layout", "missing", "time_format", "max_expansion"]
 
 
 def input_files(args: Namespace) -> list[str | None]:
@@ -50,28 +42,52 @@ def input_files(args: Namespace) -> list[str | None]:
     ]
 
 
-def read_data(args: Namespace) -> Dataset:
+def read_data(args: Namespace, merge_now: bool = True) -> Dataset:
+    """Return DATA. Without `merge_now`, repeated ratings are merged in each part of a split."""
+    if args.weights is not None and not args.events:
+        raise ValueError("--weights gives values to kinds of event. Give --events too.")
+    if args.events and (args.scale or args.duplicates):
+        raise ValueError(
+            "--events keeps every event, and has no ratings. Leave out --duplicates and --scale."
+        )
     if args.data is None:
+        if args.events:
+            raise ValueError("--events reads a log, and the demo set holds ratings. Give DATA.")
         return load_demo()
     path, scale = args.data, args.scale
-    if not os.path.exists(os.path.expanduser(path)) or os.path.isdir(path):
+    is_parquet_folder = PurePath(path).suffix.lower() in (".parquet", ".pq")
+    if not os.path.exists(os.path.expanduser(path)) or (
+        os.path.isdir(path) and not is_parquet_folder
+    ):
         if path not in BUILTIN_DATASETS:
             raise ValueError(
                 f"{path!r} is not a file.{checks.did_you_mean(path, BUILTIN_DATASETS)} Give a "
                 f"ratings file or one of Surprise's built-in names: {', '.join(BUILTIN_DATASETS)}."
             )
         path, scale = _builtin(path), scale or BUILTIN_DATASETS[path].reader_params["rating_scale"]
-    return load_ratings(path, rating_scale=scale, **{flag: getattr(args, flag) for flag in READING})
+    reading = {flag: getattr(args, flag) for flag in READING}
+    if args.events:
+        return load_events(path, columns=args.columns, weights=args.weights, **reading)
+    columns = args.columns
+    if isinstance(columns, list) and None in columns:  # as in who,what,,when
+        columns = (
+            dict(zip(RATINGS, columns, strict=False)) if len(columns) <= len(RATINGS) else columns
+        )
+    given = Arguments(parse_columns(columns), duplicates=args.duplicates or "mean", **reading)
+    return read_ratings(path, given, scale and checks.scale("rating_scale", scale), merge_now)
 
 
 def describe(args: Namespace, data: Dataset) -> None:
     """Say what was read, so that a misread shows. Call it last, so that an error is one line."""
     ratings = ratings_of(data)
-    note(
-        f"{args.data or CREDIT}: {len(ratings):,} ratings, {len(ratings.users):,} users, "
-        f"{len(ratings.items):,} items, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}; the "
-        f"first is of {ratings.name_of(0)}"
-    )
+    sides = f"{len(ratings.users):,} users, {len(ratings.items):,} items"
+    if ratings.origin.are_events:
+        counts = f"{len(ratings.events):,} events of {len(ratings):,} pairs, {sides}"
+    else:
+        counts = (
+            f"{len(ratings):,} ratings, {sides}, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}"
+        )
+    note(f"{args.data or CREDIT}: {counts}; the first is of {ratings.name_of(0)}")
 
 
 def _builtin(name: str) -> str:
@@ -118,6 +134,10 @@ def by_text(ids: Ids) -> dict[str, Any]:
 
 def read_ids(path: str, args: Namespace, items: Ids, flag: str) -> list[Any]:
     given, known = load_ids(path, args.encoding), by_text(items)
+    if not given and flag == "candidates":
+        raise ValueError(
+            f"{path} is empty, so nothing could be listed. Give one item id on each line."
+        )
     unknown = [text for text in given if text not in known]
     if (
         unknown

@@ -1,58 +1,20 @@
-"""The commands of a nightly job: train, recommend and similar."""
+"""The commands that write lists: recommend and similar."""
 
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from surprise import dump
 
-from .. import evaluation
 from .._data.dataset import ratings_of
 from .._data.ids import Ids
-from .._data.times import UnreadableTimes
 from .._model.visitors import read_history
 from .._neighbors.scorers import Histories
-from ..model_selection import ShuffleSplit
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_destination, note, save, show, write_whole
+from ._output import check_destination, note, save, show
 
 REASONS = 3  # shown for each recommendation
-SPLITS = {"random": "a random fifth", "time": "the latest fifth", "last": "each user's last item"}
-
-
-def train(args: Namespace) -> None:
-    _algorithm(args)  # so that a wrong flag shows before the data is read
-    check_destination(args.output, *inputs.input_files(args))
-    data = inputs.read_data(args)
-    try:
-        split = args.split or ("random" if ratings_of(data).times is None else "time")
-    except UnreadableTimes as error:
-        raise ValueError(f"{error} Or do without times, by --split random.") from None
-    cv = ShuffleSplit(1, models.TEST_SHARE, random_state=args.seed)
-    if split != "random":
-        ratings_of(data).times_for(f"--split {split}")
-        cv = models.splitter(split, None, args.seed)
-    inputs.describe(args, data)
-
-    # The quality is that of a copy which was tuned without the held-out part.
-    algos, quality = {args.algo: _algorithm(args, split)}, None
-    try:
-        quality = evaluation.compare(algos, data, cv, threshold=None, top_n=args.n, verbose=True)
-    except ValueError as error:
-        note(f"The held-out quality cannot be measured. {error}")
-    try:
-        model = models.fitted(algos[args.algo], data)
-        model.verbose = False
-        if hasattr(model, "best_params_"):
-            note("Settings: " + ", ".join(f"{key}={v}" for key, v in model.best_params_.items()))
-        write_whole(args.output, lambda draft: dump.dump(draft, algo=model))
-        note(f"Wrote the model to {args.output}.")
-    finally:
-        if quality is not None:
-            note(f"Lists of {args.n}, with {SPLITS[split]} held out")
-            show(quality.filter(regex="^algorithm$|^top_[a-z]+$"))
 
 
 def recommend(args: Namespace) -> None:
@@ -99,19 +61,6 @@ def similar(args: Namespace) -> None:
     _deliver(args, _with_titles(table, "id", titles))
 
 
-def _algorithm(args: Namespace, split: str | None = None, storage: str = "on_demand") -> Any:
-    algo = args.algo or args.usual_algo
-    if algo not in models.SELF_TUNING:
-        measure = models.measure_named(args.measure or "jaccard")[1]
-        return models.knn(algo, measure, args.k or 40, user_based=args.user_based, storage=storage)
-    if args.measure or args.user_based or (args.k and algo != "KNNRidge"):
-        raise ValueError(
-            f"{algo} picks its own settings. Leave out --measure, --user-based and -k, or give "
-            "another --algo, such as KNNWithMeans."
-        )
-    return models.self_tuning(algo, args, split)
-
-
 def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
     """The model, the data that it is yet to be fitted to, if any, and the titles."""
     if args.model and (args.data or args.algo or args.measure or args.k or args.user_based):
@@ -119,7 +68,7 @@ def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
             "--model holds its ratings and its settings. Leave out DATA, --algo, --measure, "
             "--user-based and -k."
         )
-    model = None if args.model else _algorithm(args, None, storage)
+    model = None if args.model else models.list_model(args, None, storage)
     check_destination(args.output, *inputs.input_files(args))
     if model is None:
         return inputs.read_model(args.model), None, inputs.read_titles(args)

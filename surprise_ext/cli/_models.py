@@ -51,22 +51,26 @@ def knn(algo: str, measure: Any, k: int, **sim_options: Any) -> Any:
     return getattr(knns, algo)(k, sim_options={"name": measure, **sim_options}, verbose=False)
 
 
-def self_tuning(name: str, args: Namespace, split: str | None = None) -> Any:
+def self_tuning(name: str, args: Namespace, split: str | None = None, **settings: Any) -> Any:
+    """Return the model. `settings` are for KNNRidge, which tunes by the split if that is by
+    time."""
     seed = getattr(args, "seed", 0)
     if SELF_TUNING[name] is not KNNRidge:
         return SELF_TUNING[name](random_state=seed, verbose=False)
-    cv = splitter(split, None, seed) if split in ("time", "last") else None
-    return KNNRidge(args.k or 100, cv=cv, random_state=seed, verbose=False)
+    cv = splitter(args, split) if split in ("time", "last") else None
+    return KNNRidge(args.k or 100, cv=cv, random_state=seed, verbose=False, **settings)
 
 
-def splitter(split: str | None, folds: int | None, seed: int) -> Any:
+def splitter(args: Namespace, split: str | None, folds: int | None = None) -> Any:
+    if args.period and split != "time":
+        raise ValueError(f"--period splits by time. Leave out --split {split}.")
     if split == "time":
-        return TimeSplit(min(TEST_SHARE, 1 / (1 + (folds or 1))), folds or 1)
+        return TimeSplit(args.period or min(TEST_SHARE, 1 / (1 + (folds or 1))), folds or 1)
     if split == "last":
         if folds:
             raise ValueError("--split last makes one split. Leave out --folds.")
         return LeaveLastOut()
-    return KFold(folds or 5, seed)
+    return KFold(folds or 5, args.seed)
 
 
 def fitted(algo: Any, data: Any) -> Any:
@@ -74,3 +78,19 @@ def fitted(algo: Any, data: Any) -> Any:
     algo.verbose = True
     with contextlib.redirect_stdout(io.StringIO()):
         return algo.fit(data)
+
+
+def list_model(
+    args: Namespace, split: str | None = None, storage: str = "on_demand", **settings: Any
+) -> Any:
+    """Return the unfitted model that --algo, --measure and -k ask for."""
+    algo = args.algo or args.usual_algo
+    if algo not in SELF_TUNING:
+        measure = measure_named(args.measure or "jaccard")[1]
+        return knn(algo, measure, args.k or 40, user_based=args.user_based, storage=storage)
+    if args.measure or args.user_based or (args.k and algo != "KNNRidge"):
+        raise ValueError(
+            f"{algo} picks its own settings. Leave out --measure, --user-based and -k, or give "
+            "another --algo, such as KNNWithMeans."
+        )
+    return self_tuning(algo, args, split, **settings)

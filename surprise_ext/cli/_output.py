@@ -4,10 +4,13 @@ import csv
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
-from collections.abc import Callable
-from pathlib import Path
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
 from typing import Any
 
 import pandas as pd
@@ -15,6 +18,7 @@ import pandas as pd
 from .._core import checks
 from .._core.checks import printable
 from .._core.parallel import write_note
+from ..datasets._look import COMPRESSED
 
 
 def note(message: str) -> None:
@@ -105,15 +109,25 @@ def _write_markdown(frame: pd.DataFrame, path: str) -> None:
 # Any other suffix is CSV, compressed if the suffix says so.
 WRITERS = {
     ".parquet": _write_parquet,
-    ".jsonl": _write_json_lines,
-    ".jsonl.gz": _write_json_lines,
+    ".pq": _write_parquet,
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _write_json_lines),
     ".tex": _write_latex,
     ".md": _write_markdown,
 }
+NOT_WRITTEN = [
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".mtx",
+    ".feather",
+    ".arrow",
+]  # they would promise another format
 
 
 def _writer(path: str) -> Callable[[pd.DataFrame, str], None]:
-    return next((WRITERS[end] for end in WRITERS if path.lower().endswith(end)), _write_csv)
+    *_, suffix, ending = ["", "", *PurePath(path.lower()).suffixes]
+    is_packed = ending in COMPRESSED and WRITERS.get(suffix) is _write_json_lines
+    return WRITERS.get(suffix if is_packed else ending, _write_csv)
 
 
 def _is_stream(path: str) -> bool:
@@ -141,6 +155,10 @@ def check_destination(path: str | None, *inputs: str | None) -> None:
             else target == other and not _is_stream(path)
         ):
             raise ValueError(f"{path!r} is already in use by this command. Write to another file.")
+    if (suffix := PurePath(path.lower()).suffix) in NOT_WRITTEN:
+        raise ValueError(
+            f"Cannot write {path!r}: {suffix} is not written. Give .csv, .parquet or .jsonl."
+        )
     if _writer(path) is _write_parquet:
         checks.import_extra("pyarrow.parquet", "parquet")
     if not _is_stream(path):
@@ -158,6 +176,23 @@ def _folder_beside(target: str) -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory(prefix=".surprise-ext-", dir=os.path.dirname(target))
 
 
+@contextmanager
+def _signals_as_exits() -> Iterator[None]:
+    """Let a scheduler's SIGTERM unwind like Ctrl-C, so that the draft is removed."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)
+    ]
+    numbers = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def write_whole(path: str, write: Callable[[str], Any]) -> None:
     """Call `write` for a file of the same name beside the target, and rename it when complete."""
     try:
@@ -165,7 +200,7 @@ def write_whole(path: str, write: Callable[[str], Any]) -> None:
             write(path)
             return
         target = os.path.realpath(path)
-        with _folder_beside(target) as folder:
+        with _signals_as_exits(), _folder_beside(target) as folder:
             draft = os.path.join(folder, os.path.basename(path))
             write(draft)
             with open(draft, "rb+") as file:

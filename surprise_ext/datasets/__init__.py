@@ -1,5 +1,5 @@
-"""Ratings files and the demo set, as Surprise Datasets."""
+"""Ratings, event logs and the demo set, as Surprise Datasets."""
 
-from ._load import load_demo, load_ratings
+from ._load import load_demo, load_events, load_ratings
 
-__all__ = ["load_demo", "load_ratings"]
+__all__ = ["load_demo", "load_events", "load_ratings"]

@@ -15,16 +15,16 @@ import pandas as pd
 from .._core.checks import argument, shown
 from .._data.times import EARLIEST_UNIX_TIME
 from ._columns import (
+    EVENTS,
     RATINGS,
     Names,
     Places,
     are_numbers,
     columns_named,
     counts_rows,
+    find_places,
     is_number,
-    places_by_name,
-    places_by_order,
-    places_given,
+    numbers_columns,
     to_float,
 )
 from ._look import (
@@ -78,8 +78,21 @@ def decide(sample: Sample, given: Arguments, names: Names) -> Schema:
             given.layout, places_of(sample.frame, given, names) if given.layout == "long" else {}
         )
     if given.layout != "long":
+        if sep is None and given.layout == "lists":
+            _refuse_two_separators(sample.lines)
         return Schema(given.layout, sep=sep or separator_of(sample.lines))
     reading = best_reading(sample.lines, names, sep, given.columns)
+    first, *others = (line.strip() for line in sample.lines.values())
+    openings = [line for line in (first, *others) if re.fullmatch(r"[^\s,;|]+:", line)]
+    if (
+        not reading.header
+        and openings[:1] == [first]
+        and (len(openings) > 1 or first[0].isdecimal())
+    ):
+        raise BadFile(
+            f"its first line, {shown(first)}, looks like an item whose ratings follow in a block, "
+            "as in the Netflix Prize files. That layout is not read: write the item on every line."
+        )
     if not reading.header and given.columns is None and "rating" in names:
         refuse_lookalike(reading, sep is not None)
     advice = partial(hint, reading) if "rating" in names else str
@@ -150,20 +163,18 @@ def _delimited_schema(reading: Reading, names: Names, columns: Chosen | None) ->
     if header and reading.width == len(header) + 1 and counts_rows(reading.column(0)):
         header = ["", *header]  # as R writes it: no name over the row numbers
     most = len(header) or reading.width
-    if columns is not None:
-        place = places_given(columns, header, max(reading.width, len(header)))
-    elif header and not _numbers_columns(header):
-        place = places_by_name(header, names, reading.column)
-    else:
-        if reading.width == 2 and any(len(columns_named(row, names)) == 2 for row in reading.body):
-            raise BadFile("a header stands below what look like rows of data. Remove either.")
-        start = int(header[:1] == [""])  # pandas' index
-        found = places_by_order(
-            most - start, names, lambda p: reading.column(p + start), reading.sep
-        )
-        place = {role: column + start for role, column in found.items()}
+    has_no_names = columns is None and (not header or numbers_columns(header))
+    if (
+        has_no_names
+        and reading.width == 2
+        and any(len(columns_named(row, names)) == 2 for row in reading.body)
+    ):
+        raise BadFile("a header stands below what look like rows of data. Remove either.")
+    width = max(reading.width, len(header))
+    place = find_places(header, width, reading.column, names, columns, reading.sep)
 
-    needed = 1 + max(column for role, column in place.items() if role != "time")
+    optional = () if names is EVENTS else ("time",)
+    needed = 1 + max(column for role, column in place.items() if role not in optional)
     least = max(needed, min(most, reading.width))
     if place.get("time", 0) >= least:
         del place["time"]
@@ -193,26 +204,27 @@ def _read(head: Head, sep: str, quotes: bool, names: Names, columns: Chosen | No
             return Reading(sep, row, numbers[ends[at + 1] - 1], rows[at + 1 :], padded, error)
         if len(row) == width and _looks_like_data(row):
             break  # only titles may be skipped
+    for at, row in enumerate(rows[:MOST_TITLES]):  # a header in which a given name is mistyped
+        if _given_names(columns) & {cell.casefold() for cell in row} and len(row) > 1:
+            return Reading(sep, row, numbers[ends[at + 1] - 1], rows[at + 1 :], padded, error)
     return Reading(sep, [], 0, rows, padded, error)
+
+
+def _given_names(columns: Chosen | None) -> set[str]:
+    return {name.casefold() for name in (columns or {}).values() if isinstance(name, str)}
 
 
 def _looks_like_data(row: list[str]) -> bool:
     return len(row) > 1 and any(map(is_number, row[2:] or row))
 
 
-def _numbers_columns(row: list[str]) -> bool:
-    """Whether this is what pandas writes for columns without names: 0,1,2 or ,0,1,2."""
-    labels = row[1:] if row[:1] == [""] else row
-    return len(labels) > 1 and labels == [str(n) for n in range(len(labels))]
-
-
 def _is_header(row: list[str], rest: list[list[str]], names: Names, columns: Chosen | None) -> bool:
-    if given := {one.casefold() for one in (columns or {}).values() if isinstance(one, str)}:
+    if given := _given_names(columns):
         return given <= {field.casefold() for field in row}
     below = rest[:MOST_TITLES]
     if len(row) < 2 or len(row) < _usual_length(below) - 1:
         return False
-    if _numbers_columns(row) and below:
+    if numbers_columns(row) and below:
         return _is_pandas_header(row, rest, columns)
     if below and len(columns_named(below[0], names)) > len(columns_named(row, names)):
         return False  # a title such as "Movie ratings", over the real header
@@ -375,20 +387,34 @@ def places_of(frame: pd.DataFrame, given: Arguments, names: Names) -> Places:
     def sample(place: int) -> list[str]:
         return [str(value) for value in head.iloc[:, place].dropna()]
 
-    if given.columns is not None:
-        return places_given(given.columns, header, len(header))
-    if len(header) < 2:
+    if given.columns is None and len(header) < 2:
         raise BadFile(f"it has one column, {shown(header[0])}, and at least two are needed.")
-    if header != [str(place) for place in range(len(header))]:
-        return places_by_name(header, names, sample)
-    if len(header) > 4:
+    if given.columns is None and numbers_columns(header) and len(header) > 4:
         raise BadFile(
             f'it has {len(header)} columns without names. Give columns=, or layout="wide" if it '
             "has a column for each item."
         )
-    return places_by_order(len(header), names, sample)
+    return find_places(header, len(header), sample, names, given.columns)
 
 
 def separator_of(head: Head) -> str:
     counts = {sep: sum(sep in line for line in head.values()) for sep in SEPARATORS}
     return next(sep for sep in SEPARATORS if 2 * counts[sep] >= max(counts.values()))
+
+
+def _refuse_two_separators(head: Head) -> None:
+    """Lists often have one separator after the user, and another between the items."""
+    sep = separator_of(head)
+    rows = [line.strip().split(sep) for line in head.values()]
+    if (
+        sep != SPACES
+        and max(map(len, rows), default=0) == 2
+        and len({row[0] for row in rows}) == len(rows)
+    ):
+        several = [row[1] for row in rows if len(row) == 2 and re.search(r"[ ,;|]", row[1].strip())]
+        if several:
+            raise BadFile(
+                f'{shown(several[0])} may be one item or several. Give {argument("sep")}: " " for '
+                f"spaces and tabs alike, or {sep!r} if it is one item. Or use one separator "
+                "throughout."
+            )

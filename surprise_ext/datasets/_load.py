@@ -10,16 +10,19 @@ import numpy as np
 import pandas as pd
 import surprise
 from scipy.sparse import issparse
+from surprise import Trainset
 
 from .._core import checks
 from .._data.columns import ratings_of_matrix
-from .._data.dataset import ArrayDataset
-from .._data.ratings import Ratings, warn_if_off_scale
+from .._data.dataset import ArrayDataset, ratings_of
+from .._data.ratings import Origin, Ratings, warn_if_off_scale
 from .._data.repeats import merged, warn_of_repeats
 from .._data.times import EARLIEST_UNIX_TIME
-from ._columns import RATINGS, TITLES, Names, parse_columns
+from .._data.trainset import snapshot
+from ._columns import EVENTS, RATINGS, TITLES, Names, parse_columns, parse_event_columns
+from ._events import events_of, parse_weights
 from ._look import MAX_EXPANSION, Arguments, BadFile, blamed_on, look, open_blocks, text_sample
-from ._read import read
+from ._read import FrameTable, Table, read
 
 USUAL_FILLER = 99
 
@@ -77,15 +80,30 @@ def load_ratings(
         parse_columns(columns), duplicates=duplicates, max_expansion=max_expansion, **text, **sheet
     )
     scale = None if rating_scale is None else checks.scale("rating_scale", rating_scale)
-    with _table_of(path, given, RATINGS) as table:
-        ratings = _read_matrix(path, given) if table is None else table.ratings(given)
-        _refuse_unlikely_ratings(ratings, scale, given)
+    return read_ratings(path, given, scale)
+
+
+def read_ratings(
+    source: Any, given: Arguments, scale: tuple[float, float] | None, merge_now: bool = True
+) -> ArrayDataset:
+    """Return the Dataset of `load_ratings`. Without `merge_now`, repeats wait for the split."""
+    if issparse(source):
+        with blamed_on("The matrix"):
+            ratings = _read_matrix(source, given)
+            _refuse_unlikely_ratings(ratings, scale, given)
+    else:
+        with _table_of(source, given, RATINGS) as table:
+            ratings = table.ratings(given)
+            _refuse_unlikely_ratings(ratings, scale, given)
+        del table
 
     extremes = ratings.extremes
-    # On a copy, so that the rows that this builds are not kept. A matrix has no repeats.
-    if not issparse(path) and (n_repeats := replace(ratings).n_repeats):
-        ratings = merged(ratings, duplicates)
-        if duplicates == "mean":
+    may_repeat = not (issparse(source) and getattr(source, "has_canonical_format", False))
+    # On a copy, so that the rows that this builds are not kept.
+    if may_repeat and (n_repeats := replace(ratings).n_repeats):
+        origin = Origin(lost_repeats=True) if merge_now else Origin(given.duplicates)
+        ratings = merged(replace(ratings, origin=origin), given.duplicates, keep_log=not merge_now)
+        if given.duplicates == "mean":
             warn_of_repeats(n_repeats)
         else:
             extremes = ratings.extremes
@@ -95,9 +113,80 @@ def load_ratings(
     return ArrayDataset(ratings.on_scale(scale), surprise.Reader(rating_scale=scale))
 
 
+def load_events(
+    source: Any,
+    *,
+    columns: Sequence[str | int] | Mapping[str, str | int | None] | None = None,
+    weights: Mapping[Any, float] | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    layout: str = "long",
+    missing: Any = None,
+    time_format: str | None = None,
+    max_expansion: float = MAX_EXPANSION,
+) -> ArrayDataset:
+    """Read an event log as it is: every purchase, view or play is kept, repeats too.
+
+    It takes the formats of `load_ratings`, and finds the columns by the names that shops use. Rows
+    of guests (no user) and returns (a quantity of 0 or less) are left out, and one warning gives
+    their counts. A split cuts the events first. A trainset then has one rating for each pair, the
+    sum of its events' values, and `KNNRidge` also reads the events themselves.
+
+    Args:
+        source: A path, a DataFrame, or a sparse matrix of quantities.
+        columns: A dict from some of the roles user, item, time, quantity and kind to a name or a
+            position from 0; or a list in that order. A role that is left out is found by its name,
+            and None says that there is no such column.
+        weights: The value of each kind of event, such as {"view": 1, "buy": 5}. 0 drops a kind. By
+            default every event has the value 1. A quantity is never a weight.
+        sep, decimal, encoding, layout, missing, time_format, max_expansion: As in `load_ratings`. A
+            cell of a wide sheet is a quantity.
+
+    Returns:
+        A Dataset for any model, splitter or search. Its `raw_ratings` has a row for each event.
+
+    Raises:
+        ValueError: If two columns fit one role, a kind is missing from `weights`, or a row cannot
+            be read. The message says what to give.
+
+    >>> from surprise_ext import load_events
+    >>> log = pd.DataFrame({"customer": [1, 1, 2], "sku": "tea", "action": ["view", "buy", "view"]})
+    >>> trainset = load_events(log, weights={"view": 1, "buy": 5}).build_full_trainset()
+    >>> list(trainset.all_ratings())
+    [(0, 0, 6.0), (1, 0, 1.0)]
+    """
+    text: dict[str, Any] = {
+        "sep": sep,
+        "decimal": decimal,
+        "encoding": encoding,
+        "time_format": time_format,
+    }
+    given = Arguments(
+        parse_event_columns(columns),
+        layout=layout,
+        missing=missing,
+        max_expansion=max_expansion,
+        value_role="quantity",
+        **text,
+    )
+    values = parse_weights(weights)
+    if issparse(source):
+        with blamed_on("The matrix"):
+            rows = _read_matrix(source, given).tuples(with_stamps=False)
+        source = pd.DataFrame(rows, columns=["user", "item", "quantity"])
+    with _table_of(source, given, EVENTS) as table:
+        return ArrayDataset(events_of(table, given, values))
+
+
+def is_table(data: Any) -> bool:
+    """Return whether it is a frame or a sparse matrix."""
+    return isinstance(data, pd.DataFrame) or issparse(data) or hasattr(data, "to_pandas")
+
+
 def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
     """A Dataset, from whatever stands for one."""
-    if isinstance(data, pd.DataFrame) or issparse(data):
+    if is_table(data):
         return load_ratings(data)
     if not (isinstance(data, surprise.Dataset) or hasattr(data, "raw_ratings")):
         raise TypeError(
@@ -144,12 +233,10 @@ def _refuse_unlikely_ratings(
 
 
 @contextmanager
-def _table_of(source: Any, given: Arguments, names: Names) -> Iterator[Any]:
-    """Yield the source's rows, or None for a matrix. Any error within gets the source's name."""
-    if issparse(source):
-        with blamed_on("The matrix"):
-            yield None
-        return
+def _table_of(source: Any, given: Arguments, names: Names) -> Iterator[Table | FrameTable]:
+    """Yield the rows of a file or a frame. Any error within gets the source's name."""
+    if hasattr(source, "to_pandas"):  # of Polars or Arrow
+        source = source.to_pandas()
     if isinstance(source, str | bytes | os.PathLike):
         source = os.fsdecode(source)
     elif not isinstance(source, pd.DataFrame):
@@ -196,3 +283,24 @@ def demo_titles() -> dict[str, str]:
         str(movie): f"{title} ({year:.0f})" if pd.notna(year) else title
         for movie, title, year in zip(movies.movieId, movies.title, movies.year, strict=True)
     }
+
+
+def read_like(source: Any, fitted: Ratings) -> Ratings:
+    """Return a Dataset, a frame or a file, read as events if the fitted ratings are events."""
+    if isinstance(source, Trainset):
+        return snapshot(source)
+    if isinstance(source, str | os.PathLike) or is_table(source):
+        origin = fitted.origin
+        source = (
+            load_events(source, weights=origin.weights)
+            if origin.are_events
+            else load_ratings(source)
+        )
+    return ratings_of(as_dataset(source, "a Trainset, "))
+
+
+def read_testset(testset: Any, fitted: Ratings) -> Ratings | list[Any]:
+    """Return a testset's (user, item, rating) tuples, or the ratings of a frame or a Dataset."""
+    if is_table(testset) or isinstance(testset, surprise.Dataset):
+        return read_like(testset, fitted)
+    return testset if isinstance(testset, list) else list(testset)

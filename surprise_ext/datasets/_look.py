@@ -11,14 +11,14 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from itertools import chain
 from pathlib import PurePath
 from typing import Any, TextIO
 
 import pandas as pd
-from pandas.io.common import get_handle, infer_compression  # type: ignore[import-not-found]
 
 from .._core import checks
 from .._core.checks import argument
@@ -55,6 +55,7 @@ class Arguments:
     duplicates: str = "mean"
     time_format: str | None = None
     max_expansion: float = MAX_EXPANSION
+    value_role: str = "rating"  # of the entries of a matrix
 
     def __post_init__(self) -> None:
         sep = self.sep
@@ -129,24 +130,49 @@ class _Unpacked(io.RawIOBase):
 
 @contextmanager
 def open_bytes(path: str, max_expansion: float) -> Iterator[Any]:
-    """The file, decompressed. It makes one pass, so that a pipe works too."""
+    """Yield the file, decompressed. It makes one pass, so that a pipe works too."""
     raw = _CountedFile(os.path.expanduser(path))
-    with io.BufferedReader(raw) as file:
-        method = infer_compression(path, "infer")
-        if method in (None, "gzip"):
-            method = "gzip" if file.peek(2)[:2] == b"\x1f\x8b" else None
-        if method is None:
+    with io.BufferedReader(raw) as file, ExitStack() as opened:
+        suffixes = PurePath(path.lower()).suffixes[-2:]
+        method = (
+            "tar"
+            if ".tar" in suffixes[:1] and suffixes[-1] in COMPRESSED
+            else "".join(suffixes[-1:])[1:]
+        )
+        if f".{method}" not in COMPRESSED or method == "gz":
+            method = "gzip" if file.peek(2)[:2] == b"\x1f\x8b" else ""
+        if not method:
             yield file
             return
         try:
-            handles = get_handle(file, "rb", compression=method, is_text=False)
-        except (*_DAMAGE, ValueError, RuntimeError, AssertionError) as error:
+            stream = opened.enter_context(_decompressed(file, method, opened))
+        except (*_DAMAGE, ValueError, RuntimeError) as error:
             raise BadFile(
                 f"it cannot be unpacked as {method}: {str(error)[:300]}. Give an archive of one "
                 "file, or unpack it."
             ) from None
-        with handles:
-            yield io.BufferedReader(_Unpacked(handles.handle, raw, max_expansion), BLOCK)
+        yield io.BufferedReader(_Unpacked(stream, raw, max_expansion), BLOCK)
+
+
+def _decompressed(file: Any, method: str, opened: ExitStack) -> Any:
+    if method == "zip":
+        archive = opened.enter_context(zipfile.ZipFile(file))
+        return archive.open(
+            _only_file(name for name in archive.namelist() if not name.endswith("/"))
+        )
+    if method == "tar":
+        tape = opened.enter_context(tarfile.open(fileobj=file))  # noqa: SIM115
+        return tape.extractfile(_only_file(member.name for member in tape if member.isfile()))
+    module = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma", "zst": "zstandard"}[method]
+    return import_module(module).open(file, "rb")
+
+
+def _only_file(names: Iterable[str]) -> str:
+    """Return an archive's one file, apart from the hidden ones that macOS adds."""
+    files = [name for name in names if not PurePath(name).name.startswith(("._", ".DS_Store"))]
+    if len(files) != 1:
+        raise ValueError(f"it holds {len(files)} files, {checks.shown(files)}")
+    return files[0]
 
 
 @contextmanager
@@ -280,11 +306,17 @@ def text_sample(blocks: Iterator[str], sep: str | None = None) -> Sample:
 
 
 def _parquet(path: str, given: Arguments) -> pd.DataFrame:
-    parquet = checks.import_extra("pyarrow.parquet", "parquet")
-    with open(os.path.expanduser(path), "rb") as file, _opened_as("Parquet"):
-        size, n_rows = os.fstat(file.fileno()).st_size, parquet.read_metadata(file).num_rows
+    """Return a Parquet file, or the parts in a folder."""
+    parquet, path = (
+        checks.import_extra("pyarrow.parquet", "parquet"),
+        os.path.abspath(os.path.expanduser(path)),
+    )
+    with _opened_as("Parquet"):
+        parts = parquet.ParquetDataset(path).files if os.path.isdir(path) else [path]
+        size = sum(map(os.path.getsize, parts))
+        n_rows = sum(parquet.read_metadata(part).num_rows for part in parts)
         check_expansion(size, BYTES_PER_RATING * n_rows, given.max_expansion)
-        return pd.read_parquet(file, engine="pyarrow")
+        return pd.read_parquet(path, engine="pyarrow")
 
 
 def _first_sheet(path: str, given: Arguments) -> Iterator[str]:
@@ -298,8 +330,14 @@ def _first_sheet(path: str, given: Arguments) -> Iterator[str]:
             names = book.sheet_names
     if len(names) > 1:
         checks.warn(f"{path} has {len(names)} sheets. Only the first, {names[0]!r}, is read.")
+    if given.decimal == ",":  # a number cell has no mark of its own
+        sheet = sheet.apply(lambda cells: cells.map(_with_comma).astype(object))
     text = io.StringIO(sheet.to_csv(sep=SHEET_SEPARATOR, header=False, index=False), newline=None)
     return checked_blocks(text, "Unicode")
+
+
+def _with_comma(cell: Any) -> str:
+    return str(cell).replace(".", ",") if isinstance(cell, float) else str(cell)
 
 
 def _matrix_market(path: str, given: Arguments) -> pd.DataFrame:
@@ -312,8 +350,25 @@ def _matrix_market(path: str, given: Arguments) -> pd.DataFrame:
         _, _, n_entries, form, field, _ = mminfo(io.BytesIO(data))
         if form != "coordinate" or field == "complex" or n_entries > len(data) or b"\0" in data:
             raise BadFile("it must be text that lists real entries, in the 'coordinate' format.")
+        _check_entries(data, field)
         matrix: Any = mmread(io.BytesIO(data))
-    return pd.DataFrame({"user": matrix.row + 1, "item": matrix.col + 1, "rating": matrix.data})
+    return pd.DataFrame(
+        {"user": matrix.row + 1, "item": matrix.col + 1, given.value_role: matrix.data}
+    )
+
+
+def _check_entries(data: bytes, kind: str) -> None:
+    """SciPy reads a value as far as it looks like a number, and drops the rest of the line."""
+    real = rb"[ \t]+[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+    value = {"pattern": b"", "integer": rb"[ \t]+[-+]?\d+(\.0*)?"}.get(kind, real)
+    sizes = re.search(rb"(?m)^[ \t]*\d.*\n", data)
+    other_line = re.compile(rb"(?m)^(?![ \t]*(\d+[ \t]+\d+" + value + rb"|%.*)?[ \t\r]*$).+")
+    if sizes and (bad := other_line.search(data, sizes.end())):
+        line, text = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace").strip()
+        raise BadFile(
+            f"line {line}: {checks.shown(text)} is not a row, a column and the {kind} value that "
+            "the header announces. Correct it, and write decimals with a point."
+        )
 
 
 SPACES = " "  # as a separator: any run of spaces and tabs

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
@@ -17,11 +19,11 @@ from .._core import checks
 from .._core.checks import argument, shown
 from .._core.parallel import collector_paused
 from .._core.tuples import encode
-from .._data.columns import ANY_SCALE, ratings_of_columns, row_name
-from .._data.ids import Ids, objects
+from .._data.columns import ANY_SCALE, FOR_GUESTS, coded_ids, ratings_of_columns, row_name
+from .._data.ids import Coded, Ids, objects
 from .._data.ratings import RATING_RULE, Ratings, check_values, ratings_of_codes, unusable
-from .._data.times import TimeColumn, Times, joined, packed
-from ._columns import Names, columns_named, is_number, names_a_summary, to_float
+from .._data.times import TimeColumn, Times, joined, packed, with_clock
+from ._columns import Names, Places, are_dates, columns_named, is_number, names_a_summary, to_float
 from ._decide import SAMPLE_ROWS, Schema, decide, explained_by, places_of
 from ._delimited import Chunk, Splitter
 from ._look import NEWLINE, Arguments, BadFile, Sample, cleaned
@@ -42,7 +44,7 @@ def read(sample: Sample, given: Arguments, names: Names) -> Table | FrameTable:
         if schema.layout == "wide":
             frame, place = long_frame(frame, given.missing), {"user": 0, "item": 1, "rating": 2}
         columns = {role: frame.iloc[:, column] for role, column in place.items()}
-        return FrameTable(columns, ids_are_text=sample.format == "table")
+        return FrameTable(columns, sample.format == "table", _unused(frame.columns, place))
     if schema.layout == "long":
         with explained_by(schema.hint):
             return Table(Splitter(sample.blocks, schema).chunks(), schema)
@@ -53,16 +55,53 @@ def read(sample: Sample, given: Arguments, names: Names) -> Table | FrameTable:
     )
 
 
+def _unused(header: Iterable[Any], place: Places) -> list[str]:
+    return [str(name) for column, name in enumerate(header) if column not in place.values()]
+
+
 @dataclass(frozen=True)
 class FrameTable:
     """The columns of a frame, by role."""
 
     columns: dict[str, pd.Series]
     ids_are_text: bool  # as in any file
+    unused: list[str]  # the names of the other columns
 
-    def ratings(self, given: Arguments) -> Ratings:
-        ratings = ratings_of_columns(**self.columns, time_format=given.time_format)
-        check_values(ratings.values, lambda row: row_name(self.columns["user"], row))
+    def coded(self, role: str) -> tuple[np.ndarray, list[Any]] | None:
+        """Return each row's index into the column's distinct values, and those; "" for none."""
+        if role not in self.columns:
+            return None
+        column = self.columns[role]
+        codes, distinct = coded_ids(role, column[column.notna()])
+        filled = np.full(len(column), len(distinct), np.intc)
+        filled[column.notna().to_numpy()] = codes
+        return filled, [*distinct.raw.tolist(), ""]
+
+    def name_of(self, rows: np.ndarray) -> str:
+        """Return how a message names the first row that a mask marks."""
+        return row_name(self.columns["user"], int(rows.argmax()))
+
+    def ratings(self, given: Arguments, keep: np.ndarray | None = None) -> Ratings:
+        """Return the ratings. With `keep`, only those rows, each with the value 1."""
+        columns = self.columns
+        if keep is not None:
+            columns = {
+                role: columns[role][keep]
+                for role in columns
+                if role in ("user", "item", "time", "clock")
+            }
+        time = columns.get("time")
+        if time is not None and "clock" in columns:
+            days, clocks = (column.astype(object).fillna("") for column in (time, columns["clock"]))
+            time = pd.Series(with_clock(days, clocks), dtype=object)
+        ratings = ratings_of_columns(
+            columns["user"],
+            columns["item"],
+            columns.get("rating"),
+            time,
+            time_format=given.time_format,
+        )
+        check_values(ratings.values, lambda row: row_name(columns["user"], row))
         return _with_text_ids(ratings) if self.ids_are_text else ratings
 
 
@@ -70,19 +109,27 @@ class Table:
     """For each role, the distinct texts in order of appearance, and each row's index into them."""
 
     def __init__(self, chunks: Iterable[Chunk], schema: Schema) -> None:
-        self.schema = schema
+        self.schema, self.unused = schema, _unused(schema.header, schema.place)
         self.lines: list[Sequence[int]] = []
         self.times: list[np.ndarray] = []
         code_of: dict[str, dict[str, int]] = defaultdict(dict)
-        parts = defaultdict(list)
+        parts: dict[str, list[np.ndarray]] = defaultdict(list)
+
+        def collect(role: str, column: list[str]) -> None:
+            if role == "time":
+                self.times.append(packed(column))
+            else:
+                parts[role].append(encode(column, code_of[role]))
+
         with collector_paused:
             for fields, lines in chunks:
-                self.lines.append(lines)
+                if "clock" in fields:
+                    fields["time"] = with_clock(fields["time"], fields.pop("clock"))
                 for role, column in fields.items():
-                    if role == "time":
-                        self.times.append(packed(column))
-                    else:
-                        parts[role].append(encode(column, code_of[role]))
+                    if self.lines and not (self.times if role == "time" else parts[role]):
+                        collect(role, [""] * sum(map(len, self.lines)))  # a late key of JSON lines
+                    collect(role, column)
+                self.lines.append(lines)
         if not any(map(len, self.lines)):
             raise BadFile("it holds no ratings.")
 
@@ -104,13 +151,27 @@ class Table:
             row -= len(lines)
         return int(lines[row])
 
-    def ids(self, role: str) -> Ids:
-        for code, text in enumerate(self.texts[role].tolist()):
-            if not text or NEWLINE in text:
-                cause = "runs over several lines; close its quote" if text else "is empty"
-                line = self.line_of(self.codes[role] == code)
-                raise BadFile(f"line {line}: the {role} id {cause}.")
-        return Ids(role, self.texts[role])
+    def name_of(self, rows: np.ndarray) -> str:
+        return f"line {self.line_of(rows)}"
+
+    def coded(self, role: str) -> tuple[np.ndarray, list[Any]] | None:
+        """Return each row's index into the column's distinct texts, and those."""
+        return (self.codes[role], self.texts[role].tolist()) if role in self.codes else None
+
+    def ids(self, role: str, keep: np.ndarray | None = None) -> Coded:
+        """Return the ids of all rows, or of those to keep."""
+        codes, ids = self.codes[role], Ids(role, self.texts[role])
+        is_bad = np.array([not text or NEWLINE in text for text in ids.raw.tolist()])
+        if is_bad.any() and (rows := is_bad[codes] & (True if keep is None else keep)).any():
+            cause = (
+                "runs over several lines; close its quote."
+                if ids.raw[codes[rows.argmax()]]
+                else "is empty."
+            )
+            if role == "user" and cause == "is empty.":
+                cause += f" {FOR_GUESTS}"
+            raise BadFile(f"{self.name_of(rows)}: the {role} id {cause}")
+        return (codes, ids) if keep is None or keep.all() else ids.renumbered(codes[keep])
 
     def column(self, role: str) -> list[Any]:
         return self.texts[role][self.codes[role]].tolist()
@@ -129,16 +190,23 @@ class Table:
             if (found := as_user & as_item).any():
                 raise BadFile(f"line {self.line_of(found)} repeats the header. Remove it.")
 
-    def ratings(self, given: Arguments) -> Ratings:
+    def ratings(self, given: Arguments, keep: np.ndarray | None = None) -> Ratings:
+        """Return the ratings. With `keep`, only those rows, each with the value 1."""
         with explained_by(self.schema.hint):
             self._refuse_second_header()
-            users, items, codes = self.ids("user"), self.ids("item"), self.codes
+            users, items = self.ids("user", keep), self.ids("item", keep)
             self._refuse_summary_row()
-            values = (
-                self._values(given.decimal) if "rating" in codes else np.ones(len(codes["user"]))
+            has_values = "rating" in self.codes and keep is None
+            values = self._values(given.decimal) if has_values else np.ones(len(users[0]))
+        times = None
+        if self.times:
+            stamps, self.times = joined(self.times), []
+            times = Times(
+                TimeColumn(
+                    stamps if keep is None or keep.all() else stamps[keep], given.time_format
+                )
             )
-        times = Times(TimeColumn(joined(self.times), given.time_format)) if self.times else None
-        return Ratings(codes["user"], codes["item"], values, users, items, ANY_SCALE, times)
+        return ratings_of_codes(users, items, values, ANY_SCALE, times)
 
     def _refuse_summary_row(self) -> None:
         inner_users = self.codes["user"]
@@ -180,6 +248,8 @@ def parse_numbers(
             raise BadFile(
                 f"line {line_of(index)}: the rating {cause}. Correct or remove the line, or give "
                 f"{argument('columns')}: the user and item columns, then the rating if any."
+                + " For a time, give --columns user=..,item=..,time=.., or such a dict."
+                * are_dates([text])
             )
         values[index] = to_float(plain)
     return values
@@ -219,17 +289,39 @@ def _with_index(frame: pd.DataFrame, given: Arguments, names: Names) -> pd.DataF
 def _with_text_ids(ratings: Ratings) -> Ratings:
     def as_text(ids: Ids, codes: np.ndarray) -> tuple[np.ndarray, Ids]:
         inner_of: dict[str, int] = {}
-        whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in ids.raw.tolist())
-        return encode(list(map(str, whole)), inner_of)[codes], Ids(ids.kind, inner_of)
+        texts = [_as_text(ids.kind, raw_id) for raw_id in ids.raw.tolist()]
+        return encode(texts, inner_of)[codes], Ids(ids.kind, inner_of)
 
     users = as_text(ratings.users, ratings.inner_users)
     items = as_text(ratings.items, ratings.inner_items)
     return ratings_of_codes(users, items, ratings.values, ratings.scale, ratings.stamps)
 
 
+def _as_text(kind: str, raw_id: Any) -> str:
+    if isinstance(raw_id, bytes):
+        try:
+            return raw_id.decode()
+        except UnicodeError:
+            raise BadFile(
+                f"the {kind} ids are binary, such as {shown(raw_id)}. Store them as text."
+            ) from None
+    is_whole = (
+        isinstance(raw_id, float | Decimal) and math.isfinite(raw_id) and raw_id == int(raw_id)
+    )
+    return str(int(raw_id) if is_whole else raw_id)
+
+
+class _Fraction(str):
+    """A JSON number with a point, as it is written."""
+
+
 def _json_chunks(blocks: Iterator[str], given: Arguments, names: Names) -> Iterator[Chunk]:
     # Numbers stay as they are written, as in any other file.
-    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
+    decode = json.JSONDecoder(
+        parse_int=str,
+        parse_float=_Fraction,
+        parse_constant=lambda name: "" if name == "NaN" else name,
+    ).decode
     lines = enumerate(chain.from_iterable(block.split(NEWLINE)[:-1] for block in blocks), 1)
 
     def record(number: int, line: str) -> dict[str, Any]:
@@ -241,20 +333,53 @@ def _json_chunks(blocks: Iterator[str], given: Arguments, names: Names) -> Itera
             cause = str(error)
         raise BadFile(f"line {number} is not one JSON object ({cause}). Put one on each line.")
 
-    def text(number: int, value: Any, key: str) -> str:
+    def text(number: int, value: Any, role: str) -> str:
         if isinstance(value, list | dict):
-            raise BadFile(f"line {number}: {checks.shown(key)} holds several values. Give one.")
+            raise BadFile(
+                f"line {number}: {checks.shown(keys[role])} holds several values. Give one."
+            )
+        if isinstance(value, _Fraction):
+            return value.replace(".", given.decimal or ".") if role == "rating" else str(value)
         return "" if value is None else str(int(value)) if isinstance(value, bool) else value
 
     records = ((number, record(number, line)) for number, line in lines if line.strip())
-    keys: dict[str, str] = {}
+    keys: dict[str, str] = {}  # by role
+    awaited: dict[str, str] = {}  # keys that the caller gave, and no line has had yet
+    seen: dict[str, None] = {}
     while part := list(islice(records, 10 * SAMPLE_ROWS)):
+        new_keys = [
+            key
+            for key in dict.fromkeys(chain.from_iterable(fields for _, fields in part))
+            if key not in seen
+        ]
+        seen |= dict.fromkeys(new_keys)
         if not keys:
             head = pd.DataFrame([fields for _, fields in part], dtype=object)
             if head.empty:
                 return
-            keys = {r: head.columns[p] for r, p in places_of(head, given, names).items()}
+            lowered = {key.casefold() for key in seen}
+            awaited = {
+                role: key
+                for role, key in (given.columns or {}).items()
+                if isinstance(key, str) and key.casefold() not in lowered
+            }
+            head = head.assign(**dict.fromkeys(awaited.values()))
+            keys = {
+                role: head.columns[column] for role, column in places_of(head, given, names).items()
+            }
+        elif new_keys:  # one that is named like a role takes it, wherever it first appears
+            for role, places in columns_named(new_keys, names).items():
+                if role not in (given.columns or {}) and not (given.columns and role == "rating"):
+                    keys.setdefault(role, new_keys[places[0]])
         yield (
-            {role: [text(n, one.get(key), key) for n, one in part] for role, key in keys.items()},
+            {
+                role: [text(number, fields.get(key), role) for number, fields in part]
+                for role, key in keys.items()
+            },
             np.array([number for number, _ in part]),  # type: ignore[misc]
+        )
+    if missing := [key for key in awaited.values() if key not in seen]:
+        raise BadFile(
+            f"{argument('columns')} has {shown(missing[0])}, which no line has. The keys are "
+            f"{shown(list(seen))}."
         )

@@ -9,12 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core import checks
 from .._core.checks import argument, shown
-from ._columns import RATINGS, columns_named, is_number, names_a_summary, to_float
+from ._columns import (
+    RATINGS,
+    columns_named,
+    counts_rows,
+    is_number,
+    names_a_summary,
+    names_row_numbers,
+    to_float,
+)
 from ._delimited import Chunk
 from ._look import SPACES, BadFile, bad_quote, read_rows, with_delimiter
 
 FIELDS_AT_ONCE = 2**16
+HEAD_ROWS = 200  # from which titles, a header and counts are told
 Row = tuple[int, list[str]]  # its line, and its fields
 
 
@@ -40,10 +50,21 @@ def _chunks(entries: Iterator[tuple[Any, ...]], roles: list[str]) -> Iterator[Ch
 
 
 def list_chunks(rows: Iterator[Row]) -> Iterator[Chunk]:
-    first = list(islice(rows, 1))
-    if first and "user" in columns_named(first[0][1][:1], RATINGS):  # a header
-        first = []
-    entries = ((line, row[0], item) for line, row in chain(first, rows) for item in row[1:] if item)
+    """Each line starts with its user. If it starts with its number of items, as in CiteULike's
+    files, the users are numbered from 1."""
+    head = list(islice(rows, HEAD_ROWS))
+    if head and "user" in columns_named(head[0][1][:1], RATINGS):  # a header
+        del head[0]
+    counts = [str(sum(map(bool, row[1:]))) for _, row in head]
+    are_counts = len(head) > 1 and [row[0] for _, row in head] == counts and not counts_rows(counts)
+    if are_counts:
+        checks.warn("Each line starts with its number of items, so the users are numbered from 1.")
+    entries = (
+        (line, str(number) if are_counts else row[0], item)
+        for number, (line, row) in enumerate(chain(head, rows), 1)
+        for item in row[1:]
+        if item
+    )
     return _chunks(entries, ["user", "item"])
 
 
@@ -63,7 +84,7 @@ def filler_test(missing: Any) -> Callable[[str], bool]:
 def wide_chunks(rows: Iterator[Row], sep: str, missing: Any) -> Iterator[Chunk]:
     """A header holds the item ids, and the first column the user ids. Without a header, items are
     numbered from 1; so are the users, if the first column counts their ratings, as in Jester."""
-    is_filler, head = filler_test(missing), list(islice(rows, 200))
+    is_filler, head = filler_test(missing), list(islice(rows, HEAD_ROWS))
     if not head:
         return iter([])
     head, counts_ratings = _without_titles(head, is_filler), False
@@ -139,11 +160,28 @@ def _starts_with_ids(rows: list[list[str]], is_filler: Callable[[str], bool]) ->
 
 def long_frame(frame: pd.DataFrame, missing: Any) -> pd.DataFrame:
     """The users are the index, or a first column that is named like them."""
-    if "user" in columns_named([str(frame.columns[0])], RATINGS):
+    first = str(frame.columns[0])
+    has_no_index = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    if "user" in columns_named([first], RATINGS) or (has_no_index and names_row_numbers(first)):
         frame = frame.set_index(frame.columns[0])
+    elif has_no_index and _starts_with_numbered_users(frame):
+        raise BadFile(
+            f"its first column, {shown(first)}, looks like the users and not like an item. If so, "
+            f"give frame.set_index({first!r}); if not, give the index a name."
+        )
     cells, is_filler = frame.to_numpy(), filler_test(missing)
     rows, columns = np.nonzero(pd.notna(cells))
     values = pd.Series(cells[rows, columns])
     keep = ~values.isin([value for value in values.unique() if is_filler(str(value))]).to_numpy()
+    if values.dtype.kind in "bO":
+        keep &= [value is not False and value is not np.False_ for value in values.tolist()]
     users, items = frame.index[rows[keep]], frame.columns[columns[keep]]
     return pd.DataFrame({0: users, 1: items, 2: values.to_numpy()[keep]}, index=users)
+
+
+def _starts_with_numbered_users(frame: pd.DataFrame) -> bool:
+    """Return whether the first column holds distinct whole numbers, far beyond any other cell."""
+    first, others = frame.iloc[:, 0], frame.iloc[:, 1:].select_dtypes(["number", "bool"])
+    if first.dtype.kind not in "iu" or len(first) < 2 or others.empty or not first.is_unique:
+        return False
+    return bool(first.max() > max(10, 2 * others.astype(float).max().max()))

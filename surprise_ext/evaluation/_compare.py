@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -13,12 +12,20 @@ from surprise import AlgoBase, Prediction
 from .._core import checks
 from .._core.parallel import Processes
 from .._core.tuples import encode
+from .._data.trainset import snapshot
 from .._judging.fold import Fold
-from .._judging.metrics import LIST_METRICS, AtCutoff, precision_and_recall
-from .._judging.runs import NO_FOLDS, Run
+from .._judging.metrics import LIST_METRICS, precision_and_recall
+from .._judging.runs import ListRules, Run
 from .._model.adapter import Model
-from ..model_selection.split import KFold, folds_of
-from ._comparison import Algorithms, Columns, Comparison, parse_ks
+from ..datasets._load import read_testset
+from ..model_selection.split import KFold
+from ._comparison import (
+    USUAL_THRESHOLD,
+    USUAL_TOP_THRESHOLD,
+    Algorithms,
+    Wanted,
+    compared,
+)
 
 
 def compare(
@@ -29,13 +36,14 @@ def compare(
     random_state: Any = None,
     *,
     k: int = 10,
-    threshold: float | None = 3.5,
+    threshold: float | None = USUAL_THRESHOLD,
     undefined: float = 0,
     top_n: int | None = None,
-    top_threshold: float | None = 4,
+    top_threshold: float | None = USUAL_TOP_THRESHOLD,
     verbose: bool = False,
     ks: Iterable[int] | None = None,
     by: str | None = None,
+    include_seen: bool = False,
 ) -> pd.DataFrame:
     """Cross-validate copies of the algorithms on the same folds. One row for each.
 
@@ -68,22 +76,11 @@ def compare(
     by = by if by is None else checks.choice("by", by, ["fold", "user"])
     if cv is None or isinstance(cv, Real | str):
         cv = KFold(checks.whole_number("cv", 5 if cv is None else cv, 2), random_state)
-    checks.algorithms("algos", algos)
-    at_cutoff = AtCutoff(
-        checks.whole_number("k", k, 1),
-        checks.threshold("threshold", threshold),
-        checks.number("undefined", undefined, 0, 1),
-    )
-    ks, (folds, n_folds) = parse_ks(ks), folds_of(cv, data)
-    if (first := next(folds, None)) is None:
-        raise ValueError(NO_FOLDS)
-    has_ratings = threshold is not None and not first.is_one_class
-    comparison = Comparison(
-        algos, Columns.choose(algos, has_ratings, top_n, top_threshold, at_cutoff), ks
+    wanted = Wanted(
+        checks.whole_number("k", k, 1), threshold, undefined, top_n, top_threshold, include_seen
     )
     processes = Processes(n_jobs, "Comparing", verbose, log=True)
-    comparison.run(chain([first], folds), n_folds, [by or "fold"], processes)
-    return comparison.table(by)
+    return compared(algos, data, cv, wanted, ks, [by or "fold"], processes).table(by)
 
 
 def precision_recall_at_k(
@@ -117,7 +114,12 @@ def precision_recall_at_k(
 
 
 def evaluate_ranking(
-    algo: AlgoBase, testset: Iterable[Any], n: int = 10, threshold: float | None = 4
+    algo: AlgoBase,
+    testset: Any,
+    n: int = 10,
+    threshold: float | None = USUAL_TOP_THRESHOLD,
+    *,
+    include_seen: bool = False,
 ) -> dict[str, float]:
     """precision, recall, ndcg, coverage, map, mrr and hit of a fitted algorithm's top-n lists.
 
@@ -133,6 +135,11 @@ def evaluate_ranking(
     if not hasattr(algo, "trainset"):
         raise checks.not_fitted(algo)
     is_ours = isinstance(algo, Model) and algo._fitted is not None
-    fold = Fold(algo._fit.ratings if is_ours else algo.trainset, list(testset))
-    listed = Run(algo, fold).listed(checks.whole_number("n", n, 1), threshold)
+    train = algo._fit.ratings if is_ours else snapshot(algo.trainset)
+    if train.origin.are_events and isinstance(threshold, checks.Usual):
+        threshold = None
+    rules = ListRules(
+        checks.whole_number("n", n, 1), threshold, checks.flag("include_seen", include_seen)
+    )
+    listed = Run(algo, Fold(train, read_testset(testset, train))).listed(rules)
     return {name: float(metric.overall(listed)) for name, metric in LIST_METRICS.items()}

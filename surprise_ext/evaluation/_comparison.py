@@ -14,17 +14,60 @@ import pandas as pd
 
 from .._core import checks
 from .._core.parallel import Processes
+from .._data.ratings import Ratings
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, AtCutoff, Estimated
-from .._judging.runs import Job, Reference, Run, Variant, estimates_ratings, most_popular, run_all
+from .._judging.references import Reference, references_for
+from .._judging.runs import NO_FOLDS, Job, ListRules, Run, Variant, estimates_ratings, run_all
 from .._model.knn import shares_fits
 from ..auto import KNNAuto
+from ..model_selection.split import folds_of
 
 Algorithms = Mapping[Hashable, Any]
 
-MOST_POPULAR = "most_popular"
 USUAL_TOP_N = 10
+USUAL_THRESHOLD, USUAL_TOP_THRESHOLD = checks.Usual(3.5), checks.Usual(4)
 RATING_COLUMNS = ["rmse", "mae", "coverage", "precision", "recall"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The arguments of `compare` that say what to measure."""
+
+    k: int | None = None  # None for no precision and recall of estimates
+    threshold: float | None = USUAL_THRESHOLD
+    undefined: float = 0
+    top_n: int | None = None
+    top_threshold: float | None = USUAL_TOP_THRESHOLD
+    include_seen: bool = False
+
+    def columns(self, algos: Algorithms, ratings: Ratings, is_one_class: bool) -> Columns:
+        """Return the columns for this data. Lists are judged unasked where nothing else can be."""
+        least, top_threshold = checks.threshold("threshold", self.threshold), self.top_threshold
+        checks.threshold("top_threshold", top_threshold)
+        at_cutoff, undefined = None, checks.number("undefined", self.undefined, 0, 1)
+        if self.k is not None:
+            at_cutoff = AtCutoff(checks.whole_number("k", self.k, 1), least, undefined)
+        has_ratings = self.threshold is not None and not is_one_class
+        if ratings.origin.are_events:
+            given = [
+                one for one in (top_threshold, self.threshold) if not isinstance(one, checks.Usual)
+            ]
+            top_threshold = given[0] if given else None
+        elif not has_ratings:
+            top_threshold = None
+
+        include_seen, lists = checks.flag("include_seen", self.include_seen), None
+        if (
+            self.top_n is not None
+            or include_seen
+            or not (has_ratings and all(map(estimates_ratings, algos.values())))
+        ):
+            top_n = (
+                USUAL_TOP_N if self.top_n is None else checks.whole_number("top_n", self.top_n, 1)
+            )
+            lists = ListRules(top_n, top_threshold, include_seen)
+        return Columns(has_ratings, lists, at_cutoff)
 
 
 @dataclass(frozen=True)
@@ -32,26 +75,8 @@ class Columns:
     """Which metrics a table holds."""
 
     has_ratings: bool  # or else only lists are judged
-    top_n: int | None
-    top_threshold: float | None
+    lists: ListRules | None
     at_cutoff: AtCutoff | None = None  # without it, there is no precision and recall of estimates
-
-    @classmethod
-    def choose(
-        cls,
-        algos: Algorithms,
-        has_ratings: bool,
-        top_n: Any,
-        top_threshold: Any,
-        at_cutoff: AtCutoff | None = None,
-    ) -> Columns:
-        """Lists are judged unasked where nothing else can be."""
-        checks.threshold("top_threshold", top_threshold)
-        if top_n is not None:
-            top_n = checks.whole_number("top_n", top_n, 1)
-        elif not (has_ratings and all(map(estimates_ratings, algos.values()))):
-            top_n = USUAL_TOP_N
-        return cls(has_ratings, top_n, top_threshold if has_ratings else None, at_cutoff)
 
     def _estimated(self, run: Run) -> Estimated | None:
         is_judged = self.has_ratings and estimates_ratings(run.algo)
@@ -64,7 +89,7 @@ class Columns:
         if estimated:
             row = {name: RATING_METRICS[name].overall(estimated) for name in names}
         seconds = run.test_seconds
-        listed = run.listed(self.top_n, self.top_threshold) if self.top_n else None
+        listed = self.lists and run.listed(self.lists)
         seconds = run.fit_seconds + (seconds if estimated else run.test_seconds)
         row["seconds"] = math.nan if isinstance(run.algo, Reference) else seconds
         if listed:
@@ -81,8 +106,8 @@ class Columns:
         columns |= dict.fromkeys(RATING_COLUMNS, math.nan)
         if estimated:
             columns |= {name: RATING_METRICS[name].by_user(estimated) for name in RATING_COLUMNS}
-        if self.top_n:
-            listed = run.listed(self.top_n, self.top_threshold)
+        if self.lists:
+            listed = run.listed(self.lists)
             for name, metric in LIST_METRICS.items():
                 if metric.per == "user":
                     values = np.full(len(fold.train.users) + 1, np.nan)  # -1 finds the last
@@ -94,11 +119,13 @@ class Columns:
 class Comparison:
     """The algorithms, the numbers of neighbours and the columns of one table."""
 
-    def __init__(self, algos: Algorithms, columns: Columns, ks: list[int] | None) -> None:
+    def __init__(
+        self, algos: Algorithms, columns: Columns, ks: list[int] | None, train: Ratings
+    ) -> None:
         self.columns, self.has_ks = columns, bool(ks)
         self.entrants = list(algos.items())
-        if columns.top_n:
-            self.entrants.append((MOST_POPULAR, Reference(most_popular)))
+        if columns.lists:
+            self.entrants += references_for(train, columns.lists.include_seen).items()
         self.fits = [
             (label, algo, variants) for label, algo in self.entrants for variants in _fits(algo, ks)
         ]
@@ -170,3 +197,24 @@ def parse_ks(ks: Any) -> list[Any] | None:
 def has_k(algo: Any) -> bool:
     """Whether the caller may set its number of neighbours."""
     return hasattr(algo, "k") and not isinstance(algo, KNNAuto)
+
+
+def compared(
+    algos: Algorithms,
+    data: Any,
+    cv: Any,
+    wanted: Wanted,
+    ks: Any,
+    views: list[str],
+    processes: Processes,
+) -> Comparison:
+    """Run the algorithms on the folds of `cv`. The first fold settles the columns."""
+    checks.algorithms("algos", algos)
+    ks, (folds, n_folds) = parse_ks(ks), folds_of(cv, data)
+    if (first := next(folds, None)) is None:
+        raise ValueError(NO_FOLDS)
+    comparison = Comparison(
+        algos, wanted.columns(algos, first.train, first.is_one_class), ks, first.train
+    )
+    comparison.run(chain([first], folds), n_folds, views, processes)
+    return comparison

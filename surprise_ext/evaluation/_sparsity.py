@@ -16,7 +16,15 @@ from .._data.dataset import ArrayDataset, ratings_of
 from .._judging.fold import Fold
 from ..datasets._load import as_dataset
 from ..model_selection.split import ShuffleSplit, folds_of
-from ._comparison import Algorithms, Columns, Comparison, has_k, parse_ks, several
+from ._comparison import (
+    USUAL_TOP_THRESHOLD,
+    Algorithms,
+    Comparison,
+    Wanted,
+    has_k,
+    parse_ks,
+    several,
+)
 
 # The levels at which Feng et al. tested the ratio measure.
 USUAL_SPARSITIES = (0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999)
@@ -80,7 +88,7 @@ def sweep(
     n_jobs: int | None = 1,
     verbose: bool = False,
     top_n: int | None = None,
-    top_threshold: float | None = 4,
+    top_threshold: float | None = USUAL_TOP_THRESHOLD,
 ) -> pd.DataFrame:
     """For each sparsity and seed: thin the data, split it 80/20, and score each algorithm.
 
@@ -112,12 +120,15 @@ def sweep(
     seeds, ks = several("seeds", seeds), parse_ks(ks)
     for seed in seeds:
         checks.whole_number("seed", seed, 0)
-    columns = Columns.choose(algos, not grid.ratings.all_equal, top_n, top_threshold)
+    is_one_class = grid.ratings.all_equal or grid.ratings.origin.are_events
+    columns = Wanted(top_n=top_n, top_threshold=top_threshold).columns(
+        algos, grid.ratings, is_one_class
+    )
 
     def fold(level: float, seed: int) -> Fold:
         return next(folds_of(ShuffleSplit(1, 0.2, random_state=seed), grid.thinned(level, seed))[0])
 
-    points, comparison = list(product(levels, seeds)), Comparison(algos, columns, ks)
+    points, comparison = list(product(levels, seeds)), Comparison(algos, columns, ks, grid.ratings)
     processes = Processes(n_jobs, "Sweeping", verbose, log=True)
     comparison.run((fold(*point) for point in points), len(points), ["fold"], processes)
     scores = {(name["algorithm"], name.get("k")): found for name, found in comparison.rows("fold")}

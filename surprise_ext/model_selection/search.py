@@ -25,6 +25,7 @@ class BaseSearchCV(stock.BaseSearchCV):
     """What both searches share. A subclass sets `param_combinations`, as in Surprise."""
 
     threshold: float | None = None
+    include_seen = False
 
     __repr__ = checks.call_repr
 
@@ -35,7 +36,9 @@ class BaseSearchCV(stock.BaseSearchCV):
                 "refit is not possible with data from load_from_folds, which has no whole to fit. "
                 "Give refit=False, and fit best_estimator yourself."
             )
-        metrics = WantedMetrics.parse(self.measures, self.threshold, self.return_train_measures)
+        metrics = WantedMetrics.parse(
+            self.measures, self.threshold, self.return_train_measures, self.include_seen
+        )
         larger = {name: larger_is_better(name) for name in metrics.names}
         settings = self.param_combinations
         if not len(settings):
@@ -139,11 +142,12 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
         joblib_verbose: int = 0,
         *,
         threshold: float | None = None,
+        include_seen: bool = False,
     ) -> None:
-        names = WantedMetrics.parse(measures, threshold, return_train_measures).names
+        names = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen).names
         running = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "joblib_verbose": joblib_verbose}
         super().__init__(algo_class, param_grid, names, cv, refit, return_train_measures, **running)
-        self.threshold = threshold
+        self.threshold, self.include_seen = threshold, include_seen
 
 
 class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
@@ -174,11 +178,12 @@ class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
         joblib_verbose: int = 0,
         *,
         threshold: float | None = None,
+        include_seen: bool = False,
     ) -> None:
-        names = WantedMetrics.parse(measures, threshold, return_train_measures).names
+        names = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen).names
         running = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "joblib_verbose": joblib_verbose}
         running |= {"refit": refit, "return_train_measures": return_train_measures}
         super().__init__(
             algo_class, param_distributions, n_iter, names, cv, random_state=random_state, **running
         )
-        self.threshold = threshold
+        self.threshold, self.include_seen = threshold, include_seen

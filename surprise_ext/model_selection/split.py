@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator
-from numbers import Integral
+from contextlib import suppress
+from datetime import timedelta
+from itertools import pairwise
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from surprise import Trainset
 from surprise.model_selection import split as stock
 from surprise.utils import get_rng
@@ -15,6 +20,8 @@ from surprise.utils import get_rng
 from .._core import checks
 from .._data.dataset import ratings_of
 from .._data.ratings import Ratings
+from .._data.repeats import one_per_pair
+from .._data.times import Times, are_dated, number_of, read_date, ticks_per_second
 from .._judging.fold import Fold
 from ..datasets._load import as_dataset
 
@@ -35,6 +42,7 @@ Places = Iterator[tuple[np.ndarray, np.ndarray]]
 
 class _Splitter:
     n_splits: int
+    _by_time = False  # then its places are those of single events, and else of whole pairs
 
     __repr__ = checks.call_repr
 
@@ -47,7 +55,7 @@ class _Splitter:
 
     def split(self, data: Any) -> Iterator[tuple[Trainset, list[Any]]]:
         """Each (trainset, testset) of a Dataset, a DataFrame or a sparse matrix."""
-        for fold in _folds_at(type(self)._places, self, as_dataset(data)):
+        for fold in _folds_at(type(self), self, as_dataset(data)):
             yield fold.trainset, fold.testset
 
 
@@ -157,27 +165,125 @@ class PredefinedKFold(stock.PredefinedKFold):
 
 
 class TimeSplit(_Splitter):
-    """The latest ratings are the testset, and the earlier ones the trainset.
+    """Hold out the latest ratings or events, and train on the earlier ones.
 
-    `test_size` is a share of all ratings, or a count. Each further split steps back by as much,
-    and leaves out what comes after its testset. A cut moves to the nearest change of time, so
-    equal times stay together.
+    This is the split that tells how a nightly job will do. Equal times always stay together.
+
+    Args:
+        test_size: What to hold out: a period such as "28D" or a timedelta, which is whatever is
+            later than the last time less that period; a share of all rows; or a count. A share or a
+            count moves to the nearest change of time.
+        n_splits: Each further split steps back by as much, and leaves out what comes after its
+            testset.
+        at: In place of both, hold out everything from this moment on: a date such as "2011-11-01",
+            or a number where the times are numbers.
+
+    Raises:
+        ValueError: For a bad argument; or from `split`, if there are no times, if a part would be
+            empty, or if a period meets times that are neither dates nor Unix times.
 
     >>> from surprise_ext.model_selection import TimeSplit
-    >>> [trainset.n_ratings for trainset, _ in TimeSplit(0.25, n_splits=2).split(ratings)]
-    [8, 5]
+    >>> log = ratings.assign(timestamp=pd.date_range("2024-03-01", periods=11))
+    >>> [len(testset) for _, testset in TimeSplit("3D", n_splits=2).split(log)]
+    [3, 3]
+    >>> next(TimeSplit(at="2024-03-11").split(log))[1]
+    [('eve', 'Heat', 4.0)]
     """
 
-    def __init__(self, test_size: float = 0.2, n_splits: int = 1) -> None:
-        self.test_size = _share_or_count("test_size", test_size)
-        self.n_splits = checks.whole_number("n_splits", n_splits, 1)
-        if self.test_size < 1 <= self.test_size * self.n_splits:
-            raise ValueError(
-                f"{n_splits} splits of test_size={test_size} leave no trainset. Lower either."
-            )
+    _by_time = True
+    at: Any = None
+
+    def __init__(
+        self, test_size: float | str | timedelta = 0.2, n_splits: int = 1, *, at: Any = None
+    ) -> None:
+        self.test_size: Any = test_size
+        self.n_splits, self.at = checks.whole_number("n_splits", n_splits, 1), at
+        if at is not None:
+            if (test_size, n_splits) != (0.2, 1):
+                raise ValueError(
+                    "at= makes one split at one moment. Leave out test_size and n_splits."
+                )
+            checks.number("at", at, -math.inf) if isinstance(at, Real) else read_date("at", at)
+        elif self._period() is None:
+            size = _share_or_count("test_size", test_size)
+            if size < 1 <= size * self.n_splits:
+                raise ValueError(
+                    f"{n_splits} splits of test_size={test_size} leave no trainset. Lower either."
+                )
+
+    def _period(self) -> pd.Timedelta | None:
+        if not isinstance(self.test_size, str | timedelta | np.timedelta64):
+            return None
+        with suppress(ValueError):
+            # Without a unit it would count nanoseconds, and "3m" would be minutes and no months.
+            if not re.search(r"^[\d\s.]*$|\d\s*[mM]\s*$", str(self.test_size)):
+                period = pd.Timedelta(self.test_size)
+                if period > pd.Timedelta(0):
+                    return period
+        raise ValueError(
+            f"test_size={checks.shown(self.test_size)} is not valid: give a period in weeks, days "
+            "or hours, such as '4W', '28D' or '12h'; or a share or a count, as a number."
+        )
 
     def _places(self, ratings: Ratings) -> Places:
-        times, n = ratings.times_for("TimeSplit"), len(ratings)
+        times, left = ratings.times_for("TimeSplit"), np.ones(len(ratings), bool)
+        assert ratings.stamps is not None
+        if self.at is not None:
+            earlier_parts = self._before_moment(times, ratings.stamps)
+        elif (period := self._period()) is not None:
+            earlier_parts = self._before_periods(times, ratings.stamps, period)
+        else:
+            earlier_parts = self._before_counts(times)
+        for earlier in earlier_parts:
+            yield np.flatnonzero(earlier), np.flatnonzero(left & ~earlier)
+            left = earlier
+
+    def _before_moment(self, times: np.ndarray, stamps: Times) -> list[np.ndarray]:
+        """Return a mask of the training part, in a list."""
+        moments = stamps.moments()
+        if are_dated(moments) and isinstance(self.at, Real):
+            raise ValueError(
+                f"at={self.at} is a number, and these times are dates. Give one such as "
+                "'2024-03-01'."
+            )
+        earlier = times < number_of("at", self.at, stamps)
+        if earlier.all() or not earlier.any():
+            raise ValueError(
+                f"at={checks.shown(self.at)} leaves nothing "
+                f"{'after' if earlier.all() else 'before'} it. The times run from {moments.min()} "
+                f"to {moments.max()}; give a moment between."
+            )
+        return [earlier]
+
+    def _before_periods(
+        self, times: np.ndarray, stamps: Times, period: pd.Timedelta
+    ) -> list[np.ndarray]:
+        """Return a mask of each training part."""
+        if (ticks := ticks_per_second(stamps.moments())) is None:
+            raise ValueError(
+                f"The period {checks.shown(self.test_size)} needs dates or Unix times, and these "
+                f"times are plain numbers, up to {times.max():g}. Give a share or a count, or load "
+                f"them with {checks.argument('time_format')}."
+            )
+        ages, length = times.max() - times, period.total_seconds() * ticks
+        if self.n_splits * length > ages.max():
+            raise ValueError(
+                f"The times span {ages.max() / ticks / 86400:,.1f} days, so {self.n_splits} "
+                f"period(s) of {checks.shown(self.test_size)} leave nothing to train on. Give a "
+                "shorter period" + (", or fewer splits." if self.n_splits > 1 else ".")
+            )
+        parts = [ages >= step * length for step in range(1, self.n_splits + 1)]
+        for step, (later, earlier) in enumerate(pairwise(parts), 2):
+            if later.sum() == earlier.sum():
+                raise ValueError(
+                    f"Nothing happened in period {step} from the end, of "
+                    f"{checks.shown(self.test_size)}. Give a longer period, or fewer splits."
+                )
+        return parts
+
+    def _before_counts(self, times: np.ndarray) -> list[np.ndarray]:
+        """Return a mask of each training part."""
+        n = len(times)
         distinct, counts = np.unique(times, return_counts=True)
         n_before = np.cumsum(counts) - counts
         size = self.test_size if self.test_size >= 1 else self.test_size * n
@@ -190,11 +296,7 @@ class TimeSplit(_Splitter):
                 )
             wanted = n - math.ceil(step * size - 1e-9)
             cuts.append(1 + int(np.abs(n_before[1 : cuts[-1]] - wanted).argmin()))
-        left = np.ones(n, bool)
-        for cut in cuts[1:]:
-            earlier = times < distinct[cut]
-            yield np.flatnonzero(earlier), np.flatnonzero(left & ~earlier)
-            left = earlier
+        return [times < distinct[cut] for cut in cuts[1:]]
 
 
 class LeaveLastOut(_Splitter):
@@ -206,6 +308,8 @@ class LeaveLastOut(_Splitter):
     >>> next(LeaveLastOut().split(ratings))[1][0]
     ('ann', 'Up', 3.0)
     """
+
+    _by_time = True
 
     def __init__(self, n: float = 1) -> None:
         self.n, self.n_splits = _share_or_count("n", n), 1
@@ -289,17 +393,26 @@ def folds_of(cv: Any, data: Any) -> tuple[Iterator[Fold], int | None]:
     is_known = split in (*_OURS_FOR, _Splitter.split)
     n_folds = cv.get_n_folds() if is_known else getattr(cv, "n_splits", None)
     if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
-        return _folds_at(ours._places, cv, data), n_folds
+        return _folds_at(ours, cv, data), n_folds
     return (Fold(trainset, list(testset)) for trainset, testset in cv.split(data)), n_folds
 
 
-def _folds_at(places: Any, cv: Any, data: Any) -> Iterator[Fold]:
+def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
+    """Yield the folds of a splitter with the settings of `cv`. Repeats are merged in each part."""
     ratings = ratings_of(data)
+    if splitter._by_time:
+        ratings = ratings.unmerged
+        if ratings.origin.lost_repeats:
+            checks.warn(
+                "Repeated pairs were merged when these ratings were loaded, so a split by time "
+                "moves each whole pair to its latest time, and judges a repeat as a discovery. "
+                "load_events (--events) keeps every event."
+            )
     builders = data.construct_trainset, data.construct_testset
     is_plain = all(getattr(build, "__module__", None) in _OWN_MODULES for build in builders)
-    for train, test in places(cv, ratings):
+    for train, test in splitter._places(cv, ratings):
         if is_plain:
-            yield Fold(ratings.take(train), ratings.take(test))
+            yield Fold(one_per_pair(ratings.take(train)), one_per_pair(ratings.take(test)))
         else:
             rows = ([data.raw_ratings[place] for place in part.tolist()] for part in (train, test))
             yield Fold(*(build(part) for build, part in zip(builders, rows, strict=True)))

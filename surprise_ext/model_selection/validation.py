@@ -15,7 +15,7 @@ from .._core import checks
 from .._core.parallel import Processes, runs_here
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, Metric
-from .._judging.runs import Job, Run, estimates_ratings, run_all
+from .._judging.runs import Job, ListRules, Run, estimates_ratings, run_all
 from .split import folds_of
 
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
@@ -43,9 +43,12 @@ class WantedMetrics:
     names: tuple[str, ...]
     threshold: float | None
     on_trainset: bool
+    include_seen: bool
 
     @classmethod
-    def parse(cls, names: Iterable[str], threshold: Any, on_trainset: bool) -> WantedMetrics:
+    def parse(
+        cls, names: Iterable[str], threshold: Any, on_trainset: bool, include_seen: Any
+    ) -> WantedMetrics:
         checks.threshold("threshold", threshold)
         lowered = tuple(str(name).lower() for name in checks.listed("measures", names))
         for name in lowered:
@@ -56,7 +59,7 @@ class WantedMetrics:
                     f"{checks.shown(name)} is no measure.{checks.did_you_mean(name, known)} Give "
                     f"'rmse', 'mse', 'mae' or 'fcp', or one for lists, at any cutoff: {FOR_LISTS}."
                 )
-        return cls(lowered, threshold, bool(on_trainset))
+        return cls(lowered, threshold, bool(on_trainset), checks.flag("include_seen", include_seen))
 
     def of(self, run: Run) -> Scores:
         test = {name: self._value(run, name) for name in self.names}
@@ -68,9 +71,8 @@ class WantedMetrics:
 
     def _value(self, run: Run, name: str) -> float:
         if cutoff := _cutoff(name):
-            return _metric(name).overall(
-                run.listed(cutoff, self.threshold, max(map(_cutoff, self.names)))
-            )
+            rules = ListRules(max(map(_cutoff, self.names)), self.threshold, self.include_seen)
+            return _metric(name).overall(run.listed(rules, cutoff))
         if name in OF_RATINGS:
             return _metric(name).overall(run.estimated)
         return getattr(accuracy, name)(run.predictions, verbose=0)
@@ -84,6 +86,7 @@ class WantedMetrics:
                 cause = (
                     "This model's scores are no ratings" if is_no_rater else "All ratings are equal"
                 )
+                cause = "These are events and no ratings" if fold.train.origin.are_events else cause
                 checks.warn(
                     f"{cause}, so {' and '.join(of_ratings)} cannot tell a good model from a bad "
                     f"one. Give measures for lists: {FOR_LISTS}."
@@ -121,6 +124,7 @@ def cross_validate(
     verbose: bool = False,
     *,
     threshold: float | None = None,
+    include_seen: bool = False,
 ) -> dict[str, Any]:
     """Fit and score any algorithm on each fold, with Surprise's arguments and result.
 
@@ -134,7 +138,7 @@ def cross_validate(
     >>> print(cross_validate(model, ratings, ["hit@1"], cv=LeaveLastOut())["test_hit@1"])
     [0.2]
     """
-    metrics = WantedMetrics.parse(measures, threshold, return_train_measures)
+    metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
     folds, n_folds = folds_of(cv, data)
     is_alone = runs_here(n_jobs)  # or else threads might share the algorithm
     jobs = (
@@ -162,6 +166,7 @@ def fit_and_score(
     return_train_measures: bool = False,
     *,
     threshold: float | None = None,
+    include_seen: bool = False,
 ) -> Scores:
     """One fold's (test measures, train measures, fit time, test time).
 
@@ -169,7 +174,7 @@ def fit_and_score(
     >>> list(fit_and_score(model, model.trainset, [("ann", "Jaws", 4)], ["mae"])[0])
     ['mae']
     """
-    metrics = WantedMetrics.parse(measures, threshold, return_train_measures)
+    metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
     return Job(algo, Fold(trainset, list(testset))).run(metrics.of)[0]
 
 

@@ -47,7 +47,7 @@ class LinearScorer:
         """`solved` is the regressions' W, with a row for each i."""
         counts, trends = np.maximum(liked.item_counts, 1.0), np.ones(len(liked.items))
         if settings.trend:
-            recent = recent_counts(liked.inner_items, liked.times_for("trend"), len(counts))
+            recent = recent_counts(liked)
             trends = ((10 * recent + 5) / (liked.item_counts + 5)) ** settings.trend
         powers = counts**settings.popularity
         weights = solved.values * (trends * powers)[solved.indices] / solved.spread(powers)

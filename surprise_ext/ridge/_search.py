@@ -13,7 +13,7 @@ from .._core.parallel import Workers, progress_bar
 from .._core.rows import Rows
 from .._judging.fold import Fold
 from .._judging.metrics import Listed
-from .._judging.runs import request_for
+from .._judging.runs import ListRules, request_for
 from .._judging.tuning import trials_table, walk
 from ._regressions import Gram
 from ._scorer import LinearScorer
@@ -61,7 +61,7 @@ class Validation:
         scorer = LinearScorer(
             self.liked, self.least, self._weights(settings, solve), vectors, settings
         )
-        lists = scorer.best(request_for(self.train, self.relevant, CUTOFF), workers)
+        lists = scorer.best(request_for(self.train, self.relevant, ListRules(CUTOFF)), workers)
         return Listed(lists, CUTOFF, self.relevant, self.train).ndcg()
 
 

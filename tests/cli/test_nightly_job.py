@@ -33,6 +33,7 @@ def test_train_validates_by_time_and_prints_the_quality_beside_most_popular(run)
         "algorithm",
         "KNNRidge",
         "most_popular",
+        "lately_popular",
     ]
     assert "top_ndcg" in out and "the latest fifth" in err and "half_life=" in err
     expected = KNNRidge(cv=TimeSplit(), random_state=0).fit(load_ratings("events.csv"))

@@ -4,10 +4,14 @@ import bz2
 import gzip
 import lzma
 import sys
+import tarfile
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 import scipy.sparse
 
@@ -143,7 +147,10 @@ REFUSED = {
     "20200131 is a date": (lines("{0},{1},20200131"), {}),
     "count of users, items": (f"8 29 {len(ROWS)}\n" + lines("{0} {1} {2}"), {}),
     "may be a header or a rating": ("0,1,2\n1,1,3\n2,1,4\n", {}),
-    "'21:' has 1 field": ("21:\n1,4,2005-09-06\n2,5,2005-09-06\n22:\n1,3,2005-09-06\n", {}),
+    "'21:', looks like an item whose ratings follow": (
+        "21:\n1,4,2005-09-06\n2,5,2005-09-06\n22:\n1,3,2005-09-06\n",
+        {},
+    ),
     "@RELATION": ("@RELATION r\n@ATTRIBUTE user NUMERIC\n@DATA\n" + lines("{0},{1},{2}"), {}),
     "both ways": ('a\t"p\t4\nb\t"q ""r"""\t3\nc\ts\t3\n', {}),
     "longer than the limit": (f'a,"{"x" * 131_072}",4\n', {}),
@@ -253,3 +260,131 @@ def test_a_frames_ids_keep_their_type_and_a_dict_names_its_columns():
 def test_a_matrix_has_row_and_column_numbers_as_ids():
     matrix = scipy.sparse.coo_array((FRAME.rating, (NUMBERED.user, NUMBERED.item)))
     assert triples(load_ratings(matrix)) == list(NUMBERED.itertuples(index=False, name=None))
+
+
+def test_a_mistyped_name_is_shown_beside_the_header(load):
+    with pytest.raises(ValueError, match=r"has 'strs'.*\['who', 'what', 'stars'\]"):
+        load("who,what,stars\nc1,tea,4\nc2,jam,5\n", columns=("who", "what", "strs"))
+
+
+@pytest.mark.filterwarnings("ignore:1 rating")
+@pytest.mark.parametrize("form", ["coo", "csr"])
+@pytest.mark.parametrize(("duplicates", "rating"), [("mean", 110), ("last", 120), ("sum", 220)])
+def test_a_matrixs_repeats_are_merged_as_in_a_file(form, duplicates, rating):
+    values = np.array([100, 120], "int8")
+    matrix = scipy.sparse.coo_array((values, ([0, 0], [1, 1])))
+    if form == "csr":
+        matrix = scipy.sparse.csr_array((values, [1, 1], [0, 2]))
+    assert triples(load_ratings(matrix, duplicates=duplicates)) == [(0, 1, rating)]
+    assert matrix.data.tolist() == [100, 120]
+
+
+@pytest.mark.parametrize("form", ["bsr", "dia", "csc", "lil", "dok"])
+def test_a_matrixs_padding_is_no_rating(form):
+    matrix = scipy.sparse.csr_array([[5, 0], [0, 3]])
+    matrix = matrix.tobsr((2, 2)) if form == "bsr" else matrix.asformat(form)
+    assert triples(load_ratings(matrix)) == [(0, 0, 5), (1, 1, 3)]
+
+
+def test_a_wide_frames_ids_and_falses_are_no_ratings():
+    frame = pd.DataFrame({"id": [101, 102], "tea": [4, None], "jam": [2, 5]})
+    assert triples(load_ratings(frame, **WIDELY)) == [
+        (101, "tea", 4),
+        (101, "jam", 2),
+        (102, "jam", 5),
+    ]
+    with pytest.raises(ValueError, match=r"set_index\('respondent'\)"):
+        load_ratings(frame.rename(columns={"id": "respondent"}), **WIDELY)
+    marks = pd.DataFrame({"tea": [True, False], "jam": [False, True]}, ["c1", "c2"])
+    for missing in (None, 0):
+        assert triples(load_ratings(marks, missing=missing, **WIDELY)) == [
+            ("c1", "tea", 1),
+            ("c2", "jam", 1),
+        ]
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.jsonl"])
+def test_decimal_is_for_text_and_not_for_numbers(load, name):
+    frame = pd.DataFrame({"user": "c1", "item": list("pqr"), "rating": [4.125, 4.5, "3,5"]})
+    content = frame.to_excel if name == "a.xlsx" else frame.to_json(orient="records", lines=True)
+    assert [row[2] for row in triples(load(content, name, decimal=","))] == [4.125, 4.5, 3.5]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("real", "4,5"), ("real", "4x"), ("real", "4 7"), ("integer", "4.5")]
+)
+def test_a_matrix_market_value_is_read_whole(load, kind, value):
+    with pytest.raises(ValueError, match=f"line 3: '1 1 {value}'"):
+        load(
+            f"%%MatrixMarket matrix coordinate {kind} general\n2 2 2\n1 1 {value}\n2 2 3\n", "a.mtx"
+        )
+
+
+def test_json_lines_with_nan_or_a_late_key(load):
+    with pytest.raises(ValueError, match="line 2: the user id is empty"):
+        load('{"user":"c1","item":"tea"}\n{"user":NaN,"item":"jam"}\n', "a.jsonl")
+    content = "".join(f'{{"user":"c{n}","item":"tea"}}\n' for n in range(2000))
+    content += '{"user":"c1","item":"jam","rating":5}\n'
+    for columns in (None, ("user", "item", "rating")):
+        with pytest.raises(ValueError, match="line 1: the rating is empty"):
+            load(content, "a.jsonl", columns=columns)
+    with pytest.raises(ValueError, match="'stars', which no line has"):
+        load(content, "a.jsonl", columns=("user", "item", "stars"))
+
+
+def test_lists_with_two_separators_or_with_counts(load):
+    with pytest.raises(ValueError, match="'tea jam' may be one item or several"):
+        load("c1\ttea jam\nc2\tjam oat fig\n", layout="lists")
+    assert len(triples(load("c1\ttea jam\nc2\tjam oat fig\n", layout="lists", sep=" "))) == 5
+    with pytest.warns(UserWarning, match="number of items"):
+        data = load("2 11 12\n2 11 13\n1 12\n", layout="lists")
+    assert [row[0] for row in triples(data)] == list("11223")
+
+
+def with_users(users):
+    return lambda path: pyarrow.parquet.write_table(
+        pa.table({"user": users, "item": ["p", "q"]}), path
+    )
+
+
+def test_parquet_ids_of_other_types(load):
+    for users in ([b"7", b"8"], [Decimal("7.00"), Decimal("8.00")]):
+        assert [row[0] for row in triples(load(with_users(users), "a.parquet"))] == ["7", "8"]
+    for users, cause in [([["c1"], ["c2"]], "holds lists"), ([b"\xff", b"8"], "binary")]:
+        with pytest.raises(ValueError, match=cause):
+            load(with_users(users), "a.parquet")
+
+
+def test_a_parquet_folder_and_archives_from_macos(load, tmp_path):
+    def folder(path):
+        path.mkdir()
+        FRAME[:9].to_parquet(path / "part-0.parquet", index=False)
+        FRAME[9:].to_parquet(path / "part-1.parquet", index=False)
+        (path / "_SUCCESS").touch()
+
+    def from_macos(path):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("r.csv", CSV)
+            archive.writestr("__MACOSX/._r.csv", b"\0\5")
+
+    def on_tape(path):
+        (tmp_path / "r.csv").write_text(CSV)
+        with tarfile.open(path, "w:gz") as archive:
+            archive.add(tmp_path / "r.csv", "r.csv")
+
+    for content, name in [
+        (folder, "ev.parquet"),
+        (from_macos, "r.csv.zip"),
+        (on_tape, "r.csv.tar.gz"),
+    ]:
+        assert triples(load(content, name)) == ROWS
+
+
+def test_an_arrow_table_is_read():
+    assert triples(load_ratings(pa.Table.from_pandas(FRAME))) == ROWS
+
+
+@pytest.mark.parametrize("arguments", [{"rating_scale": (1, 11)}, {"columns": (0, 1, 2)}])
+def test_an_argument_switches_off_the_guess_of_a_count(arguments):
+    frame = pd.DataFrame({"user": range(12), "item": "tea", "plays": [11] + [1] * 11})
+    assert len(triples(load_ratings(frame, **arguments))) == 12

@@ -1,0 +1,146 @@
+"""train as a nightly job: its notes, its guard, and what it reuses."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from surprise import dump
+
+from helpers import random_log
+from surprise_ext import load_ratings
+
+KNN = "--algo KNNBasic --output m"
+
+
+def write(text):
+    Path("f.csv").write_text(text.replace(" ", "\n"))
+
+
+def test_the_guard_keeps_last_nights_model_from_a_broken_export(run):
+    log = random_log(3000, 150, 60)
+    log.to_csv("good.csv", index=False)
+    log.assign(user=np.random.default_rng(0).permutation(log.user)).to_csv(
+        "shuffled.csv", index=False
+    )
+    log[:3].to_csv("short.csv", index=False)
+    assert run(f"train good.csv --events --require-gain {KNN}")[0] == 0
+    saved = Path("m").read_bytes()
+    for name, cause in [("shuffled", "two standard errors"), ("short", "cannot be measured")]:
+        status, _, err = run(f"train {name}.csv --events --require-gain {KNN}")
+        assert status == 1 and cause in err.splitlines()[-1] and Path("m").read_bytes() == saved
+
+
+def test_a_repeat_is_no_discovery_and_a_winning_reference_is_named(run):
+    pairs = "c1,tea c1,jam c2,tea c2,jam c3,tea c3,jam c4,oat c4,fig c5,oat c5,fig "
+    pairs += "c6,tea c6,jam c1,jam c2,jam c3,oat"
+    write("user,item,time " + " ".join(f"{pair},{n}" for n, pair in enumerate(pairs.split())))
+    _, out, err = run("train f.csv --duplicates last --output m")
+    assert out.splitlines()[1].split()[3] == "0.0000" and "A reference row wins" in err
+
+
+@pytest.mark.parametrize("algo", ["KNNRidge", "KNNAuto", "KNNWithMeans"])
+def test_settings_are_reused_without_a_search(run, algo):
+    run(f"train r.csv --algo {algo} --output m")
+    status, _, err = run("train r.csv --settings-from m --output m")
+    run(f"train r.csv --algo {algo} --output again")
+    reused, searched = dump.load("m")[1], dump.load("again")[1]
+    assert status == 0 and "earlier search" in err and len(getattr(reused, "trials_", [])) == 0
+    assert reused.recommend_all(score="rating").equals(searched.recommend_all(score="rating"))
+
+
+def test_two_times_are_too_few_to_tune_by(run):
+    write("user,item,date c1,tea,2024-03-01 c2,tea,2024-03-01 c2,jam,2024-03-01 c1,jam,2024-03-02")
+    status, _, err = run("train f.csv --output m")
+    assert status == 0 and "too few" in err and dump.load("m")[1].best_params_["trend"] == 0
+
+
+@pytest.mark.parametrize("columns", ["user=who,item=what,time=when", "who,what,,when"])
+def test_roles_can_be_named(run, columns):
+    random_log().drop_duplicates(["user", "item"]).set_axis(["who", "what", "when"], axis=1).to_csv(
+        "f.csv"
+    )
+    assert "the latest fifth" in run(f"train f.csv --columns {columns} {KNN}")[2]
+    assert "'when' holds dates" in run(f"train f.csv --columns who,what {KNN}")[2]
+    assert "time=.." in run(f"train f.csv --columns who,what,when {KNN}")[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("user,item,rating c1,tea,1 c1,jam,-1 c2,tea,1 c2,jam,0 c3,tea,1", ""),
+        ("user,item,quantity c1,tea,1 c1,jam,1 c1,jam,-1 c3,tea,1", "--duplicates sum"),
+    ],
+)
+def test_dislikes_and_returns_are_noted_or_left_out(run, text, flags):
+    write(text)
+    assert "count as likes" in run(f"train f.csv {flags} --output m")[2]
+    assert "count as likes" not in run(f"train f.csv {flags} --threshold 1 --output m")[2]
+    assert "jam" not in run("recommend --model m --user c3")[1]
+
+
+def test_every_command_reads_events_with_weights(run):
+    random_log().assign(event=["view", "view", "add to cart"] * 300).to_csv("f.csv", index=False)
+    for line in [
+        "compare --measures jaccard --period 7D --include-seen",
+        "sparsity --measures jaccard --sparsities 0",
+        "recommend --user u1",
+        "similar --item i1",
+    ]:
+        status, _, err = run(f"{line} f.csv --events --weights", "view=0,add to cart=2")
+        assert status == 0 and "300 events" in err
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--events --period 90D", "shorter period"),
+        ("--events --period soon", "such as '4W'"),
+        ("--events --period 7D --split last", "Leave out --split"),
+        ("--events --weights view=1", "no value for the kind 'buy'"),
+        ("--events --weights view", "a=x,b=y"),
+        ("--events --duplicates sum", "Leave out --duplicates"),
+        ("--weights view=1", "Give --events"),
+    ],
+)
+def test_a_mistake_writes_no_model(run, flags, cause):
+    log = random_log()
+    (log.assign(event="buy") if "weights" in flags else log).to_csv("f.csv", index=False)
+    status, out, err = run(f"train f.csv {flags} --output m")
+    assert status != 0 and out == "" and cause in err and not os.path.exists("m")
+
+
+@pytest.mark.parametrize("command", ["recommend", "similar"])
+def test_an_empty_file_of_candidates_keeps_the_earlier_lists(run, command):
+    Path("empty.txt").write_text("\n")
+    Path("o.csv").write_text("last night")
+    status, _, err = run(f"{command} r.csv --all --candidates empty.txt --output o.csv")
+    assert status == 1 and "empty.txt is empty" in err and Path("o.csv").read_text() == "last night"
+
+
+def test_a_file_has_the_format_of_its_suffix(run):
+    run("recommend r.csv --all --output o.csv")
+    for name in ("o.pq", "o.json", "o.ndjson.gz"):
+        run(f"recommend r.csv --all --output {name}")
+        assert len(load_ratings(name).raw_ratings) == len(pd.read_csv("o.csv"))
+    assert run("recommend r.csv --all --output o.xlsx")[0] == 1 and not os.path.exists("o.xlsx")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_sigterm_while_writing_leaves_no_draft():
+    script = """
+import os, signal, sys, pandas
+from surprise_ext.cli import main
+def to_csv(frame, path, **_):
+    open(path, "w").close()
+    os.kill(os.getpid(), signal.SIGTERM)
+pandas.DataFrame.to_csv = to_csv
+sys.exit(main("recommend r.csv --all --output o.csv".split()))
+"""
+    before = set(os.listdir())
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert done.returncode == 128 + signal.SIGTERM and set(os.listdir()) == before
