@@ -34,6 +34,20 @@ FILES = RATED | {
     "retailrocket": "retailrocket/views.csv",
     "gowalla": "gowalla/train.csv",
     "gowalla-test": "gowalla/test.csv",
+    "yelp2018": "yelp2018/train.csv.gz",
+    "yelp2018-test": "yelp2018/test.csv.gz",
+    "amazon-beauty": "amazon-beauty/sequences.csv.gz",
+    "amazon-beauty-features": "amazon-beauty/attributes.csv.gz",
+    "amazon-sports": "amazon-sports/sequences.csv.gz",
+    "amazon-sports-features": "amazon-sports/attributes.csv.gz",
+    "ml-1m-ordered": "ml-1m-ordered/sequences.csv.gz",
+    "online-retail": "online-retail/transactions.csv.gz",
+    "deskdrop": "deskdrop/events.csv.gz",
+    "tafeng": "tafeng/baskets.csv.gz",
+    "diginetica": "diginetica/train.csv.gz",
+    "diginetica-test": "diginetica/test.csv.gz",
+    "citeulike": "citeulike-a/interactions.csv.gz",
+    "citeulike-features": "citeulike-a/item_tags.csv.gz",
 }
 THREAD_VARIABLES = ["OMP", "OPENBLAS", "MKL", "RAYON", "LK"]
 

@@ -29,19 +29,13 @@ def knn(name, user_based=False, cls=KNNBasic):
     return cls(sim_options={"name": name, "user_based": user_based}, verbose=False)
 
 
-def ones_of(trainset):
-    ones = peers.matrix(trainset).astype(np.float32)
-    ones.data[:] = 1
-    return ones
-
-
 def one_class(data):
     rows = [(user, item, stamp) for user, item, _, stamp in data.raw_ratings]
     return load_ratings(pd.DataFrame(rows, columns=["user", "item", "time"]).dropna(axis=1))
 
 
 def peer_ndcg(peer, sides, settings):
-    lists = peer(ones_of(sides[0]), 10, *settings)
+    lists = peer(peers.ones_of(sides[0]), 10, *settings)
     return evaluate_ranking(peers.as_algorithm(sides[0], lists), sides[1], 10, None)["ndcg"]
 
 
@@ -101,7 +95,7 @@ def time_splits(folder):
 def on_gowalla(folder, label):
     trainset = load(folder, "gowalla").build_full_trainset()
     if label == "implicit ALS":
-        ones, found = ones_of(trainset), []
+        ones, found = peers.ones_of(trainset), []
         elapsed = seconds(lambda: found.append(peers.implicit_als(ones, 20, 256, 30, 30)))
         model = peers.as_algorithm(trainset, found[0])
     else:

@@ -94,9 +94,10 @@ def myfm_estimates(trainset, testset, seed):
 # Each of these takes a users by items matrix of ones, and gives every user's n best items.
 
 
-def implicit_lists(model, ones, n):
+def implicit_lists(model, ones, n, include_seen=False):
     model.fit(ones, show_progress=False)
-    return model.recommend(np.arange(ones.shape[0]), ones, N=n)[0]
+    users = np.arange(ones.shape[0])
+    return model.recommend(users, ones, N=n, filter_already_liked_items=not include_seen)[0]
 
 
 def implicit_cosine(ones, n=10):
@@ -106,20 +107,23 @@ def implicit_cosine(ones, n=10):
     return implicit_lists(model, ones.astype(np.float64), n)
 
 
-def implicit_bm25(ones, n, k, k1, b):
+def implicit_bm25(ones, n, k, k1, b, include_seen=False):
     from implicit.nearest_neighbours import BM25Recommender
 
-    return implicit_lists(BM25Recommender(k, k1, b, threads()), ones.astype(np.float64), n)
+    return implicit_lists(
+        BM25Recommender(k, k1, b, threads()), ones.astype(np.float64), n, include_seen
+    )
 
 
-def implicit_als(ones, n, factors, reg, alpha):
+def implicit_als(ones, n, factors, reg, alpha, include_seen=False):
     from implicit.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):  # as its manual asks
         model = AlternatingLeastSquares(factors, reg, alpha, num_threads=threads(), random_state=0)
         model.fit(ones, show_progress=False)
-    return model.recommend(np.arange(ones.shape[0]), ones, N=n)[0]
+    users = np.arange(ones.shape[0])
+    return model.recommend(users, ones, N=n, filter_already_liked_items=not include_seen)[0]
 
 
 def ease(ones, n, reg):
@@ -144,5 +148,11 @@ def as_algorithm(trainset, lists):
 
 def with_lists(trainset, rows):
     return SimpleNamespace(
-        trainset=trainset, recommend_all=lambda n, users: rows[rows.user.isin(users)]
+        trainset=trainset, recommend_all=lambda n, users, **_: rows[rows.user.isin(users)]
     )
+
+
+def ones_of(trainset):
+    ones = matrix(trainset).astype(np.float32)
+    ones.data[:] = 1
+    return ones

@@ -15,10 +15,11 @@ from surprise.utils import get_rng
 from ._core.neighbors import Estimator
 from ._core.parallel import Workers, progress_bar
 from ._data.ratings import LARGEST_RATING, Ratings
+from ._data.trainset import ArrayTrainset
 from ._judging.fold import Fold
 from ._judging.tuning import FEWEST_RATINGS, affordable_sides, random_folds, trials_table, walk
 from ._measures.options import parse_sim_options
-from ._model.adapter import read_training_data
+from ._model.adapter import NO_FEATURES, read_training_data
 from ._model.fitted import KNNFit
 from ._model.lists import JACCARD_K
 from ._neighbors.estimates import Predictor, Voting
@@ -187,6 +188,13 @@ class KNNAuto(KNNBaseline):
         tuned._fitted = replace(tuned._new_fit(trainset, ratings), trials=trials)
         self.__dict__.update(vars(tuned))
         return self
+
+    def _update(self, ratings: Ratings, features: Any) -> None:
+        if features is not None:
+            raise ValueError(NO_FEATURES)
+        self._fitted = replace(
+            self._new_fit(ArrayTrainset(ratings), ratings), trials=self._fit.trials
+        )
 
     @property
     def trials_(self) -> pd.DataFrame:

@@ -152,7 +152,7 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
         own = fit.switch(fit.get("bu"), fit.get("bi"))
         biases = [values.get("bx", own[0]), values.get("by", own[1]), *own]
         if new_users:
-            bias = new_biases(new_users, mean, fit.get("bi"), self.bsl_options)
+            bias = new_biases(new_users, mean, fit.get("bi"), fit.bsl_options)
             for place in (0, 2) if fit.user_based else (1, 3):
                 biases[place] = np.append(biases[place] if fit.user_based else [], bias)
         return Estimator(yr, fit.user_based, mean, *biases)

@@ -1,4 +1,6 @@
-"""The inner loops of Surprise's two baseline methods, with its order of operations."""
+"""The inner loops of biases: Surprise's two methods in its order of operations, and in time."""
+
+from libc.math cimport exp, fabs
 
 from surprise_ext._core.rows cimport Rows
 
@@ -38,3 +40,29 @@ def sgd_epoch(
                 error = ur.value[p] - ((mean + bu[u]) + bi[i])
                 bu[u] += rate * (error - reg * bu[u])
                 bi[i] += rate * (error - reg * bi[i])
+
+
+def sums_near_in_time(Rows times not None, residuals, rows, moments, double tau):
+    """For each query, the sums of w * residual and of w over one row, where w = exp(-gap / tau).
+
+    `times` has each rating's time as its value. A query is a row, or -1 for none, and a moment.
+    """
+    cdef Py_ssize_t q, p, n = len(rows)
+    cdef const double[::1] residual = np.ascontiguousarray(residuals, np.float64)
+    cdef const double[::1] moment = np.ascontiguousarray(moments, np.float64).reshape(n)
+    cdef const int[::1] row = np.ascontiguousarray(rows, np.intc)
+    if residual.shape[0] != times.value.shape[0] or np.max(rows, initial=-1) >= times.n_rows:
+        raise ValueError("There must be one residual for each time, and a row for each query.")
+    cdef double[::1] weighted = np.zeros(n), total = np.zeros(n)
+    cdef double steps, weight, rate = 1 / tau
+    with nogil:
+        for q in range(n):
+            if row[q] < 0:
+                continue
+            for p in range(times.start[row[q]], times.start[row[q] + 1]):
+                steps = fabs(times.value[p] - moment[q]) * rate
+                if steps < 40:  # beyond, w is under 1e-17
+                    weight = exp(-steps) if steps else 1
+                    weighted[q] += weight * residual[p]
+                    total[q] += weight
+    return np.asarray(weighted), np.asarray(total)

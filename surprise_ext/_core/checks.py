@@ -84,12 +84,25 @@ def scale(name: str, value: Any) -> tuple[float, float]:
 
 
 def listed(name: str, values: Any) -> list[Any]:
-    """A collection as a list. One text would otherwise be read letter by letter."""
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    """Return a collection, or a frame's only column, as a list of plain values."""
+    if isinstance(values, str | bytes) or (
+        not isinstance(values, Iterable) and not hasattr(values, "columns")
+    ):
         raise TypeError(
             f"{name}={shown(values)} is not valid: give a list, such as [{shown(values)}]."
         )
-    return values.tolist() if hasattr(values, "tolist") else list(values)
+    if hasattr(values, "columns"):  # its iteration would give names or columns, and not values
+        frame = values.to_pandas() if hasattr(values, "to_pandas") else values
+        if frame.shape[1] != 1:
+            raise ValueError(
+                f"{name} is a frame with the columns {shown(list(frame.columns))}. Give one of "
+                "them."
+            )
+        values = frame.iloc[:, 0]
+    for method in ("tolist", "to_pylist"):
+        if hasattr(values, method):
+            return getattr(values, method)()
+    return list(values)
 
 
 def threshold(name: str, value: Any) -> float:

@@ -36,9 +36,13 @@ def _room_in_groups() -> Iterator[int]:
                     yield room + int(stats.get(cache, 0))
 
 
+def fits(size: float) -> bool:
+    return size <= ALWAYS_FITS or size <= available_bytes()
+
+
 def require(size: float, what: str, way_out: str) -> None:
     """Refuse at once what would exhaust the memory."""
-    if size > ALWAYS_FITS and size > available_bytes():
+    if not fits(size):
         raise _too_large(size, what, way_out)
 
 

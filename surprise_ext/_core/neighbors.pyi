@@ -53,13 +53,52 @@ class Estimator:
         self, source: Source, xs: np.ndarray, ys: np.ndarray, k: int, damping: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 
-class Products:
+class FeatureSource(Source):
     def __init__(
-        self, left: Rows, right: Rows, barred: Rows, allowed: np.ndarray, n: int
+        self,
+        features: Rows,
+        boosts: ArrayLike,
+        k: int = 0,
+        holders: Rows | None = None,
+        classes: Rows | None = None,
+        members: Rows | None = None,
     ) -> None: ...
-    def best(self) -> Rows: ...
+
+class Lists:
+    def __init__(
+        self,
+        n_lists: int,
+        n_columns: int,
+        n: int,
+        allowed: np.ndarray | None = None,
+        only: Rows | None = None,
+        barred: Rows | None = None,
+        listed: Rows | None = None,
+        groups: np.ndarray | None = None,
+        cap: int = 0,
+    ) -> None: ...
+    def nearest(
+        self, source: Source, xs: ArrayLike, support: Source | None = None, min_support: float = 0
+    ) -> Rows: ...
+    def in_order(self, order: ArrayLike) -> Rows: ...
+    def candidates(self) -> Rows: ...
+    def best_entries(self, scores: Rows, only_positive: bool = False) -> Rows: ...
+    def best_of_matrix(self, scores: np.ndarray) -> Rows: ...
+
+class Products:
+    def __init__(self, left: Rows, right: Rows) -> None: ...
+    def at(self, wanted: Rows) -> np.ndarray: ...
+    def best(self, lists: Lists) -> Rows: ...
     def best_with_factors(
-        self, users: np.ndarray, items: np.ndarray, rough: np.ndarray, errors: np.ndarray
+        self,
+        lists: Lists,
+        users: np.ndarray,
+        items: np.ndarray,
+        rough: np.ndarray,
+        errors: np.ndarray,
+        noise: np.ndarray,
     ) -> Rows: ...
 
-def nearest(source: Source, xs: ArrayLike, k: int, allowed: np.ndarray | None = None) -> Rows: ...
+def partial_dots(
+    users: np.ndarray, items: np.ndarray, wanted: Rows, ranks: ArrayLike
+) -> np.ndarray: ...

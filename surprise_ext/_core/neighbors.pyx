@@ -1,6 +1,7 @@
 """Everything that reads similarities: selection, estimates and top-n lists."""
 
 cimport cython
+from libc.math cimport fabs
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -14,3 +15,5 @@ include "sources.pxi"
 include "top_k.pxi"
 include "estimates.pxi"
 include "top_lists.pxi"
+include "products.pxi"
+include "features.pxi"

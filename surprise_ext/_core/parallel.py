@@ -274,11 +274,22 @@ def _libraries() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController()
 
 
+def _limit_blas() -> Callable[[], Any]:
+    """From 3.8 on, threadpoolctl obeys only the thread that first set OpenBLAS's limit, until that
+    one lets go. Another thread may be the one that restores it."""
+
+    def let_go() -> None:
+        for library in _libraries().lib_controllers:
+            getattr(library, "clear_controlling_thread", bool)()
+
+    limits = _libraries().limit(limits=1, user_api="blas")
+    let_go()
+    return lambda: (limits.restore_original_limits(), let_go())  # type: ignore[func-returns-value]
+
+
 # While many tuples are made, the collector would walk every live object again and again.
 collector_paused = Switch(_pause_collector)
 
 # Our own threads call BLAS on bands of a fixed size. Its threads would compete with them, and
 # their number would change the last digits.
-one_blas_thread = Switch(
-    lambda: _libraries().limit(limits=1, user_api="blas").restore_original_limits
-)
+one_blas_thread = Switch(_limit_blas)

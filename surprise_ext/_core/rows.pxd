@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 cdef class Rows:
     cdef readonly object indptr, indices, values
     cdef readonly Py_ssize_t n_rows, n_columns
+    cdef object kept_transpose
 
     # The same three arrays, for compiled loops.
     cdef const int64_t[::1] start

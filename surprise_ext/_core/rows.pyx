@@ -28,6 +28,23 @@ cdef checked(indices, Py_ssize_t n):
     return np.ascontiguousarray(indices, np.intc)
 
 
+cdef starts_of(const int[::1] row_of, Py_ssize_t n_rows):
+    """Offsets counted two places on: start[r + 1] is r's write position, and ends as its end."""
+    cdef int64_t[::1] start = np.zeros(n_rows + 2, np.int64)
+    cdef Py_ssize_t p
+    with nogil:
+        for p in range(row_of.shape[0]):
+            start[row_of[p] + 2] += 1
+        for p in range(n_rows):
+            start[p + 2] += start[p + 1]
+    return np.asarray(start)
+
+
+def counts_of(codes, Py_ssize_t n):
+    """How often each code of range(n) stands. `np.bincount` would first copy them to 64 bits."""
+    return np.diff(starts_of(checked(codes, n), n))[1:]
+
+
 @cython.final
 cdef class Rows:
     """An immutable CSR matrix that keeps each row's order and its zeros.
@@ -111,6 +128,27 @@ cdef class Rows:
         indptr = np.concatenate([[0], np.cumsum(keep)])[self.indptr]
         return Rows(indptr, self.indices[keep], self.values[keep], self.n_columns, False)
 
+    def padded(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
+        """With further rows and columns, which are empty."""
+        indptr = np.pad(self.indptr, (0, n_rows - self.n_rows), "edge")
+        return Rows(indptr, self.indices, self.values, n_columns, False)
+
+    def band(self, Py_ssize_t first, Py_ssize_t stop):
+        """The rows in range(first, stop). They share their arrays with these."""
+        indptr = self.indptr[first:stop + 1]
+        entries = slice(indptr[0], indptr[len(indptr) - 1])
+        return Rows(
+            indptr - indptr[0], self.indices[entries], self.values[entries], self.n_columns, False
+        )
+
+    def summed(self):
+        """Each row in ascending order, with the values of a repeated column added up."""
+        cdef Rows rows = self.sorted()
+        starts = rows.run_starts()
+        if starts.all():
+            return rows
+        return rows.where(starts).with_values(np.add.reduceat(rows.values, np.flatnonzero(starts)))
+
     def take(self, rows):
         """The given rows, in the given order."""
         cdef const int[::1] source = checked(rows, self.n_rows)
@@ -129,7 +167,28 @@ cdef class Rows:
 
     def transpose(self):
         """The transpose. Its rows are ascending, and repeated entries keep their order."""
-        return grouped(self.indices, self.owners(), self.values, self.n_columns, self.n_rows)
+        if self.kept_transpose is not None:
+            return self.kept_transpose
+        cdef Py_ssize_t row, p, q, size = self.column.shape[0]
+        cdef int64_t[::1] start = starts_of(self.column, self.n_columns)
+        cdef int[::1] column = np.empty(size, np.intc)
+        cdef double[::1] value = np.empty(size)
+        with nogil:
+            for row in range(self.n_rows):
+                for p in range(self.start[row], self.start[row + 1]):
+                    q = start[self.column[p] + 1]
+                    start[self.column[p] + 1] = q + 1
+                    column[q], value[q] = <int> row, self.value[p]
+        indptr = start[:self.n_columns + 1]
+        return Rows(indptr, np.asarray(column), np.asarray(value), self.n_rows, False)
+
+    def keep_transpose(self, Rows transpose not None):
+        """Let `transpose()` return this, which must be what it would build."""
+        if (transpose.n_rows, transpose.n_columns) != (self.n_columns, self.n_rows) or (
+            transpose.column.shape[0] != self.column.shape[0]
+        ):
+            raise ValueError("That is not the transpose.")
+        self.kept_transpose = transpose
 
     def sorted(self):
         """Each row in ascending order of column."""
@@ -163,18 +222,13 @@ def grouped(rows, columns, values, Py_ssize_t n_rows, Py_ssize_t n_columns):
     """Rows from one (row, column, value) for each entry. Each row keeps their order."""
     cdef const int[::1] row_of = checked(rows, n_rows), column_of = checked(columns, n_columns)
     cdef const double[::1] value_of = np.ascontiguousarray(values, np.float64)
-    cdef Py_ssize_t size = row_of.shape[0], row, p, q
+    cdef Py_ssize_t size = row_of.shape[0], p, q
     if column_of.shape[0] != size or value_of.shape[0] != size:
         raise ValueError("There must be as many rows and columns as values.")
-    cdef int64_t[::1] start = np.zeros(n_rows + 2, np.int64)
+    cdef int64_t[::1] start = starts_of(row_of, n_rows)
     cdef int[::1] column = np.empty(size, np.intc)
     cdef double[::1] value = np.empty(size)
     with nogil:
-        # Counted two places on, start[r + 1] is r's write position, and ends as its end.
-        for p in range(size):
-            start[row_of[p] + 2] += 1
-        for row in range(n_rows):
-            start[row + 2] += start[row + 1]
         for p in range(size):
             q = start[row_of[p] + 1]
             start[row_of[p] + 1] = q + 1

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,13 @@ from surprise import Reader, Trainset
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
 from .._core import checks
-from .._core.tuples import read_raw_ratings
+from .._core.rows import look_up
+from .._core.tuples import read_queries, read_raw_ratings
 from .columns import ratings_of_columns
 from .ids import Ids
 from .ratings import Origin, Ratings, ratings_of_codes, ratings_of_tuples
 from .repeats import one_per_pair
-from .times import TimeColumn, Times, joined, packed
+from .times import TimeColumn, Times, as_seconds, joined, packed
 from .trainset import ArrayTrainset
 
 LINES_AT_ONCE = 2**14
@@ -132,9 +133,31 @@ def _ratings_of_rows(data: surprise.Dataset, rows: Iterable[Any]) -> Ratings:
     return one_per_pair(replace(ratings, origin=getattr(data, "_origin", Origin())))
 
 
+class TimedTestset(list):
+    """A testset of plain (user, item, rating) tuples, which also knows when each pair was rated.
+
+    Pickles refer to this class by its module and name.
+    """
+
+    held: Ratings
+
+    def seconds(self) -> np.ndarray:
+        """Return each tuple's time; NaN for one that was added. The list may have been edited."""
+        held = self.held
+        _, users, items = read_queries(self, held.users.inner_of, held.items.inner_of)
+        known, seconds = (users >= 0) & (items >= 0), np.full(len(users), np.nan)
+        times = replace(held, values=as_seconds(cast(Times, held.stamps).moments())).by_user
+        seconds[known] = np.append(times.values, np.nan)[look_up(times, users[known], items[known])]
+        return seconds
+
+
 def testset_of(held: Ratings) -> list[Any]:
     """Return (user, item, rating) tuples."""
-    return held.tuples(with_stamps=False)
+    if held.stamps is None:
+        return held.tuples(with_stamps=False)
+    testset = TimedTestset(held.tuples(with_stamps=False))
+    testset.held = held
+    return testset
 
 
 def _read_file(path: str, reader: Reader) -> Ratings:

@@ -80,6 +80,14 @@ class Ids:
         new, old = renumbered(inner, self.n)
         return new, Ids(self.kind, self.raw[old])
 
+    def extended(self, raw_ids: list[Hashable]) -> Coded:
+        """Return the inner ids of these raw ids, among ids that have the new ones at their end."""
+        inner_of = dict(self.inner_of)
+        new = [raw_id for raw_id in dict.fromkeys(raw_ids) if raw_id not in inner_of]
+        inner_of.update(zip(new, range(self.n, self.n + len(new)), strict=True))
+        ids = Ids(self.kind, inner_of, self.n + len(new)) if new else self
+        return ids.find(raw_ids), ids
+
     def find(self, raw_ids: Iterable[Hashable]) -> np.ndarray:
         """The inner ids; -1 for an unknown one."""
         return look_up_ids(raw_ids if isinstance(raw_ids, list) else list(raw_ids), self.inner_of)

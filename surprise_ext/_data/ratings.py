@@ -12,7 +12,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.parallel import collector_paused
-from .._core.rows import Rows, grouped
+from .._core.rows import Rows, counts_of, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
 from .._core.tuples import read_raw_ratings
 from .ids import Coded, Ids
@@ -34,6 +34,7 @@ class Origin:
     duplicates: str | None = None  # how repeats become one rating, if that waits for the split
     are_events: bool = False
     weights: Mapping[Any, float] | None = None  # the value of each kind of event
+    is_unrated: bool = False  # there was no rating column, so each rating is 1
     lost_repeats: bool = False  # they were merged at loading, so a split by time is too late
 
 
@@ -123,12 +124,14 @@ class Ratings:
         """`ur` with each row in ascending order."""
         if len(self) < len(self.items):  # a visitor's few ratings must not cost the catalogue
             return self.ur.sorted()
-        return (self.by_item if "by_item" in vars(self) else self.ir).transpose()
+        by_user = self.by_item.transpose()
+        self.by_item.keep_transpose(by_user)  # which every kernel on the items asks for
+        return by_user
 
     @cached_property
     def by_item(self) -> Rows:
         """`ir` with each row in ascending order."""
-        return self.ur.transpose()
+        return (self if "ur" in vars(self) else replace(self)).ur.transpose()  # lists need no `ur`
 
     def xr(self, user_based: bool) -> Rows:
         return self.ur if user_based else self.ir
@@ -137,7 +140,8 @@ class Ratings:
         return self.ir if user_based else self.ur
 
     def sorted_xr(self, user_based: bool) -> Rows:
-        return self.by_user if user_based else self.by_item
+        by_user = self.by_user
+        return by_user if user_based else self.by_item
 
     def ids(self, user_based: bool) -> Ids:
         return self.users if user_based else self.items
@@ -148,12 +152,24 @@ class Ratings:
         return np.argsort(self.inner_users, kind="stable")
 
     @cached_property
+    def user_starts(self) -> np.ndarray:
+        """Where each user's part of `user_order` starts, and where the last one ends."""
+        return np.concatenate([[0], np.cumsum(self.user_counts)])
+
+    @cached_property
+    def latest_moment(self) -> np.ndarray | None:
+        """The latest time, in an array of one; None without readable times."""
+        with suppress(UnreadableTimes):
+            return None if self.stamps is None else self.stamps.moments().max(keepdims=True)
+        return None
+
+    @cached_property
     def user_counts(self) -> np.ndarray:
-        return self.ur.counts
+        return counts_of(self.inner_users, len(self.users))
 
     @cached_property
     def item_counts(self) -> np.ndarray:
-        return np.bincount(self.inner_items, minlength=len(self.items))
+        return counts_of(self.inner_items, len(self.items))
 
     @cached_property
     def mean(self) -> float:
@@ -169,7 +185,7 @@ class Ratings:
 
     @cached_property
     def n_repeats(self) -> int:
-        return self.ur.n_repeats()
+        return (self.ur if "ur" in vars(self) else self.by_item).n_repeats()
 
     def knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Return whether both the user and the item have a rating."""
@@ -251,6 +267,15 @@ class Ratings:
         )
         ratings = ratings_of_codes(users, items, self.values, self.scale, self.stamps)
         return replace(ratings, origin=self.origin, log=self.log)
+
+    def with_items(self, items: Ids) -> Ratings:
+        """Return the same ratings in another catalogue, which starts with all rated items."""
+        if len(items) == len(self.items):
+            return self
+        ir = self.given_ir and self.given_ir.band(0, min(len(items), len(self.items))).padded(
+            len(items), len(self.users)
+        )
+        return replace(self, items=items, given_ir=ir)
 
     def take(self, places: np.ndarray) -> Ratings:
         return self.select(places).renumbered()

@@ -1,12 +1,14 @@
-"""Merging the repeats of a (user, item) pair into one rating."""
+"""The repeats of a (user, item) pair: merging them into one rating, also as new ones are added."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from .._core import checks
-from .._core.rows import Rows
+from .._core.rows import Rows, grouped, joined_rows
+from .ids import Coded, Ids
 from .ratings import Log, Ratings
+from .times import Times, joined_moments
 
 DUPLICATES = ["mean", "sum", "last"]
 
@@ -47,6 +49,53 @@ def merged(ratings: Ratings, duplicates: str = "mean", keep_log: bool = False) -
         given_ir=ratings.given_ir and merged_rows(ratings.given_ir),
         log=Log(repeats.pairs(), ratings.values, ratings.stamps) if keep_log else None,
     )
+
+
+def extended(ratings: Ratings, more: Ratings) -> Ratings:
+    """Return the ratings with further ones. Inner ids stay, and new ids follow them.
+
+    Events are appended. A new rating takes the place of its pair's old one. Rows without times
+    count as one moment after the last.
+    """
+    old, new = ratings.events, more.events
+    (user_codes, users), (item_codes, items) = (
+        _with_ids(old.users, new.users),
+        _with_ids(old.items, new.items),
+    )
+    new_columns = user_codes[new.inner_users], item_codes[new.inner_items], new.values
+    old_columns = old.inner_users, old.inner_items, old.values
+    stamps = None
+    if (latest := old.latest_moment) is not None and old.stamps is not None:
+        later = np.repeat(latest + 1, len(new)) if new.stamps is None else new.stamps.moments()
+        stamps = Times.of(joined_moments(old.stamps.moments(), later))
+    inner_users, inner_items, values = map(
+        np.concatenate, zip(old_columns, new_columns, strict=True)
+    )
+    whole = Ratings(inner_users, inner_items, values, users, items, ratings.scale, stamps)
+    if ratings.origin.are_events:
+        return one_per_pair(replace(whole, origin=ratings.origin))
+
+    repeats = Repeats(whole.inner_users, whole.inner_items)
+    last = whole.select(repeats.latest(None))
+    ir = None
+    if ratings.given_ir is not None:  # its order decides ties
+        added = grouped(new_columns[1], new_columns[0], new.values, *whole.shape[::-1])
+        ir = joined_rows(ratings.given_ir.padded(*whole.shape[::-1]), added)
+        in_ir = Repeats(ir.owners(), ir.indices)
+        ir = ir.where(in_ir.is_first).with_values(ir.values[in_ir.latest(None)])
+    scale = min(ratings.scale[0], last.extremes[0]), max(ratings.scale[1], last.extremes[1])
+    return replace(last, given_ir=ir).on_scale(scale)
+
+
+def _with_ids(known: Ids, more: Ids) -> Coded:
+    """New ids of another type, as text beside numbers, would be strangers to their own past."""
+    known.find_typed(more.raw.tolist())
+    if (known.types == {str}) != (more.types == {str}) and len(known.types) == 1:
+        raise ValueError(
+            f"The new {known.kind} ids, such as {checks.shown(more.raw[0])}, are of another type "
+            f"than the model's, such as {checks.shown(known.raw[0])}. Convert them, as astype does."
+        )
+    return known.extended(more.raw.tolist())
 
 
 def merged_rows(rows: Rows) -> Rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from .._core.rows import Rows, look_up
 from .._core.tuples import encode
 from .._data.columns import ANY_SCALE
 from .._data.dataset import testset_of
+from .._data.ids import Ids
 from .._data.ratings import Ratings, is_known, ratings_of_tuples
 from .._data.trainset import ArrayTrainset, snapshot
 from .._model.adapter import Model
@@ -25,8 +27,8 @@ class Fold:
     Each side is given in one form. The other is built if it is needed.
     """
 
-    def __init__(self, train: Ratings | Trainset, test: Ratings | list[Any]) -> None:
-        self._train, self._test = train, test
+    def __init__(self, train: Ratings | Trainset, test: Ratings | Iterable[Any]) -> None:
+        self._train, self._test = train, test if isinstance(test, Ratings | list) else list(test)
         self._relevant: dict[tuple[float | None, bool], Relevant] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -79,6 +81,23 @@ class Fold:
         """The testset by the trainset's inner ids, with -1 for an unknown one."""
         users, items = self._codes
         return users, np.where(items < len(self.train.items), items, -1)
+
+    @property
+    def carrier(self) -> Ratings | list[Any]:
+        """The testset as it was given, which may carry times."""
+        return self._test
+
+    def with_own_codes(self, lists: Rows, catalogue: Ids) -> Rows:
+        """Return lists by `item_codes`, from a model that also knows items without ratings."""
+        if len(catalogue) <= len(self.train.items):
+            return lists
+        code_of = dict(self.item_codes)
+        return Rows(
+            lists.indptr,
+            encode(catalogue.raw.tolist(), code_of)[lists.indices],
+            lists.values,
+            len(code_of),
+        )
 
     @cached_property
     def are_seen(self) -> np.ndarray:

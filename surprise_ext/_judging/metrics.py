@@ -68,6 +68,13 @@ class Listed:
     def most_hits(self) -> np.ndarray:
         return np.minimum(self.relevant.counts, self.cutoff)
 
+    @cached_property
+    def times_listed(self) -> np.ndarray:
+        """In how many lists each of the trainset's items stands."""
+        return np.bincount(self.lists.indices, minlength=len(self.train.items))[
+            : len(self.train.items)
+        ]
+
     def precision(self) -> np.ndarray:
         return self.hits.counts / self.cutoff
 
@@ -88,7 +95,7 @@ class Listed:
         return (self.hits.counts > 0).astype(np.float64)
 
     def coverage(self) -> float:
-        return np.count_nonzero(np.bincount(self.lists.indices)) / len(self.train.items)
+        return np.count_nonzero(self.times_listed) / len(self.train.items)
 
 
 def precision_and_recall(

@@ -64,8 +64,7 @@ def bought_before(request: Request) -> Rows:
     )
     own = own.reordered(np.lexsort((np.argsort(order)[own.indices], -own.values, own.owners())))
     own = own.where(own.places() < request.n)
-    lists = joined_rows(own, best_in_order(order, replace(request, listed=own)))
-    return lists.where(lists.places() < request.n)
+    return joined_rows(own, best_in_order(order, replace(request, listed=own)))
 
 
 def _liked(request: Request) -> Ratings:

@@ -21,7 +21,7 @@ from .._model.adapter import Model, overrides, scorer_by_predict
 from .._model.knn import shares_fits
 from .._model.lists import Recommender
 from .._neighbors.estimates import Voting
-from .._neighbors.scorers import Histories, Request
+from .._neighbors.scorers import Filters, Histories, Request
 from .fold import Fold, Relevant
 from .metrics import Estimated, Listed
 from .references import Reference
@@ -106,7 +106,9 @@ class Run:
         """Return the clipped estimates, any numbers of neighbours, and the seconds taken."""
         algo, start = self.algo, time.perf_counter()
         if _has_plain_test(algo):
-            est, actual_k = algo._estimates(*_queries(algo, self.fold))
+            est, actual_k = algo._estimates(
+                *_queries(algo, self.fold), algo._moments_of(self.fold.carrier)
+            )
             est, has_neighbors = np.clip(est, *algo._clipping_scale()), algo._counts_neighbors
         else:
             est = np.array([prediction[3] for prediction in self.predictions], np.float64)
@@ -142,7 +144,11 @@ class Run:
         if self.shared:  # a smaller k then takes a part of this graph
             algo._neighbors(algo._fit).graph(algo._voting().k, algo._workers())
         if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
-            return algo._best(algo._fit, request, "sum")
+            catalogue = algo._fit.catalogue
+            return self.fold.with_own_codes(
+                algo._best(algo._fit, request_for(catalogue, relevant, rules), "sum"),
+                catalogue.items,
+            )
         users = self.fold.train.users.raw[request.histories.users].tolist()
         is_asked = rules.include_seen or getattr(algo, "include_seen", False)
         options = {"include_seen": rules.include_seen} if is_asked else {}
@@ -154,12 +160,8 @@ class Run:
 
 def request_for(train: Ratings, relevant: Relevant, rules: ListRules) -> Request:
     """Return the request for the lists that are judged: from the whole catalogue."""
-    everything = np.ones(len(train.items), bool)
     return Request(
-        Histories(train, relevant.users),
-        everything,
-        min(rules.n, len(everything)),
-        rules.include_seen,
+        Histories(train, relevant.users), Filters(len(train.items)), rules.n, rules.include_seen
     )
 
 

@@ -57,14 +57,16 @@ cdef class CoRatings:
             size += self.count[e]
         return size
 
-    def ratings(self, Py_ssize_t first, Py_ssize_t stop):
-        """rj, for each co-rating of the block."""
+    def of_entries(self, Py_ssize_t first, Py_ssize_t stop, const double[::1] per_entry not None):
+        """The value that each co-rating of the block has among the entries of yr, such as rj."""
+        if per_entry.shape[0] != self.yr.column.shape[0]:
+            raise ValueError("There must be one value for each entry of yr.")
         cdef double[::1] out = np.empty(self.size_of(first, stop))
         cdef Py_ssize_t e, at = 0
         with nogil:
             for e in range(first, stop):
                 if self.count[e]:
-                    memcpy(&out[at], &self.yr.value[self.begin[e]], self.count[e] * sizeof(double))
+                    memcpy(&out[at], &per_entry[self.begin[e]], self.count[e] * sizeof(double))
                     at += self.count[e]
         return np.asarray(out)
 

@@ -4,6 +4,11 @@ from .._core.rows import Rows
 
 class Regressions:
     def __init__(
-        self, users_of: Rows, weights: np.ndarray, table: np.ndarray, slots: np.ndarray
+        self,
+        users_of: Rows,
+        weights: np.ndarray,
+        table: np.ndarray,
+        slots: np.ndarray,
+        with_values: bool,
     ) -> None: ...
     def solve(self, neighbors: Rows, diagonal: np.ndarray) -> np.ndarray: ...

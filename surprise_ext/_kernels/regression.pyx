@@ -25,20 +25,21 @@ cdef Posv cholesky_solver() except NULL:
 cdef class Regressions:
     """Solves (G_NN + diag(penalties_N)) w = G_Nj, for one thread at a time.
 
-    G[a, b] is the sum of weights[u] over the users who have both a and b. Among the most popular
-    items it is read from `table`, at slots[a] and slots[b]. A rarer item has slot -1, and its
-    entries are added up from the lists of its users.
+    G[a, b] is the sum of weights[u] over the users who have both a and b, times their two values
+    if `with_values`. Among the most popular items it is read from `table`, at slots[a] and
+    slots[b]. A rarer item has slot -1, and its entries are added up from the lists of its users.
     """
 
     cdef Rows users_of
     cdef const double[::1] weights
     cdef const double[:, ::1] table
     cdef const int[::1] slots
+    cdef bint with_values
     cdef Posv posv
 
     # For each user, a linked list of the rare neighbours that they have.
     cdef int[::1] head, touched, link, member
-    cdef double[::1] gram
+    cdef double[::1] member_value, gram
 
     def __cinit__(
         self,
@@ -46,6 +47,7 @@ cdef class Regressions:
         const double[::1] weights not None,
         const double[:, ::1] table not None,
         const int[::1] slots not None,
+        bint with_values,
     ):
         if (
             weights.shape[0] != users_of.n_columns
@@ -56,7 +58,7 @@ cdef class Regressions:
         self.users_of, self.weights, self.table, self.slots = users_of, weights, table, slots
         self.head = np.full(users_of.n_columns, -1, np.intc)
         self.touched = np.empty(users_of.n_columns, np.intc)
-        self.posv = cholesky_solver()
+        self.with_values, self.posv = with_values, cholesky_solver()
 
     def solve(self, Rows neighbors not None, const double[::1] diagonal not None):
         """The weights, for rows of (neighbour i, G_ij). `diagonal` is that of G plus the
@@ -67,6 +69,7 @@ cdef class Regressions:
         rare_counts = np.where(np.asarray(self.slots) < 0, self.users_of.counts, 0)
         n_links = int(neighbors.sums_by_column(rare_counts).max(initial=0))
         self.link, self.member = np.empty(n_links, np.intc), np.empty(n_links, np.intc)
+        self.member_value = np.empty(n_links if self.with_values else 0)
         self.gram = np.empty(int(neighbors.counts.max(initial=0)) ** 2)
 
         cdef double[::1] solution = np.array(neighbors.values)
@@ -94,7 +97,7 @@ cdef class Regressions:
         """G among these items, above the diagonal of `gram`."""
         cdef const int64_t[::1] start = self.users_of.start
         cdef const int[::1] users = self.users_of.column
-        cdef Py_ssize_t a, b, p, n_touched = 0
+        cdef Py_ssize_t a, b, p, entry, n_touched = 0
         cdef int u, n_links = 0
         memset(&self.gram[0], 0, n * n * sizeof(double))
 
@@ -105,7 +108,9 @@ cdef class Regressions:
                     if self.head[u] < 0:
                         self.touched[n_touched] = u
                         n_touched += 1
-                    self.meet(u, a, n)
+                    self.meet(p, a, n)
+                    if self.with_values:
+                        self.member_value[n_links] = self.users_of.value[p]
                     self.link[n_links], self.member[n_links] = self.head[u], <int> a
                     self.head[u] = n_links
                     n_links += 1
@@ -116,11 +121,12 @@ cdef class Regressions:
             # Popular with rare. An item that everybody has must not cost everybody each time.
             if length(self.users_of, items[a]) > 8 * n_touched:
                 for p in range(n_touched):
-                    if find(self.users_of, items[a], self.touched[p]) >= 0:
-                        self.meet(self.touched[p], a, n)
+                    entry = find(self.users_of, items[a], self.touched[p])
+                    if entry >= 0:
+                        self.meet(entry, a, n)
             else:
                 for p in range(start[items[a]], start[items[a] + 1]):
-                    self.meet(users[p], a, n)
+                    self.meet(p, a, n)
 
         for a in range(n):
             for b in range(a + 1, n):
@@ -132,9 +138,13 @@ cdef class Regressions:
         for p in range(n_touched):
             self.head[self.touched[p]] = -1
 
-    cdef inline void meet(self, int u, Py_ssize_t a, Py_ssize_t n) noexcept nogil:
-        """User u has neighbour a: add u's weight to a's pairs with u's listed neighbours."""
-        cdef int link = self.head[u]
+    cdef inline void meet(self, Py_ssize_t entry, Py_ssize_t a, Py_ssize_t n) noexcept nogil:
+        """A user has neighbour a, at this entry: add to a's pairs with their listed neighbours."""
+        cdef int u = self.users_of.column[entry], link = self.head[u]
+        cdef double term
         while link >= 0:
-            self.gram[a * n + self.member[link]] += self.weights[u]
+            term = self.weights[u]
+            if self.with_values:
+                term *= self.users_of.value[entry] * self.member_value[link]
+            self.gram[a * n + self.member[link]] += term
             link = self.link[link]

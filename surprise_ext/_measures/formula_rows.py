@@ -1,6 +1,5 @@
 """A formula's similarities, computed a block of rows at a time."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -27,14 +26,14 @@ class FormulaError(ValueError):
 class FormulaRows(KernelRows):
     """The pair loop finds and counts the pairs. The formula gives their values."""
 
-    def __init__(self, profiles: Profiles, options: Options, name_of: Callable[[int], str]) -> None:
+    def __init__(self, profiles: Profiles, options: Options) -> None:
         discounts = options.shrinkage, options.significance
         self._least = max(options.min_support, 2 if discounts[0] else 1 if discounts[1] else 0)
         kernel = Count(profiles.xr)
         super().__init__(kernel, self._least)
         self._counts = KernelRows(kernel, self._least)
         self._factors = KernelRows(One(profiles.xr), 0, *discounts) if any(discounts) else None
-        self._profiles, self._options, self._name_of = replace(profiles), options, name_of
+        self._profiles, self._options = replace(profiles), options
         self._built_ins: dict[str, KernelRows] = {}
         self._context = Context(self._profiles, self._built_in, self._refuse_infinity)
         self._new_source = self._block_source
@@ -113,3 +112,10 @@ class FormulaRows(KernelRows):
                 f"{self._name_of(i)} and {self._name_of(j)}. Guard the division or the logarithm, "
                 "such as with np.where."
             )
+
+    def _name_of(self, x: int) -> str:
+        if x >= self._profiles.known.n_rows:
+            return "the new user"
+        return (
+            checks.shown(self._profiles.x_ids.raw[x]) if self._profiles.sources else f"inner id {x}"
+        )

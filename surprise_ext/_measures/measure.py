@@ -6,14 +6,16 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from .._core import checks, statistics
 from .._core.rows import Rows, stack
-from .._data.ratings import LARGEST_RATING
+from .._data.ids import Ids
+from .._data.ratings import LARGEST_RATING, Ratings
+from .._data.times import Times, are_dated, as_seconds
 from .._kernels.similarities import Kernel
 
 
@@ -77,13 +79,41 @@ class Profiles:
     known: Rows
     scale: tuple[float, float]
     baselines: Baselines | None = None
+    # For the measures that read ids or times: the trainset, any new users' ratings, and the side.
+    sources: tuple[Ratings, ...] = ()
+    user_based: bool = True
 
-    def with_new_users(self, rows: Rows, biases: Any) -> Profiles:
-        """Return profiles in which these rows are further xs, after the known ones."""
-        baselines = self.baselines
+    def with_new_users(self, ratings: Ratings, biases: Any) -> Profiles:
+        """Return profiles in which the users of these ratings are further xs, after the known
+        ones."""
+        baselines, xr = self.baselines, stack([self.known, ratings.by_user])
         if baselines:
             baselines = baselines[0], np.append(baselines[1], biases), baselines[2]
-        return replace(self, xr=stack([self.known, rows]), baselines=baselines)
+        return replace(self, xr=xr, baselines=baselines, sources=(*self.sources, ratings))
+
+    @cached_property
+    def x_ids(self) -> Ids:
+        sides = [ratings.ids(self.user_based) for ratings in self.sources]
+        return (
+            sides[0] if len(sides) == 1 else Ids("user", np.concatenate([ids.raw for ids in sides]))
+        )
+
+    @property
+    def y_ids(self) -> Ids:
+        return self.sources[0].ids(not self.user_based)
+
+    @cached_property
+    def timed(self) -> Rows:
+        """`xr` with times as its values: Unix seconds, or the numbers as they were given."""
+
+        def of(ratings: Ratings) -> Rows:
+            if ratings.stamps is None:
+                ratings.times_for("co.ti or co.tj")
+            moments = cast(Times, ratings.stamps).moments()
+            values = as_seconds(moments) if are_dated(moments) else moments.astype(np.float64)
+            return replace(ratings, values=values).sorted_xr(self.user_based)
+
+        return stack(list(map(of, self.sources)))
 
     @cached_property
     def y_counts(self) -> np.ndarray:

@@ -9,10 +9,31 @@ import pandas as pd
 from .._core import checks
 from .built_in import MEASURES
 from .formula import SHARED_KEYS, Formula
-from .measure import Measure
+from .measure import Measure, Option
 
 LARGEST_AUTO_DENSE = 16_000  # xs; a matrix of 1.9 GiB
-OWN_KEYS = {key: None for measure in MEASURES.values() for key in measure.options}
+
+
+def _given_features(key: str, features: Any) -> Any:
+    if features is None:
+        raise ValueError(
+            "The measure features needs a table of them. Give sim_options={'name': 'features', "
+            "'features': frame}."
+        )
+    return features
+
+
+# It compares no ratings, so it has no kernel and stands apart from the others.
+FEATURES = Measure(
+    "features",
+    NotImplemented,
+    "Cosine of categories, tags or vectors; needs no co-ratings",
+    options={"features": Option(None, _given_features)},
+    min_support=0,
+    weighs_overlap=True,
+)
+NAMED = MEASURES | {FEATURES.name: FEATURES}
+OWN_KEYS = {key: None for measure in NAMED.values() for key in measure.options}
 SIM_KEYS = [*SHARED_KEYS, *OWN_KEYS]
 
 
@@ -49,7 +70,8 @@ class Options:
         return self.discounts_small_overlaps or (trait(**self.own) if callable(trait) else trait)
 
     def is_dense(self, n_x: int) -> bool:
-        return self.storage == "dense" or (self.storage == "auto" and n_x <= LARGEST_AUTO_DENSE)
+        is_small = n_x <= LARGEST_AUTO_DENSE and self.measure is not FEATURES
+        return self.storage == "dense" or (self.storage == "auto" and is_small)
 
     def to_plain(self) -> dict[str, Any]:
         """As `sim_options`."""
@@ -57,7 +79,7 @@ class Options:
 
 
 def _measure(name: str | Formula) -> Measure:
-    return MEASURES[name] if isinstance(name, str) else name.measure
+    return NAMED[name] if isinstance(name, str) else name.measure
 
 
 def parse_user_based(given: Mapping[str, Any]) -> bool:
@@ -107,7 +129,7 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
 def _check_for_any_measure(key: str, value: Any) -> None:
     """A search hands every key to every measure. A value that none could use is a mistake."""
     errors = []
-    for option in (m.options[key] for m in MEASURES.values() if key in m.options):
+    for option in (m.options[key] for m in NAMED.values() if key in m.options):
         try:
             option.check(key, value)
             return
@@ -128,9 +150,9 @@ def warn_of_likely_mistakes(given: Mapping[str, Any], options: Options) -> None:
 
 def known_name(name: str) -> str:
     """The registry's spelling of a name. An unknown one is a NameError, as in Surprise."""
-    if name.lower() not in MEASURES:
+    if name.lower() not in NAMED:
         raise NameError(
-            f"Wrong sim name {checks.shown(name)}.{checks.did_you_mean(name, MEASURES)} "
-            f"Allowed values are {', '.join(MEASURES)}."
+            f"Wrong sim name {checks.shown(name)}.{checks.did_you_mean(name, NAMED)} "
+            f"Allowed values are {', '.join(NAMED)}."
         )
     return name.lower()

@@ -144,7 +144,10 @@ class Block:
         co = self._co_ratings()
         for first, stop in split(co.lengths, co.lengths.sum() / CO_RATINGS_AT_ONCE):
             lengths = co.lengths[first:stop]
-            ratings, others = partial(co.ratings, first, stop), partial(co.of_others, first, stop)
+            ratings, others = (
+                partial(co.of_entries, first, stop, self.context.yr.values),
+                partial(co.of_others, first, stop),
+            )
             block = self._co(co, slice(first, stop), lengths, ratings, others)
             co.add(first, stop, numbers(term(block), int(lengths.sum()), "A term"))
         return co.sums

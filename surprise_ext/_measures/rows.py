@@ -1,5 +1,7 @@
 """Similarities that are read row by row, whether a matrix holds them or a kernel computes them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -8,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .._core.memory import empty_matrix
-from .._core.neighbors import BlockSource, CallbackSource, MatrixSource, Source, nearest
+from .._core.neighbors import BlockSource, CallbackSource, Lists, MatrixSource, Source
 from .._core.parallel import Workers
 from .._core.rows import Rows, stack
 from .._kernels.similarities import Kernel, PairLoop
@@ -51,6 +53,20 @@ class Storage:
         """For each x, the work it takes to read all of its non-zero similarities."""
         return np.full(len(xs), float(self.shape[0]))
 
+    def _for_nearest(self, k: int) -> Storage:
+        """Return a storage in which it is quickest to find each row's k largest entries."""
+        return self
+
+    def _fill(self, matrix: np.ndarray, workers: Workers) -> np.ndarray:
+        """Write all similarities into the matrix, and return it."""
+
+        def work(first: int, stop: int) -> None:
+            for x in range(first, stop):
+                matrix[x] = self._read(Source.row, x)
+
+        workers.run(work, self._row_costs(np.arange(len(matrix))), "Similarities")
+        return matrix
+
 
 def storage_of(sim: Any, n_x: int) -> Storage:
     """Whatever stands in `algo.sim`, as a Storage. Nothing is copied."""
@@ -76,15 +92,14 @@ def storage_of_rows(rows: Rows) -> Storage:
     return storage
 
 
-def nearest_rows(
-    storage: Storage, xs: np.ndarray, k: int, workers: Workers, allowed: np.ndarray | None = None
-) -> Rows:
-    """The k most similar others of each x, best first. Only `allowed` ones count."""
-    mask = None if allowed is None else allowed.view(np.uint8)
-    costs = storage._row_costs(xs) + min(k, storage.shape[0])
-    return stack(
-        workers.run(lambda a, b: storage._read(nearest, xs[a:b], k, mask), costs, "Neighbours")
-    )
+def nearest_rows(storage: Storage, xs: np.ndarray, k: int, workers: Workers) -> Rows:
+    """Return the k most similar others of each x, best first."""
+    storage, n_x = storage._for_nearest(k), storage.shape[0]
+
+    def work(first: int, stop: int) -> Rows:
+        return storage._read(Lists(stop - first, n_x, k).nearest, xs[first:stop])
+
+    return stack(workers.run(work, storage._row_costs(xs) + min(k, n_x), "Neighbours"))
 
 
 class KernelRows(Storage):

@@ -11,11 +11,13 @@ from .._core import checks
 from .._core.neighbors import Source
 from .._core.parallel import Workers
 from .._core.rows import Rows
-from .._data.ids import Ids
+from .._data.trainset import ratings_from_plain, ratings_to_plain
+from .features import named_rows
+from .formula import Formula
 from .formula_rows import FormulaRows
 from .measure import Profiles
 from .options import Options, parse_sim_options
-from .rows import Storage, built_in_rows, empty_dense
+from .rows import KernelRows, Storage, empty_dense
 
 
 class OnDemandSimilarities(Storage):
@@ -28,21 +30,18 @@ class OnDemandSimilarities(Storage):
     ndim = 2
     dtype = np.dtype(np.float64)
 
-    def __init__(self, profiles: Profiles, options: Options, ids: Ids | None = None) -> None:
-        """`ids` are for error messages."""
-
-        def name_of(x: int) -> str:
-            if x >= profiles.known.n_rows:
-                return "the new user"
-            return f"inner id {x}" if ids is None else checks.shown(ids.raw[x])
-
+    def __init__(self, profiles: Profiles, options: Options) -> None:
         self._profiles, self._options = profiles, options
-        if isinstance(options.name, str):
-            self._rows = built_in_rows(profiles, options)
-        else:
-            self._rows = FormulaRows(profiles, options, name_of)
+        self._rows: Storage = (
+            FormulaRows(profiles, options)
+            if isinstance(options.name, Formula)
+            else named_rows(profiles, options)
+        )
         super().__init__(profiles.xr.n_rows, self._rows._new_source)
         self._finish_cost = self._rows._finish_cost
+
+    def _for_nearest(self, k: int) -> Storage:
+        return self._rows._for_nearest(k)
 
     def _opening_costs(self, xs: np.ndarray) -> np.ndarray:
         return self._rows._opening_costs(xs)
@@ -80,6 +79,8 @@ class OnDemandSimilarities(Storage):
     def _to_plain(self) -> dict[str, Any]:
         """Arrays and built-in values from which `from_plain` makes the same similarities."""
         profiles, plain = self._profiles, self._options.to_plain()
+        if profiles.sources and type(self._rows) is not KernelRows:
+            plain["_ratings"] = ratings_to_plain(profiles.sources[0])  # for its ids and times
         return plain | {
             "xr": profiles.xr.arguments(),
             "scale": profiles.scale,
@@ -93,5 +94,6 @@ class OnDemandSimilarities(Storage):
 def from_plain(plain: dict[str, Any]) -> OnDemandSimilarities:
     """Pickles refer to this function by its module and name."""
     xr = Rows(*plain["xr"])
-    profiles = Profiles(xr, xr, plain["scale"], plain["baselines"])
+    sources = (ratings_from_plain(plain["_ratings"]),) if "_ratings" in plain else ()
+    profiles = Profiles(xr, xr, plain["scale"], plain["baselines"], sources, plain["user_based"])
     return OnDemandSimilarities(profiles, parse_sim_options(plain))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
+import pandas as pd
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from .._core import checks
 from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.tuples import build_predictions, read_queries
+from .._data.dataset import testset_of
 from .._data.ratings import Ratings
-from .._data.trainset import is_rated, read_trainset
+from .._data.repeats import extended
+from .._data.trainset import ArrayTrainset, read_trainset
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer
-from ..datasets._load import as_dataset
+from ..datasets._load import as_dataset, read_like, read_testset
 from . import saving
 from .fitted import Fitted
 
@@ -25,6 +28,10 @@ Self = TypeVar("Self", bound="Model")
 # In place of a query's actual_k, where `predict` would call it impossible.
 UNKNOWN, TOO_FEW = -1, -2
 UNKNOWN_REASON, TOO_FEW_REASON = "User and/or item is unknown.", "Not enough neighbors."
+NO_FEATURES = (
+    "This model was fitted without features, so it cannot use new ones. Leave them out, or fit a "
+    "model with features."
+)
 
 
 def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
@@ -38,6 +45,24 @@ def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
             )
         data = dataset.build_full_trainset()
     return read_trainset(data)
+
+
+def _read_more(source: Any, fitted: Ratings) -> Ratings:
+    """Return the new ratings or events of `updated`, checked."""
+    more = read_like(source, fitted, duplicates="last")
+    more.check()
+    if not fitted.origin.are_events:
+        if more.origin.are_events:
+            raise ValueError(
+                "This model was fitted to ratings, and these are events. Give ratings, or fit a "
+                "model to load_events(...)."
+            )
+        if more.origin.is_unrated and more.all_equal and fitted.extremes != (1, 1):
+            raise ValueError(
+                "The new data has no rating column, and this model was fitted to ratings. Give the "
+                "ratings too."
+            )
+    return more
 
 
 def overrides(model: object, *methods: str) -> bool:
@@ -58,7 +83,7 @@ class Model(AlgoBase, Generic[Fit]):
     _fit_class: ClassVar[type[Fitted]]
     _fitted: Fit | None = None
     _estimates_ratings = True  # and not scores of another kind, which are never clipped
-    _estimates_unknown_ids = False  # or else such a prediction is impossible
+    _has_own_ids = True  # they stay as they were fitted, whatever is assigned to `trainset`
     _counts_neighbors = False  # in each prediction's details
 
     # For a subclass whose __init__ goes straight to one of Surprise's.
@@ -122,6 +147,54 @@ class Model(AlgoBase, Generic[Fit]):
     def _adopt(self, fit: Fit) -> None:
         self._fitted = fit
 
+    def updated(self: Self, events: Any, features: Any = None) -> Self:
+        """Return a new model that also knows these events, with their users and items.
+
+        This model is left as it is, so a service can go on answering from it and then swap. Nothing
+        is searched. A model of ratings takes a pair's new rating in place of the old. A model of
+        events appends them, so events that are given twice count twice.
+
+        Args:
+            events: What `fit` takes, or a path. A model of events reads a frame or a file as
+                events, with its own `weights`. Rows without times count as the latest. None adds
+                only features.
+            features: Those of new or changed items, for a model that was fitted with features.
+
+        Returns:
+            A model of the same class. docs/models.md says what each class renews.
+
+        Raises:
+            ValueError: If the data is of another kind than the model's, such as clicks for a model
+                of ratings; or for what `fit` refuses.
+            KeyError: If a known id is given with another type.
+
+        >>> today = pd.DataFrame({"user": ["new"], "item": ["Up"], "rating": [5]})
+        >>> model.updated(today).recommend("new", n=1).item.tolist()
+        ['Alien']
+        """
+        ratings = self._fit.ratings
+        if events is not None and not (isinstance(events, pd.DataFrame) and events.empty):
+            ratings = extended(ratings, _read_more(events, ratings))
+        model = copy.copy(self)
+        containers = {
+            name: value
+            for name, value in vars(self).items()
+            if isinstance(value, dict | list | set)
+        }
+        model.__dict__.update({name: copy.copy(value) for name, value in containers.items()})
+        model._update(ratings, features)
+        return model
+
+    def _update(self, ratings: Ratings, features: Any) -> None:
+        """Become a model of these ratings, which extend the fitted ones, without a search."""
+        if features is not None:
+            raise ValueError(NO_FEATURES)
+        self.fit(ArrayTrainset(ratings))
+
+    def compute_baselines(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the users' and the items' biases by inner id, as in Surprise."""
+        return self._fit.ratings.biases(self.bsl_options)
+
     def _scorer(self, fit: Fit, score: str) -> Scorer:
         """Return the scorer of lists by "sum" or by "rating"."""
         raise NotImplementedError
@@ -129,15 +202,22 @@ class Model(AlgoBase, Generic[Fit]):
     def _workers(self) -> Workers:
         return Workers(thread_count(self.n_threads), bool(self.verbose))
 
-    def _estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _estimates(
+        self, users: np.ndarray, items: np.ndarray, moments: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the unclipped est and the actual_k of each query. An inner id of -1 is unknown."""
         fit, est = self._fit, np.full(len(users), float(self.default_prediction()))
-        known = fit.ratings.knows(users, items) | self._estimates_unknown_ids
-        scorer: Any = self._scorer(fit, "rating")
-        est[known] = scorer.estimates(
-            Histories(fit.ratings, users[known]), items[known], self._workers()
+        known = self._knows(users, items)
+        histories = Histories(
+            fit.catalogue, users[known], moments=None if moments is None else moments[known]
         )
+        scorer: Any = self._scorer(fit, "rating")
+        est[known] = scorer.estimates(histories, items[known], self._workers())
         return est, np.where(known, 0, UNKNOWN).astype(np.intc)
+
+    def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Return which queries have an estimate. The others are impossible."""
+        return self._fit.ratings.knows(users, items)
 
     def estimate(self, u: Any, i: Any) -> Any:
         """Return the unclipped estimate for an inner user id and an inner item id.
@@ -149,9 +229,11 @@ class Model(AlgoBase, Generic[Fit]):
         >>> round(KNNRidge().fit(ratings).estimate(0, 2), 3)
         0.045
         """
-        ratings = self._fit.ratings
-        user = u if is_rated(u, ratings.user_counts) else -1
-        item = i if is_rated(i, ratings.item_counts) else -1
+        ratings = self._fit.catalogue
+        user, item = (
+            inner if isinstance(inner, int | np.integer) and 0 <= inner < n else -1
+            for inner, n in zip((u, i), ratings.shape, strict=True)
+        )
         est, actual_k = self._estimates(np.array([user]), np.array([item]))
         if actual_k[0] == UNKNOWN:
             raise PredictionImpossible(UNKNOWN_REASON)
@@ -179,31 +261,42 @@ class Model(AlgoBase, Generic[Fit]):
         4.43
         """
         self._fit.warn_of_id_types(uid, iid)
-        return super().predict(uid, iid, r_ui, clip and self._estimates_ratings, verbose)
+        clip = clip and self._estimates_ratings
+        if self._has_own_ids and not overrides(self, "estimate"):
+            return self._predictions([(uid, iid, r_ui)], clip, verbose)[0]
+        return super().predict(uid, iid, r_ui, clip, verbose)
 
-    def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
+    def test(self, testset: Any, verbose: bool = False) -> list[Prediction]:
         """`predict` for each (user, item, true rating), as one batch on several threads.
 
         >>> [round(prediction.est, 2) for prediction in model.test([("ann", "Jaws", 4)])]
         [4.43]
         """
+        testset = read_testset(testset, self._fit.ratings) if self._fitted else testset
+        queries = testset_of(testset) if isinstance(testset, Ratings) else testset
         if not self._is_plain():
-            return AlgoBase.test(self, testset, verbose)
-        fit = self._fit
-        inner_of = fit.ratings.users.inner_of, fit.ratings.items.inner_of
-        queries, users, items = read_queries(testset, *inner_of)
-        est, actual_k = self._estimates(users, items)
-        for place in np.flatnonzero(((users < 0) | (items < 0)) & (actual_k != UNKNOWN)):
-            fit.warn_of_id_types(*queries[place][:2])
+            return AlgoBase.test(self, queries, verbose)
+        return self._predictions(queries, True, verbose, self._moments_of(testset))
 
-        scale = self._clipping_scale()
+    def _predictions(
+        self, testset: list[Any], clip: bool, verbose: bool, moments: Any = None
+    ) -> list[Prediction]:
+        """Return a Prediction for each query. `moments` are their times, for a model that uses
+        them."""
+        fit = self._fit
+        inner_of = fit.ratings.users.inner_of, fit.catalogue.items.inner_of
+        queries, users, items = read_queries(testset, *inner_of)
+        est, actual_k = self._estimates(users, items, moments)
+        for place in np.flatnonzero((users < 0) | (items < 0)):
+            fit.warn_of_id_types(*queries[place][:2])
+        scale = self._clipping_scale() if clip else (-np.inf, np.inf)
 
         def impossible(uid: Any, iid: Any, r_ui: Any, cause: int) -> Prediction:
-            if cause == UNKNOWN:
+            if cause == UNKNOWN and not self._has_own_ids:
                 return self.predict(uid, iid, r_ui)
             default = max(scale[0], min(scale[1], self.default_prediction()))
-            details = {"was_impossible": True, "reason": TOO_FEW_REASON}
-            return Prediction(uid, iid, r_ui, default, details)
+            reason = UNKNOWN_REASON if cause == UNKNOWN else TOO_FEW_REASON
+            return Prediction(uid, iid, r_ui, default, {"was_impossible": True, "reason": reason})
 
         with collector_paused:
             predictions = build_predictions(
@@ -213,6 +306,11 @@ class Model(AlgoBase, Generic[Fit]):
             for prediction in predictions:
                 print(prediction)
         return predictions
+
+    def _moments_of(self, testset: Ratings | list[Any]) -> np.ndarray | None:
+        """Return each query's time in seconds, if the model uses times and the testset carries
+        them."""
+        return None
 
     def _clipping_scale(self) -> tuple[float, float]:
         return self.trainset.rating_scale if self._estimates_ratings else (-np.inf, np.inf)
@@ -252,6 +350,7 @@ def scorer_by_predict(algo: AlgoBase, skip_impossible: bool = True) -> EstimateS
 
     def estimate(user: object, item: object) -> float:
         *_, est, details = algo.predict(user, item, clip=False)
+        details = details or {}
         is_weak = details.get("was_impossible") or details.get("actual_k", least) < least
         return np.nan if is_weak and skip_impossible else est
 

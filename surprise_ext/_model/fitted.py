@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from surprise import Trainset
@@ -34,6 +34,15 @@ class Fitted:
     ratings: Ratings
     warned: set[str] = field(default_factory=set, kw_only=True)
     _jaccard: dict[bool, Neighbors] = field(default_factory=dict, kw_only=True)
+    _known_filters: dict[int, tuple[Any, np.ndarray]] = field(default_factory=dict, init=False)
+
+    include_seen: ClassVar[bool] = False  # the default of the list methods
+    has_several_terms: ClassVar[bool] = False  # whether a reason must say which term it is from
+
+    @property
+    def catalogue(self) -> Ratings:
+        """The ratings among all items that can be listed. Those that nobody has come last."""
+        return self.ratings
 
     @property
     def least_liked(self) -> float:
@@ -43,12 +52,12 @@ class Fitted:
     def jaccard(self, user_based: bool) -> Neighbors:
         """For lists, where the model has no similarities of its own that would serve."""
         if user_based not in self._jaccard:
-            self._jaccard.setdefault(user_based, Neighbors.jaccard(self.ratings, user_based))
+            self._jaccard.setdefault(user_based, Neighbors.jaccard(self.catalogue, user_based))
         return self._jaccard[user_based]
 
     @cached_property
     def popular(self) -> np.ndarray:
-        liked = self.ratings.at_least(self.least_liked)
+        liked = self.catalogue.at_least(self.least_liked)
         try:
             return by_popularity(liked, lately=liked.events)
         except UnreadableTimes as error:
@@ -84,10 +93,10 @@ class Fitted:
         if isinstance(trainset, dict):
             trainset = ArrayTrainset(ratings)
             trainset.__dict__.update(plain["trainset"])
-        jaccard = {
-            one["user_based"]: Neighbors.from_plain(one, ratings) for one in plain["jaccard"]
-        }
-        return cls(trainset, ratings, _jaccard=jaccard, **cls._own_from_plain(plain, ratings))
+        fit = cls(trainset, ratings, **cls._own_from_plain(plain, ratings))
+        for side in plain["jaccard"]:
+            fit._jaccard[side["user_based"]] = Neighbors.from_plain(side, fit.catalogue)
+        return fit
 
     def _own_to_plain(self) -> dict[str, Any]:
         """Return the subclass's fields. One that is no array or built-in value needs an
@@ -107,6 +116,7 @@ class Fitted:
 class KNNFit(Fitted):
     user_based: bool
     known_without_ratings: tuple[frozenset, frozenset]  # users and items
+    bsl_options: dict[str, Any]  # as they were at the fit; they give a new user's bias
     neighbors: Neighbors | None = None  # None only while the fit is under way
     values: Mapping[str, Any] = field(default_factory=dict)  # `means`, `bu` and so on, by name
     assigned_yr: Rows | None = None
@@ -157,22 +167,18 @@ class KNNFit(Fitted):
         return "ur" if self.user_based == (name == "xr") else "ir"
 
     def _own_to_plain(self) -> dict[str, Any]:
-        return {
-            "user_based": self.user_based,
-            "known_without_ratings": self.known_without_ratings,
+        plain = super()._own_to_plain()
+        yr = plain.pop("assigned_yr")
+        return plain | {
             "neighbors": self.neighbors and self.neighbors.to_plain(),
-            "values": dict(self.values),
-            "yr": self.assigned_yr and self.assigned_yr.arguments(),
-            "trials": dict(self.trials),
+            "yr": yr and yr.arguments(),
         }
 
     @classmethod
     def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
-        same = ("user_based", "known_without_ratings", "values", "trials")
-        return {name: plain[name] for name in same} | {
-            "neighbors": plain["neighbors"] and Neighbors.from_plain(plain["neighbors"], ratings),
-            "assigned_yr": plain["yr"] and Rows(*plain["yr"]),
-        }
+        neighbors = plain["neighbors"] and Neighbors.from_plain(plain["neighbors"], ratings)
+        built = {"neighbors": neighbors, "assigned_yr": plain["yr"] and Rows(*plain["yr"])}
+        return super()._own_from_plain(plain | built, ratings)
 
 
 class FittedAttribute:

@@ -16,13 +16,22 @@ from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._core.statistics import BSL_KEYS, parse_bsl_options
 from .._data.ratings import Ratings, is_known
-from .._data.trainset import known_without_ratings
+from .._data.trainset import ArrayTrainset, known_without_ratings
 from .._measures import options as measures
 from .._neighbors.custom import custom_matrix
 from .._neighbors.estimates import Estimates, Predictor, Terms, Voting
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
-from .adapter import TOO_FEW, TOO_FEW_REASON, UNKNOWN, UNKNOWN_REASON, overrides, read_training_data
+from ..datasets._features import features_table, joined_features, warn_if_few_are_found
+from .adapter import (
+    NO_FEATURES,
+    TOO_FEW,
+    TOO_FEW_REASON,
+    UNKNOWN,
+    UNKNOWN_REASON,
+    overrides,
+    read_training_data,
+)
 from .fitted import FittedAttribute, KNNFit
 from .lists import Recommender
 
@@ -32,6 +41,7 @@ ONE_THREAD = Workers()
 
 class KNN(Recommender[KNNFit], SymmetricAlgo):
     _fit_class = KNNFit
+    _has_own_ids = False
     _counts_neighbors = True
     _has_fallback = True  # with too few neighbours, the estimate is its offset
     _prints = True  # Surprise's lines, if verbose
@@ -88,9 +98,20 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         self.sim_options["user_based"] = fit.user_based
         self._fitted = fit
 
+    def _update(self, ratings: Ratings, features: Any) -> None:
+        if features is not None:
+            options = self._neighbors(self._fit).options
+            if options is None or options.measure is not measures.FEATURES:
+                raise ValueError(NO_FEATURES)
+            later = features_table(features, ratings.ids(options.user_based).kind)
+            self.sim_options["features"] = joined_features(options.own["features"], later)
+        self.fit(ArrayTrainset(ratings))
+
     def _draft(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         user_based = measures.parse_user_based(self.sim_options)
-        return KNNFit(trainset, ratings, user_based, known_without_ratings(trainset))
+        return KNNFit(
+            trainset, ratings, user_based, known_without_ratings(trainset), dict(self.bsl_options)
+        )
 
     def _new_fit(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         draft = self._with_statistics(self._draft(trainset, ratings))
@@ -125,6 +146,12 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _with_similarities(self, draft: KNNFit) -> KNNFit:
         options, ratings = measures.parse_sim_options(self.sim_options), draft.ratings
         measures.warn_of_likely_mistakes(self.sim_options, options)
+        if not options.is_custom and options.measure is measures.FEATURES:
+            ids = ratings.ids(options.user_based)
+            options = replace(
+                options, own={"features": features_table(options.own["features"], ids.kind)}
+            )
+            warn_if_few_are_found(options.own["features"], ids)
         biases = None
         if not options.is_custom and options.measure.needs_baselines:
             draft = self._with_baselines(draft)
@@ -246,7 +273,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         neighbors, yr, first_user, new_users = self._neighbors(fit), fit.yr, 0, histories.new_rows
         if new_users and fit.user_based:
             storage, first_user = (
-                neighbors.with_new_users(new_users, self.bsl_options),
+                neighbors.with_new_users(histories.ratings, fit.bsl_options),
                 yr.n_columns,
             )
         else:
@@ -254,7 +281,9 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         estimator = self._estimator(fit, yr, damping, new_users)
         return Predictor(storage, estimator, fit.user_based, first_user)
 
-    def _estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _estimates(
+        self, users: np.ndarray, items: np.ndarray, moments: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         histories = Histories(self._fit.ratings, users)
         found = self._estimates_for(histories, items, [self._voting()], self._workers())
         return found.est[:, 0], found.actual_k[:, 0]
@@ -295,7 +324,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _scorer(self, fit: KNNFit, score: str) -> Scorer:
         voting = self._voting()
         if score == "sum":
-            return SumScorer(*self._summed(fit), self.bsl_options)
+            return SumScorer(*self._summed(fit), fit.bsl_options)
 
         def estimates(histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
             predictor = self._predictor(fit, voting.damping, histories)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -21,16 +22,16 @@ from .._measures.rows import nearest_rows
 from .._neighbors.estimates import Terms
 from .._neighbors.filling import SOURCES, filled
 from .._neighbors.graph import Neighbors
-from .._neighbors.scorers import Histories, Request, Scorer
+from .._neighbors.scorers import Filters, Histories, Request, Scorer
 from .adapter import Fit, Model, scorer_by_predict
+from .fitted import Fitted
+from .rules import Rules, plain_ids
 from .visitors import read_history
 
 SCORES = ["sum", "rating"]
 NEW_USER = "For a new user, call recommend_for({item: rating, ...}), or give fill=True."
 TERMS_AT_ONCE = 2**20
 JACCARD_K = 40  # of `score="sum"`, for a model that was tuned for ratings
-
-RawIds = Iterable[Hashable] | None
 
 
 class Recommender(Model[Fit]):
@@ -50,11 +51,11 @@ class Recommender(Model[Fit]):
         pass
 
     def _term_labels(self, fit: Fit, score: str) -> Ids:
-        """What the columns of a score's Terms stand for."""
-        return fit.ratings.ids(self._neighbors(fit).user_based)
+        """Return the ids that the columns of a score's Terms stand for."""
+        return fit.catalogue.ids(self._neighbors(fit).user_based)
 
     def _similar_items(self, fit: Fit) -> Neighbors:
-        """Those from which short lists are filled."""
+        """Return the similarities from which short lists are filled."""
         return self._side(fit, False)
 
     def recommend(
@@ -62,76 +63,110 @@ class Recommender(Model[Fit]):
         user: Hashable,
         n: int = 10,
         score: str = "sum",
-        candidates: RawIds = None,
-        exclude: RawIds = None,
+        candidates: Any = None,
+        exclude: Any = None,
         *,
-        include_seen: bool = False,
+        include_seen: bool | None = None,
         fill: bool = False,
+        recent: Any = None,
+        groups: Any = None,
+        max_per_group: int | None = None,
+        explain: int = 0,
     ) -> pd.DataFrame:
-        """The user's n best unseen items, as columns item and score.
+        """Return the user's n best items.
 
         Args:
+            user: A raw id.
+            n: The length of the list.
             score: "sum" adds up similarity x rating over the nearest neighbours, and makes the
                 better list. "rating" ranks by the unclipped estimate.
-            candidates, exclude: The only items to choose from, and items to leave out. Items
-                outside the trainset are skipped.
-            include_seen: Also list what the user has already, for things that are bought again.
+            candidates, exclude: The only items to choose from, and items to leave out. Each is a
+                list of ids, or a frame with the columns user and item for rules that differ by
+                user. Items outside the trainset are skipped. The same pandas Index is looked up
+                only once.
+            include_seen: Also list what the user has already. By default False, unless the model
+                was tuned for such lists.
             fill: Bring a short list to n, first with items similar to the user's own, then with
-                popular ones. They have the score 0, and a column source says "model", "similar"
-                or "popular". An unknown user gets the popular items.
+                popular ones. An unknown user gets the popular items.
+            recent: The items of this visit, oldest first, or a dict of item: rating. They join the
+                user's history for this call. With them the user may be unknown.
+            groups, max_per_group: A dict or Series from item to group, and how many of one group a
+                list may hold. An item without a group is not capped.
+            explain: How many of each score's largest contributions to show.
+
+        Returns:
+            A frame with the columns item and score, best first. `fill` adds source ("model",
+                "similar" or "popular"; the last two have the score 0). `explain` adds because, a
+                list of (neighbour, contribution), and terms where a `KNNRidge` has several.
+
+        Raises:
+            KeyError: For an unknown user, or a known id that is given with another type.
+            ValueError: For an argument of another shape, or a model that is not fitted.
 
         >>> model.recommend("ann", exclude=["Heat"]).round(2)
            item  score
         0  Jaws    3.1
+        >>> model.recommend("ann", recent=["Jaws"], explain=1).because[0]
+        [('Jaws', 1.0)]
         """
         fit = self._fit
-        histories = _histories_of(fit.ratings, [user], fill)
-        request = self._request(fit, histories, n, candidates, exclude, include_seen)
-        return pd.DataFrame(self._lists(fit, request, score, fill)[1])
+        histories = _histories_of(fit.catalogue, [user], fill or recent is not None)
+        if recent is not None:
+            histories = read_history(fit, recent, checks.flag("fill", fill), user, name="recent")
+        filters = Rules(candidates, exclude, groups, max_per_group).filters(
+            fit, fit.catalogue.items, [user]
+        )
+        request = _request(fit, histories, filters, n, include_seen)
+        return pd.DataFrame(self._lists(fit, request, score, fill, explain)[1], copy=False)
 
     def recommend_all(
         self,
         n: int = 10,
-        users: RawIds = None,
+        users: Iterable[Hashable] | None = None,
         score: str = "sum",
         *,
-        candidates: RawIds = None,
-        exclude: RawIds = None,
-        include_seen: bool = False,
+        candidates: Any = None,
+        exclude: Any = None,
+        include_seen: bool | None = None,
         fill: bool = False,
+        groups: Any = None,
+        max_per_group: int | None = None,
         explain: int = 0,
     ) -> pd.DataFrame:
-        """`recommend` for these users, or for all, as columns user, item, score and rank.
+        """Return the lists of many users, on several threads.
 
-        With `explain`, a column because lists that many of each score's largest
-        (neighbour, contribution) pairs.
+        Args:
+            n, score, candidates, exclude, include_seen, fill, groups, max_per_group, explain: As in
+                `recommend`. A user who is absent from a frame of `candidates` gets no list.
+            users: Raw ids. By default everyone in the trainset.
+
+        Returns:
+            A frame with the columns user, item, score and rank, and those of `fill` and `explain`.
+
+        Raises:
+            KeyError, ValueError: As `recommend` does.
 
         >>> model.recommend_all(1, users=["ann"], explain=1).round(2)
           user  item  score  rank         because
         0  ann  Jaws    3.1     1  [(Alien, 2.5)]
         """
-        fit, explain = self._fit, checks.whole_number("explain", int(explain is True) or explain, 0)
+        fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
+        catalogue, labels = fit.catalogue, fit.catalogue.users.index
         if users is None:
-            histories, labels = (
-                Histories(fit.ratings, np.arange(len(fit.ratings.users))),
-                fit.ratings.users.index,
-            )
+            histories = Histories(catalogue, np.arange(len(catalogue.users)))
         else:
-            users = list(dict.fromkeys(checks.listed("users", users)))
-            histories = _histories_of(fit.ratings, users, fill)
-            is_unknown = histories.users < 0
-            labels = (
-                index_of(users) if is_unknown.any() else fit.ratings.users.index[histories.users]
-            )
-        request = self._request(fit, histories, n, candidates, exclude, include_seen)
-        lists, columns = self._lists(fit, request, score, fill)
-        columns = {"user": labels[lists.owners()], **columns, "rank": lists.places() + 1}
-        if fill:
-            columns["source"] = columns.pop("source")
-        if explain:
-            scored = columns["source"] == SOURCES[0] if fill else np.ones(len(lists.values), bool)
-            columns["because"] = self._reasons(fit, score, histories, lists, scored, explain)
-        return pd.DataFrame(columns)
+            users = list(dict.fromkeys(plain_ids("users", users, catalogue.users)))
+            histories = _histories_of(catalogue, users, fill)
+            labels = index_of(users) if (histories.users < 0).any() else labels[histories.users]
+        filters = rules.filters(fit, catalogue.items, catalogue.users if users is None else users)
+        request = _request(fit, histories, filters, n, include_seen)
+        lists, columns = self._lists(fit, request, score, fill, explain)
+        first = {
+            "user": labels[lists.owners()],
+            "item": columns.pop("item"),
+            "score": columns.pop("score"),
+        }
+        return pd.DataFrame(first | {"rank": lists.places() + 1} | columns, copy=False)
 
     def recommend_for(
         self,
@@ -139,58 +174,74 @@ class Recommender(Model[Fit]):
         n: int = 10,
         score: str = "sum",
         *,
-        candidates: RawIds = None,
-        exclude: RawIds = None,
-        include_seen: bool = False,
+        candidates: Any = None,
+        exclude: Any = None,
+        include_seen: bool | None = None,
         fill: bool = False,
+        times: Iterable[Any] | None = None,
+        groups: Any = None,
+        max_per_group: int | None = None,
+        explain: int = 0,
     ) -> pd.DataFrame:
-        """`recommend` for a new user, without a refit. The model does not change.
+        """Return the list of a visitor who is not in the trainset. The model does not change.
 
-        `ratings` is {item: rating} or such a Series; or a list of items, each at the top of the
-        scale. The order given is the order in time.
+        Args:
+            ratings: A list of items, each at the top of the scale or, in a model of events, one
+                event. Or a dict or Series of item: rating. Unknown items are skipped with a
+                warning.
+            times: One for each item, where some were taken together. By default the order given is
+                the order in time.
+            n, score, candidates, exclude, include_seen, fill, groups, max_per_group, explain: As in
+                `recommend`, without frames of pairs.
+
+        Returns:
+            The frame of `recommend`.
+
+        Raises:
+            KeyError: If no item is known, unless `fill` is on.
+            ValueError: For a rating that is no number, or as `recommend` does.
 
         >>> model.recommend_for(["Up"], n=2).item.tolist()
         ['Alien', 'Heat']
         """
         fit = self._fit
-        history = read_history(ratings, fit.ratings, may_be_empty=checks.flag("fill", fill))
-        request = self._request(fit, history, n, candidates, exclude, include_seen)
-        return pd.DataFrame(self._lists(fit, request, score, fill)[1])
-
-    def _request(
-        self,
-        fit: Fit,
-        histories: Histories,
-        n: int,
-        candidates: RawIds,
-        exclude: RawIds,
-        include_seen: bool,
-    ) -> Request:
-        allowed = _allowed(fit.ratings.items, candidates, exclude)
-        n = min(checks.whole_number("n", n, 1), len(allowed))
-        return Request(histories, allowed, n, checks.flag("include_seen", include_seen))
+        history = read_history(fit, ratings, checks.flag("fill", fill), times=times)
+        filters = Rules(candidates, exclude, groups, max_per_group).filters(
+            fit, fit.catalogue.items
+        )
+        request = _request(fit, history, filters, n, include_seen)
+        return pd.DataFrame(self._lists(fit, request, score, fill, explain)[1], copy=False)
 
     def _best(self, fit: Fit, request: Request, score: str) -> Rows:
         """Return the lists by the model's own score. Every user must have a history."""
         scorer = self._list_scorer(fit, score)
         self._warn_of_bad_lists(fit, score)
-        if not len(request.histories):
-            return Rows([0], [], [], len(request.allowed))
+        if not len(request):
+            return Rows([0], [], [], request.filters.n_columns)
         return scorer.best(request, self._workers())
 
     def _lists(
-        self, fit: Fit, request: Request, score: str, fill: bool
+        self, fit: Fit, request: Request, score: str, fill: bool, explain: int
     ) -> tuple[Rows, dict[str, Any]]:
         """Return the lists and their columns. Only with `fill` may a user be unknown."""
+        explain = checks.whole_number("explain", int(explain is True) or explain, 0)
         known = np.flatnonzero(request.histories.users >= 0)
-        lists, source = self._best(fit, request.at(known), score), {}
+        lists = placed(self._best(fit, request.at(known), score), known, len(request))
+        columns, sources = {}, np.zeros(len(lists.values), int)
         if checks.flag("fill", fill):
-            request = replace(request, listed=placed(lists, known, len(request.histories)))
             similar = self._similar_items(fit).row_storage
-            lists, sources = filled(request, fit.least_liked, similar, fit.popular, self._workers())
-            source["source"] = SOURCES[sources]
-        items = fit.ratings.items.index[lists.indices]
-        return lists, {"item": items, "score": lists.values, **source}
+            lists, sources = filled(
+                replace(request, listed=lists),
+                fit.least_liked,
+                similar,
+                fit.popular,
+                self._workers(),
+            )
+            columns["source"] = SOURCES[sources]
+        if explain:
+            columns |= self._reasons(fit, score, request.histories, lists, sources == 0, explain)
+        items = fit.catalogue.items.index.take(lists.indices)
+        return lists, {"item": items, "score": lists.values.copy(), **columns}
 
     def _largest_terms(
         self, fit: Fit, score: str, histories: Histories, items: np.ndarray, n: int
@@ -203,40 +254,63 @@ class Recommender(Model[Fit]):
             return scorer.terms(histories.at(band), items[band], Workers()).largest(n)
 
         costs = histories.ratings.user_counts[histories.users] + 100
-        parts = workers.run_bands(work, split(costs, costs.sum() / TERMS_AT_ONCE), "Reasons")
-        offsets, rows, *per_term = zip(*parts, strict=True)
-        return Terms(np.concatenate(offsets), stack(rows), *map(np.concatenate, per_term))
+        return Terms.stacked(
+            workers.run_bands(work, split(costs, costs.sum() / TERMS_AT_ONCE), "Reasons")
+        )
 
     def _reasons(
         self, fit: Fit, score: str, histories: Histories, lists: Rows, scored: np.ndarray, n: int
-    ) -> np.ndarray:
-        """Return a list of (neighbour, contribution) for each entry; empty unless `scored`."""
-        owners = histories.at(lists.owners()[scored])
-        terms = self._largest_terms(fit, score, owners, lists.indices[scored], n)
+    ) -> dict[str, np.ndarray]:
+        """Return the columns that explain each entry of the lists. Only `scored` ones have
+        reasons."""
+        if not scored.any():
+            return {"because": objects([] for _ in scored)}
+        terms = self._largest_terms(
+            fit, score, histories.at(lists.owners()[scored]), lists.indices[scored], n
+        )
         best = placed(terms.contributions, np.flatnonzero(scored), len(scored))
         labels = self._term_labels(fit, score).raw[best.indices]
         with collector_paused:
-            pairs = list(zip(labels.tolist(), best.values.tolist(), strict=True))
-            return objects(pairs[a:b] for a, b in pairwise(best.indptr.tolist()))
+            columns = {"because": list(zip(labels.tolist(), best.values.tolist(), strict=True))}
+            if terms.names is not None and fit.has_several_terms:
+                columns["terms"] = terms.names.tolist()
+            bounds = list(pairwise(best.indptr.tolist()))
+            return {
+                name: objects(values[first:stop] for first, stop in bounds)
+                for name, values in columns.items()
+            }
 
     def explain(self, user: Hashable, item: Hashable, score: str = "rating") -> pd.DataFrame:
-        """The neighbours behind a score, most similar first.
+        """Return the neighbours behind one score, most similar first.
 
-        Columns: neighbor, similarity, support (the number of co-ratings), rating and contribution.
-        The contributions plus `frame.attrs["offset"]` add up to the unclipped estimate or, with
-        `score="sum"`, to that score.
+        **To explain a list, give `score="sum"`**, which is the list methods' default. This method's
+        default explains the estimate of `predict`.
+
+        Args:
+            user, item: Raw ids.
+            score: "rating" or "sum", as in `recommend`. `KNNRidge` has one score for both.
+
+        Returns:
+            A frame with the columns neighbor, similarity, support (the number of co-ratings),
+                rating and contribution; for `KNNRidge` also term. The contributions plus
+                `attrs["offset"]` add up to the score that `attrs["score"]` names.
+
+        Raises:
+            KeyError: For an unknown id.
+            ValueError: For "rating", if a subclass overrides the estimate.
 
         >>> model.explain("ann", "Jaws", score="sum").round(2)
           neighbor  similarity  support  rating  contribution
         0    Alien         0.5        2     5.0           2.5
         1       Up         0.2        1     3.0           0.6
         """
-        fit, score = self._fit, checks.choice("score", score, SCORES)
-        users = np.array([fit.ratings.users.inner(user, NEW_USER)])
-        items = np.array([fit.ratings.items.inner(item)])
-        terms = self._list_scorer(fit, score).terms(
-            Histories(fit.ratings, users), items, self._workers()
+        fit, ratings = self._fit, self._fit.catalogue
+        scorer = self._list_scorer(fit, score)
+        users, items = (
+            np.array([ratings.users.inner(user, NEW_USER)]),
+            np.array([ratings.items.inner(item)]),
         )
+        terms = scorer.terms(Histories(ratings, users), items, self._workers())
         user_based, others = (
             self._term_labels(fit, score).kind == "user",
             terms.contributions.indices,
@@ -244,14 +318,16 @@ class Recommender(Model[Fit]):
         xs = np.repeat(users if user_based else items, len(others))
         frame = pd.DataFrame(
             {
-                "neighbor": fit.ratings.ids(user_based).index[others],
+                "neighbor": ratings.ids(user_based).index[others],
                 "similarity": terms.similarities,
-                "support": overlaps(fit.ratings.sorted_xr(user_based), xs, others),
+                "support": overlaps(ratings.sorted_xr(user_based), xs, others),
                 "rating": terms.ratings,
                 "contribution": terms.contributions.values,
             }
         )
-        frame.attrs["offset"] = float(terms.offsets[0])
+        if terms.names is not None:
+            frame["term"] = terms.names
+        frame.attrs.update(offset=float(terms.offsets[0]), score=score)
         return frame
 
     def similar(
@@ -259,68 +335,122 @@ class Recommender(Model[Fit]):
         raw_id: Hashable,
         n: int = 10,
         *,
-        candidates: RawIds = None,
-        exclude: RawIds = None,
+        candidates: Any = None,
+        exclude: Any = None,
         user_based: bool | None = None,
+        min_support: int = 0,
+        groups: Any = None,
+        max_per_group: int | None = None,
     ) -> pd.DataFrame:
-        """The n items (users, if the model is user-based) most similar to this one.
+        """Return the n items (users, if the model is user-based) most similar to this one.
 
-        Columns: id, similarity, and support, the number of co-ratings. Only positive similarities
-        are listed. `user_based` says whether the id is a user's or an item's; on the side that the
-        model does not compare, the measure is `jaccard`.
+        Args:
+            raw_id: An item's id, or a user's.
+            n, candidates, exclude, groups, max_per_group: As in `recommend`, without frames of
+                pairs.
+            user_based: Whether the id is a user's. On the side that the model does not compare, the
+                measure is `jaccard`.
+            min_support: The fewest co-ratings that a row may rest on.
 
-        >>> model.similar("Up", n=1)
+        Returns:
+            A frame with the columns id, similarity (always positive) and support, the number of
+                co-ratings.
+
+        Raises:
+            KeyError: For an unknown id.
+
+        >>> model.similar("Up", min_support=2)
               id  similarity  support
         0  Alien         0.5        2
         """
-        fit = self._fit
+        fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
         side = self._side(fit, user_based)
-        ids, other = fit.ratings.ids(side.user_based), fit.ratings.ids(not side.user_based)
+        ids, other = side.ratings.ids(side.user_based), side.ratings.ids(not side.user_based)
         way_out = f"This model compares {ids.kind}s; for {other.kind}s, change user_based."
         xs = np.array([ids.inner(raw_id, way_out if raw_id in other.inner_of else "")])
-        return pd.DataFrame(self._similar(side, xs, n, candidates, exclude)[1])
+        return pd.DataFrame(self._similar(side, xs, n, rules.filters(fit, ids), min_support)[1])
 
     def similar_all(
         self,
         n: int = 10,
         *,
-        candidates: RawIds = None,
-        exclude: RawIds = None,
+        candidates: Any = None,
+        exclude: Any = None,
         user_based: bool | None = None,
+        min_support: int = 0,
+        groups: Any = None,
+        max_per_group: int | None = None,
     ) -> pd.DataFrame:
-        """`similar` for every item or user, as columns item or user, id, similarity, support, rank.
+        """Return `similar` for every item or user. Arguments and errors are those of `similar`.
+
+        Returns:
+            A frame with the columns item or user, id, similarity, support and rank.
 
         >>> model.similar_all(1).head(1)
             item  id  similarity  support  rank
         0  Alien  Up         0.5        2     1
         """
-        side = self._side(self._fit, user_based)
+        fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
+        side = self._side(fit, user_based)
         ids = side.ratings.ids(side.user_based)
-        best, columns = self._similar(side, np.arange(len(ids)), n, candidates, exclude)
-        ranks = best.places() + 1
-        return pd.DataFrame({ids.kind: ids.index[best.owners()], **columns, "rank": ranks})
+        best, columns = self._similar(
+            side, np.arange(len(ids)), n, rules.filters(fit, ids), min_support
+        )
+        return pd.DataFrame(
+            {ids.kind: ids.index[best.owners()], **columns, "rank": best.places() + 1}
+        )
 
     def _side(self, fit: Fit, user_based: bool | None) -> Neighbors:
+        """Return the model's own similarities, or `jaccard` on the side that it does not
+        compare."""
         own = self._neighbors(fit)
         if user_based is None or checks.flag("user_based", user_based) == own.user_based:
             return own
         return fit.jaccard(bool(user_based))
 
     def _similar(
-        self, side: Neighbors, xs: np.ndarray, n: int, candidates: RawIds, exclude: RawIds
+        self, side: Neighbors, xs: np.ndarray, n: int, filters: Filters, min_support: int
     ) -> tuple[Rows, dict[str, Any]]:
+        """Return each x's most similar others, and their columns."""
         ids, xr = side.ratings.ids(side.user_based), side.ratings.sorted_xr(side.user_based)
-        n, workers = checks.whole_number("n", n, 1), self._workers()
-        allowed = None if candidates is exclude is None else _allowed(ids, candidates, exclude)
-        best = nearest_rows(side.row_storage(), xs, n, workers, allowed)
+        n, min_support = (
+            checks.whole_number("n", n, 1),
+            checks.whole_number("min_support", min_support, 0),
+        )
+        storage, workers = side.row_storage(), self._workers()
+
+        def work(first: int, stop: int) -> Rows:
+            nearest = partial(
+                filters.lists(first, stop, n).nearest, xs=xs[first:stop], min_support=min_support
+            )
+            if min_support:
+                return side.co_rating_counts._read(
+                    lambda counts: storage._read(partial(nearest, support=counts))
+                )
+            return storage._read(nearest)
+
+        if filters.allowed is filters.groups is None and not min_support:
+            best = nearest_rows(storage, xs, n, workers)
+        else:
+            best = stack(workers.run(work, storage._row_costs(xs) + min(n, len(ids)), "Neighbours"))
         own, others = best.spread(xs), best.indices
         costs = 8 * np.minimum(xr.counts[own], xr.counts[others])
-        support = workers.run(lambda a, b: overlaps(xr, own[a:b], others[a:b]), costs, "Support")
-        columns = {"id": ids.index[others], "similarity": best.values}
-        return best, {**columns, "support": np.concatenate(support)}
+        support = workers.run(
+            lambda first, stop: overlaps(xr, own[first:stop], others[first:stop]), costs, "Support"
+        )
+        return best, {
+            "id": ids.index[others],
+            "similarity": best.values,
+            "support": np.concatenate(support),
+        }
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
-        """As in Surprise: inner ids, and always k of them, however unlike.
+        """Return the inner ids of the k others most similar to the inner id `iid`, as in Surprise.
+
+        There are always k of them, however unlike. `similar` takes and gives raw ids.
+
+        Raises:
+            IndexError: For an inner id that is out of range.
 
         >>> model.get_neighbors(0, k=2)
         [1, 2]
@@ -330,11 +460,18 @@ class Recommender(Model[Fit]):
         return order[order != iid][: checks.whole_number("k", k, 0)].tolist()
 
     def neighbor_graph(self, k: int, n_jobs: int | None = None) -> csr_array:
-        """Each x's k most similar others, as an n_x by n_x sparse array indexed by inner id.
+        """Return each x's k most similar others, for clustering or for another library.
 
-        Only positive similarities count, and ties go to the smaller inner id. The rows are
-        computed on this process's threads or, with `n_jobs`, on joblib's workers. A graph for the
-        model's own k is kept, and its lists use it.
+        Args:
+            k: How many. Only positive similarities count, and ties go to the smaller inner id. A
+                graph for the model's own k is kept, and its lists use it.
+            n_jobs: Compute the rows on joblib's workers, and not on this process's threads.
+
+        Returns:
+            An n_x by n_x SciPy sparse array, indexed by inner id.
+
+        Raises:
+            ValueError: For a bad k or n_jobs.
 
         >>> model.neighbor_graph(1).nnz
         4
@@ -356,11 +493,12 @@ def _histories_of(ratings: Ratings, raw_ids: list[Hashable], may_be_unknown: boo
     return Histories(ratings, users)
 
 
-def _allowed(ids: Ids, candidates: RawIds, exclude: RawIds) -> np.ndarray:
-    """Ids outside the trainset are never listed, so they are skipped: a catalogue has some."""
-    allowed = np.full(len(ids), candidates is None)
-    for name, raw_ids, value in (("candidates", candidates, True), ("exclude", exclude, False)):
-        if raw_ids is not None:
-            inner = ids.find_typed(checks.listed(name, raw_ids))
-            allowed[inner[inner >= 0]] = value
-    return allowed
+def _request(
+    fit: Fitted, histories: Histories, filters: Filters, n: int, include_seen: bool | None
+) -> Request:
+    include_seen = (
+        fit.include_seen if include_seen is None else checks.flag("include_seen", include_seen)
+    )
+    return Request(
+        histories, filters, min(checks.whole_number("n", n, 1), filters.n_columns), include_seen
+    )

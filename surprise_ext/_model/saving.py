@@ -8,6 +8,8 @@ FORMAT_VERSION, convert older states in `upgraded`, and add a file to tests/save
 from pickle import UnpicklingError
 from typing import Any
 
+import numpy as np
+
 from .._data.trainset import flattened, known_without_ratings, ratings_to_plain
 from .fitted import FittedAttribute
 
@@ -32,8 +34,25 @@ def upgraded(state: dict[str, Any], cls: type) -> dict[str, Any]:
             f"reads up to version {FORMAT_VERSION}. Upgrade surprise-ext to open it."
         )
     if version == 1:
-        return _auto_from_1(state) if "_rater" in state else _knn_from_1(state, cls)
-    return state
+        state = _auto_from_1(state) if "_rater" in state else _knn_from_1(state, cls)
+    return _from_2(state) if version <= 2 and state["_fit"] else state
+
+
+def _from_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 adds fields. Their values here leave every result as it was."""
+    fit = dict(state["_fit"])
+    if "solved" in fit:  # KNNRidge
+        further = dict.fromkeys(["again", "bestsellers", "order", "content"], 0)
+        fit |= {
+            "params": fit["params"] | further | {"include_seen": False},
+            "following": None,
+            "alike": None,
+        }
+    elif "parts" in fit:  # KNNBlend
+        fit["time_weights"] = np.empty(0)
+    else:
+        fit.setdefault("bsl_options", dict(state.get("bsl_options", {})))
+    return state | {"_fit": fit}
 
 
 def _knn_from_1(state: dict[str, Any], cls: type) -> dict[str, Any]:

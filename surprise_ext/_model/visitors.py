@@ -1,8 +1,9 @@
-"""The history that a visitor brings, who is not in the trainset."""
+"""The history that a caller brings: a visitor's items, or what a known user has just added."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,56 +12,156 @@ import pandas as pd
 
 from .._core import checks
 from .._data.ids import Ids, objects
-from .._data.ratings import LARGEST_RATING, Ratings, check_values, warn_if_off_scale
+from .._data.ratings import (
+    LARGEST_RATING,
+    Ratings,
+    check_values,
+    ratings_of_codes,
+    warn_if_off_scale,
+)
+from .._data.repeats import Repeats, one_per_pair
 from .._data.times import TimeColumn, Times
 from .._neighbors.scorers import Histories
+from ..datasets._columns import EVENTS, columns_named
+from .fitted import Fitted
+from .rules import plain_ids
 
 
 class NoKnownItemError(KeyError, ValueError):
     """An unknown id is a KeyError, and an empty dict is a ValueError."""
 
 
-def read_history(given: Any, ratings: Ratings, may_be_empty: bool) -> Histories:
-    """Return one visitor's history. The order given is the order in time."""
-    rating_of, items = _as_dict(given, ratings), ratings.items
-    known = {item: rating for item, rating in rating_of.items() if item in items.inner_of}
-    unknown = [item for item in rating_of if item not in known]
+_TO_LIST = "A Series holds ratings by item; for one of items, give its tolist()."
+NOBODY: Any = object()  # the raw id of a visitor, which no trainset has
+
+
+def read_history(
+    fit: Fitted,
+    given: Any,
+    may_be_empty: bool,
+    user: Hashable = NOBODY,
+    times: Any = None,
+    name: str = "ratings",
+) -> Histories:
+    """Return one user's history: their own events, if they are known, and then the given ones.
+
+    Without `times`, the order given is the order in time.
+    """
+    catalogue = fit.catalogue
+    raw_items, values = _items_and_values(name, given, fit)
+    moments = _moments(times, len(raw_items), catalogue.events)
+    items = catalogue.items.find(raw_items)
+    inner_user, is_known_item = catalogue.users.inner_of.get(user, -1), items >= 0
+    if not is_known_item.all() or not raw_items:
+        unknown = [raw_items[place] for place in np.flatnonzero(~is_known_item)]
+        _report_unknown(
+            list(dict.fromkeys(unknown)),
+            catalogue.items,
+            bool(is_known_item.any()),
+            may_be_empty or inner_user >= 0,
+        )
+    items, values, moments = items[is_known_item], values[is_known_item], moments[is_known_item]
+    has_ratings = isinstance(given, Mapping | pd.Series)
+    if has_ratings and len(items):
+        check_values(
+            values, lambda place: f"item {checks.shown(catalogue.items.raw[items[place]])}"
+        )
+        if not catalogue.origin.are_events:
+            warn_if_off_scale((values.min(), values.max()), catalogue.scale)
+
+    if inner_user >= 0:
+        events = catalogue.events
+        own = events.user_order[slice(*events.user_starts[inner_user : inner_user + 2])]
+        earlier = np.zeros(len(own), moments.dtype)
+        if events.latest_moment is not None and events.stamps is not None:
+            earlier = events.stamps.take(own).moments()
+        if not (has_ratings or catalogue.origin.are_events):  # a rated item keeps its rating
+            rating_of = dict(
+                zip(events.inner_items[own].tolist(), events.values[own].tolist(), strict=True)
+            )
+            values = np.array(list(map(rating_of.get, items.tolist(), values)))
+        items, values = (
+            np.append(events.inner_items[own], items),
+            np.append(events.values[own], values),
+        )
+        moments = np.append(earlier, moments)
+
+    users = np.zeros(len(items), np.intc), Ids("user", objects([user]))
+    ratings = ratings_of_codes(
+        users, (items, catalogue.items), values, catalogue.scale, Times.of(moments)
+    )
+    if catalogue.origin.are_events:
+        ratings = one_per_pair(replace(ratings, origin=catalogue.origin))
+    elif len(set(items.tolist())) < len(items):  # each item once, where it stands last
+        ratings = ratings.select(np.sort(Repeats(users[0], items).latest(None)))
+    return Histories(ratings, np.array([0 if len(items) else -1]), are_new=True)
+
+
+def _items_and_values(name: str, given: Any, fit: Fitted) -> tuple[list[Any], np.ndarray]:
+    """An item without a rating is at the top of the scale, or is one event that counts as had."""
+    ratings = fit.catalogue
+    if isinstance(given, pd.Series):
+        _refuse_series_of_items(name, given, ratings)
+    if isinstance(given, Mapping | pd.Series):
+        for item, rating in given.items():
+            if not isinstance(rating, Real):
+                raise ValueError(
+                    f"The rating of item {checks.shown(item)} is {checks.shown(rating)}. Give a "
+                    f"number. {_TO_LIST}"
+                )
+        return [item for item, _ in given.items()], np.array(
+            [value for _, value in given.items()], np.float64
+        )
+    if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):
+        raise TypeError(
+            f"{name} is a {type(given).__name__}. Give a dict of item: rating, or a list of items."
+        )
+    top = ratings.scale[1] if ratings.scale[1] <= LARGEST_RATING else ratings.extremes[1]
+    items = plain_ids(name, given, ratings.items)
+    return items, np.full(
+        len(items), max(1.0, fit.least_liked) if ratings.origin.are_events else top
+    )
+
+
+def _refuse_series_of_items(name: str, given: pd.Series, ratings: Ratings) -> None:
+    """A column of whole-number items, such as events.item, would pass for ratings by row number."""
+    if not given.index.is_unique:
+        raise ValueError(f"{name} has an item twice in its index. Give one rating for each item.")
+    if given.dtype.kind not in "iuf" or given.index.name is not None or given.empty:
+        return
+    is_off_scale = given.min() < ratings.scale[0] or given.max() > ratings.scale[1]
+    if "item" in columns_named([str(given.name)], EVENTS) or (
+        is_off_scale and (ratings.items.find(given.tolist()) >= 0).all()
+    ):
+        raise ValueError(
+            f"{name} is a Series whose values, such as {given.iloc[0]}, look like items. {_TO_LIST}"
+        )
+
+
+def _moments(times: Any, n_items: int, events: Ratings) -> np.ndarray:
+    """Return the items' times: those given, or one after the other from the trainset's latest."""
+    if times is None:
+        latest = events.latest_moment
+        return (0 if latest is None else latest) + np.arange(1, n_items + 1)
+    stamps = pd.Series(checks.listed("times", times))
+    if len(stamps) != n_items:
+        raise ValueError(
+            f"times has {len(stamps)} entries, for {n_items} items. Give one for each."
+        )
+    return (
+        Times(TimeColumn(stamps.array if stamps.dtype.kind == "M" else stamps.to_numpy())).moments()
+        if n_items
+        else np.zeros(0)
+    )
+
+
+def _report_unknown(unknown: list[Any], items: Ids, has_known: bool, may_be_empty: bool) -> None:
     named = ", ".join(map(checks.shown, unknown[:5])) + ", ..." * (len(unknown) > 5)
     hint = next(filter(None, map(items.type_hint, unknown)), "")
-    if not known and (hint or not may_be_empty):
+    if not has_known and (hint or not may_be_empty):
         raise NoKnownItemError(
             f"No rated item is in the trainset (given: {named or 'none'}). "
             + (hint or "Give at least one known item, or fill=True for the popular ones.")
         )
     if unknown:
         checks.warn(f"Ratings of items not in the trainset are ignored: {named}. {hint}".strip())
-
-    values, n = np.array(list(known.values()), np.float64), len(known)
-    check_values(values, lambda place: f"item {checks.shown(list(known)[place])}")
-    if known:
-        warn_if_off_scale((values.min(), values.max()), ratings.scale)
-    visitor, times = Ids("user", objects([None])), Times(TimeColumn(np.arange(n)))
-    own = Ratings(
-        np.zeros(n, np.intc), items.find(known), values, visitor, items, ratings.scale, times
-    )
-    return Histories(own, np.array([0 if known else -1]), are_new=True)
-
-
-def _as_dict(given: Any, ratings: Ratings) -> dict[Any, Any]:
-    if isinstance(given, pd.Series) and not given.index.is_unique:
-        raise ValueError("ratings has an item twice in its index. Give one rating for each item.")
-    if isinstance(given, Mapping | pd.Series):
-        for item, rating in given.items():
-            if not isinstance(rating, Real):
-                raise ValueError(
-                    f"The rating of item {checks.shown(item)} is {checks.shown(rating)}. Give a "
-                    "number. A Series holds ratings by item; for one of items, give its tolist()."
-                )
-        return dict(given.items())
-    if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):
-        raise TypeError(
-            f"ratings is a {type(given).__name__}. Give a dict of item: rating, or a list of items."
-        )
-    top = ratings.scale[1] if ratings.scale[1] <= LARGEST_RATING else ratings.extremes[1]
-    latest_first = dict.fromkeys(reversed(checks.listed("ratings", given)))
-    return dict.fromkeys(reversed(latest_first), top)

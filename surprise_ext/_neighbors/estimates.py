@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.neighbors import Estimator
 from .._core.parallel import Workers
-from .._core.rows import Rows
+from .._core.rows import Rows, stack
 from .._measures.rows import Storage
 
 QUERY_COST = 30  # of a query that has no candidates
@@ -37,19 +37,35 @@ class Terms(NamedTuple):
     contributions: Rows  # a row for each pair, and a column for each neighbour
     similarities: np.ndarray  # for each entry of `contributions`
     ratings: np.ndarray
+    names: np.ndarray | None = None  # of each entry's term, in a score that has several
+
+    def _at(self, entries: np.ndarray, contributions: Rows) -> "Terms":
+        names = None if self.names is None else self.names[entries]
+        return Terms(
+            self.offsets, contributions, self.similarities[entries], self.ratings[entries], names
+        )
 
     def where(self, keep: np.ndarray) -> "Terms":
-        kept = self.contributions.where(keep)
-        return Terms(self.offsets, kept, self.similarities[keep], self.ratings[keep])
+        return self._at(keep, self.contributions.where(keep))
+
+    def by_descending(self, keys: np.ndarray) -> "Terms":
+        order = np.lexsort((-keys, self.contributions.owners()))
+        return self._at(order, self.contributions.reordered(order))
 
     def largest(self, n: int) -> "Terms":
-        """Each pair's n largest contributions, largest first."""
-        rows = self.contributions
-        order = np.lexsort((-rows.values, rows.owners()))
-        ordered = Terms(
-            self.offsets, rows.reordered(order), self.similarities[order], self.ratings[order]
+        """Return each pair's n largest contributions, largest first."""
+        return self.by_descending(self.contributions.values).where(self.contributions.places() < n)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Terms"]) -> "Terms":
+        offsets, rows, similarities, ratings, names = zip(*parts, strict=True)
+        per_entry = np.concatenate(similarities), np.concatenate(ratings)
+        return cls(
+            np.concatenate(offsets),
+            stack(rows),
+            *per_entry,
+            None if names[0] is None else np.concatenate(names),
         )
-        return ordered.where(rows.places() < n)
 
 
 @dataclass(frozen=True, eq=False)

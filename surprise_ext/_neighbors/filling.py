@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._core.parallel import Workers
-from .._core.rows import Rows, joined_rows, look_up, placed
+from .._core.rows import Rows, joined_rows, placed
 from .._data.ratings import Ratings
 from .._measures.rows import Storage, nearest_rows
 from .scorers import Request, best_products
@@ -37,13 +37,7 @@ def by_popularity(ratings: Ratings, lately: Ratings | None = None) -> np.ndarray
 
 def best_in_order(order: np.ndarray, request: Request) -> Rows:
     """For each user, the first n items of `order` that they may get. Scores are 0."""
-    order = order[request.allowed[order]]
-    barred = request.barred(0, len(request.histories)).sorted()
-    indptr = np.concatenate([[0], np.cumsum(np.minimum(request.n + barred.counts, len(order)))])
-    places = np.arange(indptr[-1]) - np.repeat(indptr[:-1], np.diff(indptr))
-    lists = Rows(indptr, order[places], np.zeros(len(places)), len(request.allowed))
-    lists = lists.where(look_up(barred, lists.owners(), lists.indices) < 0)
-    return lists.where(lists.places() < request.n)
+    return request.lists(0, len(request)).in_order(order)
 
 
 def filled(
@@ -59,14 +53,12 @@ def filled(
     """
 
     def similar(short: Request) -> Rows:
-        users = short.histories.users
-        known = np.flatnonzero(users >= 0)
-        own = placed(short.histories.ratings.ur.take(users[known]), known, len(users))
+        own = short.histories.rows()
         own = own.where(own.values >= least_liked)
         distinct, places = np.unique(own.indices, return_inverse=True)
         left = Rows(own.indptr, places, np.ones(len(places)), len(distinct))
         right = nearest_rows(similarities(), distinct, SIMILAR_ITEMS, workers)
-        return best_products(left, np.arange(len(users)), right, short, workers)
+        return best_products(left, np.arange(len(short)), right, short, workers)
 
     lists, lengths = request.listed, []
     assert lists is not None
@@ -74,7 +66,6 @@ def filled(
         lengths.append(lists.counts)
         if len(short := np.flatnonzero(lists.counts < request.n)):
             more = find(replace(request, listed=lists).at(short))
-            more = more.where(more.places() < more.spread(request.n - lists.counts[short]))
             more = more.with_values(np.zeros(len(more.values)))
             lists = joined_rows(lists, placed(more, short, lists.n_rows))
     return lists, np.sum([lists.places() >= lists.spread(length) for length in lengths], axis=0)

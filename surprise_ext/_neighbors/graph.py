@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import threading
+from functools import cached_property
 from typing import Any
 
 import joblib
 import numpy as np
 
-from .._core.neighbors import MatrixSource, Source, nearest
+from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
 from .._core.rows import Rows, stack
 from .._core.statistics import new_biases
 from .._data.ratings import Ratings
+from .._kernels.similarities import Count
+from .._measures.built_in import MEASURES
 from .._measures.measure import Baselines, Profiles
 from .._measures.options import Options, parse_sim_options
-from .._measures.rows import Storage, built_in_rows, empty_dense, nearest_rows, storage_of
+from .._measures.rows import (
+    KernelRows,
+    Storage,
+    built_in_rows,
+    empty_dense,
+    nearest_rows,
+    storage_of,
+)
 from .._measures.storage import OnDemandSimilarities, from_plain
 
 
@@ -71,13 +81,19 @@ class Neighbors:
         """For reading each row once at most, which is no reason to build a matrix."""
         return self._measured() if self._sim is None else self.storage(Workers())
 
+    @cached_property
+    def co_rating_counts(self) -> Storage:
+        return KernelRows(Count(self.ratings.sorted_xr(self.user_based)), min_support=1)
+
     def _profiles(self) -> Profiles:
         xr = self.ratings.sorted_xr(self.user_based)
-        return Profiles(xr, xr, self.ratings.scale, self.baselines)
+        return Profiles(
+            xr, xr, self.ratings.scale, self.baselines, (self.ratings,), self.user_based
+        )
 
     def _similarities(self, profiles: Profiles) -> OnDemandSimilarities:
         assert self.options is not None
-        return OnDemandSimilarities(profiles, self.options, self.ratings.ids(self.user_based))
+        return OnDemandSimilarities(profiles, self.options)
 
     def _measured(self) -> OnDemandSimilarities:
         if self._on_demand is None:
@@ -90,12 +106,12 @@ class Neighbors:
             self._measured()[0, 0]  # so that a mistake in a formula shows now
             return self._measured()
         matrix = empty_dense(self.n_x)
-        if isinstance(self.options.name, str):
+        if self.options.name in MEASURES:
             return built_in_rows(self._profiles(), self.options)._fill(matrix, workers)
         return self._similarities(self._profiles())._rows._fill(matrix, workers)
 
-    def with_new_users(self, rows: Rows, bsl_options: dict[str, Any]) -> Storage:
-        """Return user similarities in which these rows are further users, after the known ones."""
+    def with_new_users(self, ratings: Ratings, bsl_options: dict[str, Any]) -> Storage:
+        """Return user similarities in which the users of these ratings follow the known ones."""
         if self.options is None:
             raise ValueError(
                 "A user-based model cannot compare a new user with others when its similarities "
@@ -103,8 +119,8 @@ class Neighbors:
                 "refit with the new user."
             )
         baselines = self.baselines
-        biases = baselines and new_biases(rows, baselines[0], baselines[2], bsl_options)
-        return self._similarities(self._profiles().with_new_users(rows.sorted(), biases))
+        biases = baselines and new_biases(ratings.ur, baselines[0], baselines[2], bsl_options)
+        return self._similarities(self._profiles().with_new_users(ratings, biases))
 
     def nearest(self, xs: np.ndarray, k: int, workers: Workers) -> Rows:
         """These rows of the graph. A few rows do not cost everybody's."""
@@ -184,4 +200,4 @@ def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:
 
 
 def _nearest_dense(rows: np.ndarray, xs: np.ndarray, k: int) -> Rows:
-    return nearest(MatrixSource(rows, xs[0]), xs, k)
+    return Lists(len(xs), rows.shape[1], k).nearest(MatrixSource(rows, xs[0]), xs)

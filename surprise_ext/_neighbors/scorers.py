@@ -8,11 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._core.neighbors import Products
-from .._core.parallel import Workers, progress_bar, steps
-from .._core.rows import Rows, joined_rows, look_up, placed, stack
+from .._core.neighbors import Lists, Products
+from .._core.parallel import Workers, progress_bar, split
+from .._core.rows import Rows, grouped, joined_rows, look_up, placed, stack
 from .._data.ratings import Ratings
-from .._measures.rows import nearest_rows
 from .estimates import Terms
 from .graph import Neighbors
 
@@ -26,12 +25,21 @@ class Histories:
     ratings: Ratings  # the trainset's, or ratings of its items that the caller brought
     users: np.ndarray  # inner ids in `ratings`; one may stand several times
     are_new: bool = False  # whether the caller brought them
+    moments: np.ndarray | None = (
+        None  # for each, the time in seconds for which an estimate is wanted
+    )
 
     def __len__(self) -> int:
         return len(self.users)
 
     def at(self, places: Any) -> Histories:
-        return replace(self, users=self.users[places])
+        moments = None if self.moments is None else self.moments[places]
+        return Histories(self.ratings, self.users[places], self.are_new, moments)
+
+    def rows(self) -> Rows:
+        """Return each user's (item, rating), ascending. A user of -1 has none."""
+        known = np.flatnonzero(self.users >= 0)
+        return placed(self.ratings.by_user.take(self.users[known]), known, len(self))
 
     @property
     def new_rows(self) -> Rows | None:
@@ -40,29 +48,73 @@ class Histories:
 
 
 @dataclass(frozen=True, eq=False)
+class Filters:
+    """What may stand in a batch of lists. `Lists` applies it, to every kind of list."""
+
+    n_columns: int
+    allowed: np.ndarray | None = None  # a flag for each column
+    only: Rows | None = None  # for each list, its candidates
+    excluded: Rows | None = None  # for each list
+    groups: np.ndarray | None = None  # of each column; -1 for none
+    max_per_group: int = 0
+
+    def at(self, places: np.ndarray) -> Filters:
+        """Return the filters of some of the lists."""
+        if self.only is self.excluded is None:
+            return self
+        return replace(
+            self,
+            only=self.only and self.only.take(places),
+            excluded=self.excluded and self.excluded.take(places),
+        )
+
+    def lists(
+        self, first: int, stop: int, n: int, seen: Rows | None = None, listed: Rows | None = None
+    ) -> Lists:
+        """Return room for a band of the lists. `seen` and `listed` have only that band's rows."""
+        only, barred = (rows and rows.band(first, stop) for rows in (self.only, self.excluded))
+        barred = joined_rows(barred, seen) if barred and seen else barred or seen
+        return Lists(
+            stop - first,
+            self.n_columns,
+            n,
+            self.allowed,
+            only,
+            barred,
+            listed,
+            self.groups,
+            self.max_per_group,
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Request:
-    """Whose lists are wanted, and what may stand in them. Every list is filtered by this."""
+    """Whose lists are wanted, how long they are, and what may stand in them."""
 
     histories: Histories
-    allowed: np.ndarray  # a flag for each item
+    filters: Filters
     n: int
     include_seen: bool = False
     listed: Rows | None = None  # for each user, the start of a list that is being filled
 
+    def __len__(self) -> int:
+        return len(self.histories)
+
     def at(self, places: np.ndarray) -> Request:
-        """Return the request for some of the users."""
+        """Return the request for some of the users, at ascending places."""
+        if len(places) == len(self):
+            return self
         listed = self.listed and self.listed.take(places)
-        return replace(self, histories=self.histories.at(places), listed=listed)
+        return Request(
+            self.histories.at(places), self.filters.at(places), self.n, self.include_seen, listed
+        )
 
-    def barred(self, first: int, stop: int) -> Rows:
-        """Return what these of the users may not get, beyond the items that nobody may."""
-        users = self.histories.users[first:stop]
-        places = np.flatnonzero((users >= 0) & (not self.include_seen))
-        seen = placed(self.histories.ratings.ur.take(users[places]), places, len(users))
-        return joined_rows(seen, self.listed.take(np.arange(first, stop))) if self.listed else seen
-
-    def products(self, left: Rows, right: Rows, first: int, stop: int) -> Products:
-        return Products(left, right, self.barred(first, stop), self.allowed.view(np.uint8), self.n)
+    def lists(self, first: int, stop: int) -> Lists:
+        """Return room for the lists of a band of the users."""
+        seen = None if self.include_seen else self.histories.at(slice(first, stop)).rows()
+        return self.filters.lists(
+            first, stop, self.n, seen, self.listed and self.listed.band(first, stop)
+        )
 
 
 class Scorer(Protocol):
@@ -81,7 +133,7 @@ def best_products(
     """The best of left[rows] @ right, where `rows` has one entry for each user of the request."""
 
     def work(first: int, stop: int) -> Rows:
-        return request.products(left.take(rows[first:stop]), right, first, stop).best()
+        return Products(left.take(rows[first:stop]), right).best(request.lists(first, stop))
 
     if len(rows) == 1:
         return work(0, 1)
@@ -105,7 +157,7 @@ class SumScorer:
                 histories.ratings.by_user, histories.users, graph, request, workers
             )
         nearest, rows = self._nearest_users(histories, workers), np.arange(len(histories))
-        return best_products(nearest, rows, self.neighbors.ratings.ur, request, workers)
+        return best_products(nearest, rows, self.neighbors.ratings.by_user, request, workers)
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
         if self.neighbors.user_based:
@@ -122,11 +174,17 @@ class SumScorer:
         return Terms(np.zeros(len(items)), contributions, voters.values, ratings)
 
     def _nearest_users(self, histories: Histories, workers: Workers) -> Rows:
-        if (rows := histories.new_rows) is None:
-            return self.neighbors.nearest(histories.users, self.k, workers)
-        storage, n_known = self.neighbors.with_new_users(rows, self.bsl_options), self.neighbors.n_x
-        is_known = np.arange(storage.shape[0]) < n_known
-        nearest = nearest_rows(storage, n_known + np.arange(rows.n_rows), self.k, workers, is_known)
+        neighbors, n_known = self.neighbors, self.neighbors.n_x
+        if not histories.are_new:
+            return neighbors.nearest(histories.users, self.k, workers)
+        storage = neighbors.with_new_users(histories.ratings, self.bsl_options)
+        n_new, width = len(histories.ratings.users), storage.shape[0]
+        # A known user who brings more ratings is not their own neighbour.
+        former = neighbors.ratings.users.find(histories.ratings.users.raw)
+        places = np.flatnonzero(former >= 0)
+        own = grouped(places, former[places], np.zeros(len(places)), n_new, width)
+        lists = Lists(n_new, width, self.k, np.arange(width) < n_known, barred=own)
+        nearest = storage._read(lists.nearest, n_known + np.arange(n_new))
         return nearest.with_width(n_known).take(histories.users)
 
 
@@ -139,26 +197,19 @@ class EstimateScorer:
     terms: Callable[[Histories, np.ndarray, Workers], Terms]
 
     def best(self, request: Request, workers: Workers) -> Rows:
-        items = np.flatnonzero(request.allowed)
-        place_of = np.cumsum(request.allowed) - 1
-        bands = steps(len(request.histories), max(1, QUERIES_AT_ONCE // max(1, len(items))))
+        filters = request.filters
+        width = filters.n_columns if filters.allowed is None else np.count_nonzero(filters.allowed)
+        costs = filters.only.counts if filters.only else np.full(len(request), width)
+        bands = split(costs + 1, (costs.sum() + 1) / QUERIES_AT_ONCE)
         inner = workers.quiet if len(bands) > 1 else workers
 
         def work(first: int, stop: int) -> Rows:
-            wanted, barred = np.ones((stop - first, len(items)), bool), request.barred(first, stop)
-            barred = barred.where(request.allowed[barred.indices])
-            wanted[barred.owners(), place_of[barred.indices]] = False
-            rows, columns = np.nonzero(wanted)
-            scores = np.full(wanted.shape, np.nan)
-            scores[wanted] = self.estimates(
-                request.histories.at(first + rows), items[columns], inner
+            lists = request.lists(first, stop)
+            wanted = lists.candidates()
+            histories = request.histories.at(first + wanted.owners())
+            return lists.best_entries(
+                wanted.with_values(self.estimates(histories, wanted.indices, inner))
             )
-
-            best = np.argsort(-scores, axis=1, kind="stable")[:, : request.n]
-            values = np.take_along_axis(scores, best, axis=1).ravel()
-            indptr = np.arange(stop - first + 1) * best.shape[1]
-            lists = Rows(indptr, items[best.ravel()], values, len(request.allowed))
-            return lists.where(~np.isnan(values))
 
         parts = []
         with progress_bar(

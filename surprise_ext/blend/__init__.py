@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from surprise import AlgoBase, Trainset
+from surprise import AlgoBase, Prediction, Trainset
 from surprise.utils import get_rng
 
 from .._core import checks
 from .._core.parallel import progress_bar
+from .._data.dataset import TimedTestset
 from .._data.ids import Ids, objects
 from .._data.ratings import Ratings
+from .._data.times import Times, number_of, ticks_per_second
+from .._data.trainset import ArrayTrainset
 from .._judging.tuning import FEWEST_RATINGS, affordable_sides, random_folds
-from .._model.lists import JACCARD_K, Recommender
+from .._model.adapter import NO_FEATURES, overrides
+from .._model.lists import JACCARD_K, SCORES, Recommender
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
 from ..auto import Neighborhood, best_baselines
 from ._estimates import EXAMPLES, BlendFit
 from ._parts import default_parts, grouped_parts
-from ._weights import held_out_terms, ridge_weights
+from ._times import seconds_of
+from ._weights import HeldOut, learned_weights
 
 __all__ = ["KNNBlend"]
 
@@ -37,6 +43,8 @@ class KNNBlend(Recommender[BlendFit]):
         parts: Labels to unfitted Surprise algorithms, of which copies are fitted. By default eight
             neighbourhoods on each side. A side that would cost far more than it gains is left out
             of those, with a warning.
+        times: Also use the user's ratings near in time. `predict` and `explain` then take `time=`,
+            and our folds and a frame that is given to `test` carry it.
         verbose: Show progress bars on a terminal.
         n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
 
@@ -47,30 +55,41 @@ class KNNBlend(Recommender[BlendFit]):
     """
 
     _fit_class = BlendFit
-    _estimates_unknown_ids = True
+    times = False  # for a model that was saved before this argument existed
 
     def __init__(
         self,
         random_state: Any = None,
         *,
         parts: Mapping[Hashable, AlgoBase] | None = None,
+        times: bool = False,
         verbose: bool = True,
         n_threads: int | None = None,
     ) -> None:
         super().__init__(sim_options={"user_based": False})
-        self.random_state, self.parts = random_state, parts
+        self.random_state, self.parts, self.times = random_state, parts, times
         self.verbose, self.n_threads = verbose, n_threads
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        checks.flag("times", self.times)
         if self.parts is not None:
             checks.algorithms("parts", self.parts)
 
     def _new_fit(self, trainset: Trainset, ratings: Ratings) -> BlendFit:
         rng, workers = get_rng(self.random_state), self._workers()
+        if self.times:
+            ratings.times_for("KNNBlend(times=True)")
         if ratings.all_equal or len(ratings) < FEWEST_RATINGS:
             return BlendFit(
-                trainset, ratings, Neighborhood().bsl_options, [], [], np.empty(0), False
+                trainset,
+                ratings,
+                Neighborhood().bsl_options,
+                [],
+                [],
+                np.empty(0),
+                False,
+                np.empty(0),
             )
 
         folds = list(random_folds(ratings, rng, EXAMPLES, EXAMPLES))
@@ -78,17 +97,35 @@ class KNNBlend(Recommender[BlendFit]):
         sides = [False] if self.parts else affordable_sides(ratings, "KNNBlend", strict=True)
         parts = grouped_parts(self.parts or default_parts(ratings, sides, bsl_options))
         with progress_bar("Blending", len(folds) + 1, workers.verbose) as advance:
-            blocks, targets = [], []
-            while folds:
-                labels, block, is_gate, target = held_out_terms(
-                    folds.pop(0), parts, bsl_options, workers
-                )
-                blocks.append(block)
-                targets.append(target)
+            examples = []
+            while folds:  # each is let go once it has been used
+                examples.append(HeldOut.of(folds.pop(0), parts, bsl_options, self.times, workers))
                 advance()
-            weights = ridge_weights(np.vstack(blocks), is_gate, np.concatenate(targets))
+            labels, (weights, time_weights) = examples[0].labels, learned_weights(examples)
+            del examples
             parts = [part.fitted(ratings, workers.n_threads) for part in parts]
-        return BlendFit(trainset, ratings, bsl_options, parts, labels, weights, sides[0])
+        return BlendFit(
+            trainset, ratings, bsl_options, parts, labels, weights, sides[0], time_weights
+        )
+
+    def _update(self, ratings: Ratings, features: Any) -> None:
+        if features is not None:
+            raise ValueError(NO_FEATURES)
+        fit, n_threads = self._fit, self._workers().n_threads
+        parts = [part.fitted(ratings, n_threads) for part in fit.parts]
+        self._fitted = replace(
+            fit,
+            trainset=ArrayTrainset(ratings),
+            ratings=ratings,
+            parts=parts,
+            warned=set(),
+            _jaccard={},
+        )
+
+    def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return np.ones(
+            len(users), bool
+        )  # the held-out ratings showed what is usual for an unknown id
 
     @property
     def weights_(self) -> pd.Series:
@@ -101,35 +138,99 @@ class KNNBlend(Recommender[BlendFit]):
         True
         """
         labels = self._term_labels(self._fit, "rating").index
-        return pd.Series(self._fit.weights, labels.rename("term"), name="weight", copy=True)
+        return pd.Series(self._fit.all_weights, labels.rename("term"), name="weight", copy=True)
 
-    def explain(self, user: Hashable, item: Hashable, score: str = "rating") -> pd.DataFrame:
-        """An estimate by term, with the columns term, value, weight and contribution.
+    def predict(
+        self,
+        uid: Any,
+        iid: Any,
+        r_ui: float | None = None,
+        clip: bool = True,
+        verbose: bool = False,
+        *,
+        time: Any = None,
+    ) -> Prediction:
+        """Return the Prediction for a raw user id and a raw item id, as any model does.
 
-        The contributions plus `frame.attrs["offset"]`, the baseline, add up to the unclipped
-        estimate. With `score="sum"`, it gives that score's neighbours, as the other models do.
+        Args:
+            uid, iid, r_ui, clip, verbose: As in Surprise.
+            time: When the rating is given, for a model with `times=True`: a date, or a number like
+                those of the trainset. Without it, the terms in time are 0.
+
+        Raises:
+            ValueError: For a time that is of another kind than the trainset's.
+
+        >>> round(KNNBlend(times=True).fit(ratings).predict("ann", "Jaws", time=11).est, 2)
+        3.45
+        """
+        if (moments := self._moment(time)) is None:
+            return super().predict(uid, iid, r_ui, clip, verbose)
+        if overrides(self, "estimate"):
+            raise ValueError(
+                f"{type(self).__name__} overrides estimate, which takes no time. Leave out time=."
+            )
+        return self._predictions([(uid, iid, r_ui)], clip, verbose, moments)[0]
+
+    def explain(
+        self, user: Hashable, item: Hashable, score: str = "rating", *, time: Any = None
+    ) -> pd.DataFrame:
+        """Return an estimate by term.
+
+        Args:
+            user, item: Raw ids.
+            score: With "sum", return the neighbours behind a list's score, as the other models do.
+            time: As in `predict`.
+
+        Returns:
+            A frame with the columns term, value, weight and contribution. The contributions plus
+                `attrs["offset"]`, the baseline, add up to the unclipped estimate.
+
+        Raises:
+            KeyError: If a known id is given with another type.
 
         >>> round(KNNBlend().fit(ratings).explain("ann", "Jaws").attrs["offset"], 2)
         3.45
         """
-        if checks.choice("score", score, ["sum", "rating"]) == "sum":
+        if checks.choice("score", score, SCORES) == "sum":
+            if time is not None:
+                raise ValueError("score='sum' does not depend on time=. Leave out either.")
             return super().explain(user, item, score)
         fit = self._fit
         users, items = fit.ratings.users.find_typed([user]), fit.ratings.items.find_typed([item])
-        terms = self._list_scorer(fit, score).terms(
-            Histories(fit.ratings, users), items, self._workers()
-        )
+        histories = Histories(fit.ratings, users, moments=self._moment(time))
+        terms = self._list_scorer(fit, score).terms(histories, items, self._workers())
         columns = {"term": self._term_labels(fit, score).index, "value": terms.ratings}
         frame = pd.DataFrame(
-            {**columns, "weight": fit.weights, "contribution": terms.contributions.values}
+            {**columns, "weight": fit.all_weights, "contribution": terms.contributions.values}
         )
-        frame.attrs["offset"] = float(terms.offsets[0])
+        frame.attrs.update(offset=float(terms.offsets[0]), score=score)
         return frame
+
+    def _moment(self, time: Any) -> np.ndarray | None:
+        """Return the caller's time in seconds, in an array of one."""
+        fit = self._fit
+        if time is None or not len(fit.time_weights):
+            if time is not None and not self.times:
+                fit.warn_once(
+                    "time", "time= has no effect on this model. Fit KNNBlend(times=True)."
+                )
+            return None
+        stamps = cast(Times, fit.ratings.stamps)
+        return np.array(
+            [number_of("time", time, stamps) / (ticks_per_second(stamps.moments()) or 1)]
+        )
+
+    def _moments_of(self, testset: Ratings | list[Any]) -> np.ndarray | None:
+        if not len(self._fit.time_weights):
+            return None
+        if isinstance(testset, Ratings):
+            return None if testset.stamps is None else seconds_of(testset)
+        return testset.seconds() if isinstance(testset, TimedTestset) else None
 
     def _term_labels(self, fit: BlendFit, score: str) -> Ids:
         if score == "sum":
             return fit.ratings.ids(fit.sums_by_user)
-        return Ids("term", objects(fit.labels))
+        return Ids("term", objects(fit.all_labels))
 
     def _scorer(self, fit: BlendFit, score: str) -> Scorer:
         if score == "sum":

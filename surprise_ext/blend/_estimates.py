@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .._model.fitted import Fitted
 from .._neighbors.estimates import Terms
 from .._neighbors.scorers import Histories
 from ._parts import Part, PartEstimates
+from ._times import TIME_LABELS, NearInTime
 
 # What a short profile is shrunk by, in ratings' worth.
 PRIOR, PRIOR_OF_POPULARITY = 5, 30
@@ -176,6 +177,19 @@ class BlendFit(Fitted):
     labels: Sequence[Any]
     weights: np.ndarray  # for each label; none where the baseline stands alone
     sums_by_user: bool  # the side of `score="sum"`
+    time_weights: np.ndarray  # for each of TIME_LABELS; none without `times`
+
+    @property
+    def all_labels(self) -> list[Any]:
+        return [*self.labels, *TIME_LABELS[: len(self.time_weights)]]
+
+    @property
+    def all_weights(self) -> np.ndarray:
+        return np.append(self.weights, self.time_weights)
+
+    @cached_property
+    def near_in_time(self) -> NearInTime:
+        return NearInTime(self.ratings, self.background.baseline)
 
     @cached_property
     def background(self) -> Background:
@@ -188,12 +202,25 @@ class BlendFit(Fitted):
         background = self.background.of_users(histories, self.bsl_options)
         columns = term_columns(background, self.parts, histories, items, workers)
         trust = background.trust(histories.users, items)
-        terms = (trust * values for _, values, _ in columns)
-        return background.baseline(histories.users, items), terms if self.parts else iter(())
+
+        def values() -> Iterator[np.ndarray]:
+            shifts = np.zeros(len(items))
+            for weight, (_, column, _) in zip(self.weights, columns, strict=True):
+                yield (trusted := trust * column)
+                if len(self.time_weights):
+                    shifts += weight * trusted
+            if len(self.time_weights) and histories.moments is None:
+                yield from np.zeros((len(self.time_weights), len(items)))
+            elif len(self.time_weights):
+                yield from self.near_in_time.columns(
+                    histories.users, cast(Any, histories.moments), shifts
+                )
+
+        return background.baseline(histories.users, items), values() if self.parts else iter(())
 
     def estimates(self, histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
         est, columns = self._values(histories, items, workers)
-        for weight, values in zip(self.weights, columns, strict=True):
+        for weight, values in zip(self.all_weights, columns, strict=True):
             est += weight * values  # one at a time, so that a batch changes no digit
         return est
 
@@ -201,8 +228,8 @@ class BlendFit(Fitted):
         """Return the terms, with weights in place of similarities and values in place of
         ratings."""
         baselines, columns = self._values(histories, items, workers)
-        n, width = len(items), len(self.weights)
-        values, weights = np.array(list(columns)).T.ravel(), np.tile(self.weights, n)
+        n, width = len(items), len(self.all_weights)
+        values, weights = np.array(list(columns)).T.ravel(), np.tile(self.all_weights, n)
         rows = Rows(np.arange(n + 1) * width, np.tile(np.arange(width), n), weights * values, width)
         return Terms(baselines, rows, weights, values)
 

@@ -44,7 +44,9 @@ class Part(NamedTuple):
     settings: dict[Any, Any]  # by label: a k-NN's (k, min_k, damping), or None
 
     def fitted(self, ratings: Ratings, n_threads: int) -> Part:
-        algo = copy.deepcopy(self.algo)
+        algo = copy.copy(self.algo)
+        vars(algo).pop("_fitted", None)
+        algo = copy.deepcopy(algo)
         algo.verbose = False
         if isinstance(algo, Model):
             algo.n_threads = algo.n_threads or n_threads

@@ -1,7 +1,11 @@
 """KNNBlend's weights: a ridge regression that picks its own penalty."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +14,7 @@ from .._judging.fold import Fold
 from .._neighbors.scorers import Histories
 from ._estimates import Background, term_columns
 from ._parts import Part
+from ._times import NearInTime, seconds_of
 
 PENALTIES = [30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5]
 GATE_FACTORS = [1, 4, 16, 100]  # gates are many and matter less, so they may be penalised more
@@ -38,15 +43,51 @@ def ridge_weights(columns: np.ndarray, is_gate: np.ndarray, target: np.ndarray) 
     return np.append(weights, target.mean() - np.sum(weights * means))
 
 
-def held_out_terms(
-    fold: Fold, parts: list[Part], bsl_options: dict[str, Any], workers: Workers
-) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
-    """Return the terms' labels, their values and which are gates; and what the baseline misses
-    by."""
-    fold = Fold(fold.train.renumbered(), fold.held.renumbered())
-    background, (users, items) = Background.of(fold.train, bsl_options), fold.queries
-    fitted = (part.fitted(fold.train, workers.n_threads) for part in parts)  # one at a time
-    columns = term_columns(background, fitted, Histories(fold.train, users), items, workers)
-    labels, values, is_gate = zip(*columns, strict=True)
-    misses = fold.held.values - background.baseline(users, items)
-    return list(labels), np.column_stack(values), np.array(is_gate), misses
+class HeldOut(NamedTuple):
+    """One fold's examples."""
+
+    labels: list[Any]
+    values: np.ndarray  # a row for each held-out rating, and a column for each term
+    is_gate: np.ndarray
+    misses: np.ndarray  # of the baseline
+    time_columns: Callable[[np.ndarray], list[np.ndarray]] | None  # given the estimates' shifts
+
+    @classmethod
+    def of(
+        cls,
+        fold: Fold,
+        parts: list[Part],
+        bsl_options: dict[str, Any],
+        with_times: bool,
+        workers: Workers,
+    ) -> HeldOut:
+        fold = Fold(fold.train.renumbered(), fold.held.renumbered())
+        background, (users, items) = Background.of(fold.train, bsl_options), fold.queries
+        fitted = (part.fitted(fold.train, workers.n_threads) for part in parts)  # one at a time
+        columns = term_columns(background, fitted, Histories(fold.train, users), items, workers)
+        labels, values, is_gate = zip(*columns, strict=True)
+        misses, time_columns = fold.held.values - background.baseline(users, items), None
+        if with_times:
+            time_columns = partial(
+                NearInTime(fold.train, background.baseline).columns, users, seconds_of(fold.held)
+            )
+        return cls(list(labels), np.column_stack(values), np.array(is_gate), misses, time_columns)
+
+
+def learned_weights(folds: list[HeldOut]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the terms' weights; and those of the terms in time, fitted to what is left over."""
+    misses = np.concatenate([fold.misses for fold in folds])
+    weights = ridge_weights(np.vstack([fold.values for fold in folds]), folds[0].is_gate, misses)
+    blocks, shifts = [], []
+    for fold in folds:
+        if fold.time_columns:
+            shifts.append(np.einsum("qt,t->q", fold.values, weights))
+            blocks.append(np.column_stack(fold.time_columns(shifts[-1])))
+    if not blocks:
+        return weights, np.empty(0)
+    columns = np.vstack(blocks)
+    has_time = columns[:, -1] > 0
+    if not has_time.any():
+        return weights, np.zeros(columns.shape[1])
+    left_over = (misses - np.concatenate(shifts))[has_time]
+    return weights, ridge_weights(columns[has_time], np.zeros(columns.shape[1], bool), left_over)

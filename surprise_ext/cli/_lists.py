@@ -135,7 +135,7 @@ def _with_reasons(
     if history is None:
         histories = Histories(fit.ratings, fit.ratings.users.find(scored["user"].tolist()))
     else:
-        histories = read_history(history, fit.ratings, False).at(np.zeros(len(scored), np.intc))
+        histories = read_history(fit, history, False).at(np.zeros(len(scored), np.intc))
     items, labels = fit.ratings.items.find(scored["item"].tolist()), model._term_labels(fit, score)
     terms = model._largest_terms(fit, score, histories, items, REASONS)
     label = {"item": "because_you_rated", "user": "because_of_user"}.get(labels.kind, "because_of")

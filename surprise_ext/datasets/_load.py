@@ -94,14 +94,19 @@ def read_ratings(
     else:
         with _table_of(source, given, RATINGS) as table:
             ratings = table.ratings(given)
+            ratings = replace(ratings, origin=Origin(is_unrated=not table.has("rating")))
             _refuse_unlikely_ratings(ratings, scale, given)
         del table
 
     extremes = ratings.extremes
     may_repeat = not (issparse(source) and getattr(source, "has_canonical_format", False))
     # On a copy, so that the rows that this builds are not kept.
-    if may_repeat and (n_repeats := replace(ratings).n_repeats):
-        origin = Origin(lost_repeats=True) if merge_now else Origin(given.duplicates)
+    if may_repeat and (n_repeats := replace(ratings).ur.n_repeats()):
+        origin = replace(
+            ratings.origin,
+            lost_repeats=merge_now,
+            duplicates=None if merge_now else given.duplicates,
+        )
         ratings = merged(replace(ratings, origin=origin), given.duplicates, keep_log=not merge_now)
         if given.duplicates == "mean":
             warn_of_repeats(n_repeats)
@@ -285,7 +290,7 @@ def demo_titles() -> dict[str, str]:
     }
 
 
-def read_like(source: Any, fitted: Ratings) -> Ratings:
+def read_like(source: Any, fitted: Ratings, duplicates: str = "mean") -> Ratings:
     """Return a Dataset, a frame or a file, read as events if the fitted ratings are events."""
     if isinstance(source, Trainset):
         return snapshot(source)
@@ -294,7 +299,7 @@ def read_like(source: Any, fitted: Ratings) -> Ratings:
         source = (
             load_events(source, weights=origin.weights)
             if origin.are_events
-            else load_ratings(source)
+            else load_ratings(source, duplicates=duplicates)
         )
     return ratings_of(as_dataset(source, "a Trainset, "))
 

@@ -67,6 +67,9 @@ class FrameTable:
     ids_are_text: bool  # as in any file
     unused: list[str]  # the names of the other columns
 
+    def has(self, role: str) -> bool:
+        return role in self.columns
+
     def coded(self, role: str) -> tuple[np.ndarray, list[Any]] | None:
         """Return each row's index into the column's distinct values, and those; "" for none."""
         if role not in self.columns:
@@ -153,6 +156,9 @@ class Table:
 
     def name_of(self, rows: np.ndarray) -> str:
         return f"line {self.line_of(rows)}"
+
+    def has(self, role: str) -> bool:
+        return role in self.codes
 
     def coded(self, role: str) -> tuple[np.ndarray, list[Any]] | None:
         """Return each row's index into the column's distinct texts, and those."""
@@ -289,7 +295,7 @@ def _with_index(frame: pd.DataFrame, given: Arguments, names: Names) -> pd.DataF
 def _with_text_ids(ratings: Ratings) -> Ratings:
     def as_text(ids: Ids, codes: np.ndarray) -> tuple[np.ndarray, Ids]:
         inner_of: dict[str, int] = {}
-        texts = [_as_text(ids.kind, raw_id) for raw_id in ids.raw.tolist()]
+        texts = [id_as_text(ids.kind, raw_id) for raw_id in ids.raw.tolist()]
         return encode(texts, inner_of)[codes], Ids(ids.kind, inner_of)
 
     users = as_text(ratings.users, ratings.inner_users)
@@ -297,7 +303,7 @@ def _with_text_ids(ratings: Ratings) -> Ratings:
     return ratings_of_codes(users, items, ratings.values, ratings.scale, ratings.stamps)
 
 
-def _as_text(kind: str, raw_id: Any) -> str:
+def id_as_text(kind: str, raw_id: Any) -> str:
     if isinstance(raw_id, bytes):
         try:
             return raw_id.decode()

@@ -394,7 +394,7 @@ def folds_of(cv: Any, data: Any) -> tuple[Iterator[Fold], int | None]:
     n_folds = cv.get_n_folds() if is_known else getattr(cv, "n_splits", None)
     if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
         return _folds_at(ours, cv, data), n_folds
-    return (Fold(trainset, list(testset)) for trainset, testset in cv.split(data)), n_folds
+    return (Fold(trainset, testset) for trainset, testset in cv.split(data)), n_folds
 
 
 def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:

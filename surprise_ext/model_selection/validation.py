@@ -175,7 +175,7 @@ def fit_and_score(
     ['mae']
     """
     metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
-    return Job(algo, Fold(trainset, list(testset))).run(metrics.of)[0]
+    return Job(algo, Fold(trainset, testset)).run(metrics.of)[0]
 
 
 def print_summary(

@@ -1,12 +1,10 @@
-"""An item-based model for lists, whose weights are learned."""
+"""KNNRidge: an item-based model for lists, whose links are learned."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any
 
@@ -15,86 +13,82 @@ import pandas as pd
 from surprise.utils import get_rng
 
 from .._core import checks
-from .._core.parallel import Workers, uses_workers
-from .._core.rows import Rows
+from .._core.parallel import uses_workers
 from .._data.dataset import ArrayDataset
-from .._data.ratings import Ratings
+from .._data.ratings import Ratings, is_known
 from .._judging.fold import NothingRelevantError
+from .._judging.runs import ListRules
 from .._judging.tuning import FEWEST_RATINGS, random_folds
-from .._measures.rows import storage_of_rows
-from .._model.adapter import read_training_data
-from .._model.fitted import Fitted
+from .._model.adapter import NO_FEATURES, read_training_data
 from .._model.lists import Recommender
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Scorer
-from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, get_cv
-from ._regressions import Gram, require_memory
-from ._scorer import LinearScorer
-from ._search import Validation, search
-from ._settings import RidgeSettings, given_settings
+from ..datasets._features import (
+    feature_vectors,
+    features_table,
+    joined_features,
+    warn_if_few_are_found,
+)
+from ..model_selection.split import KFold, LeaveLastOut, TimeSplit, folds_of, get_cv
+from ._fit import RidgeFit, catalogue_of
+from ._regressions import Gram, Learner, require_memory, warn_of_heavy_user
+from ._search import CUTOFF, Search, Validation
+from ._settings import DECLARED, RidgeSettings, given_settings, settled
+from ._terms import Activity, Links, content_links
 from ._vectors import singular_vectors
 
 __all__ = ["KNNRidge"]
 
 
-@dataclass(frozen=True, eq=False)
-class RidgeFit(Fitted):
-    params: Mapping[str, Any]  # `best_params_`
-    solved: Rows  # the regressions' W, with a row for each item that a user may have
-    vectors: np.ndarray
-    trials: Mapping[str, np.ndarray]
-
-    @property
-    def least_liked(self) -> float:
-        return checks.threshold("threshold", self.params["threshold"])
-
-    @cached_property
-    def scorer(self) -> LinearScorer:
-        settings = RidgeSettings(*(self.params[one.name] for one in fields(RidgeSettings)))
-        liked = self.ratings.at_least(self.least_liked)
-        return LinearScorer(liked, self.least_liked, self.solved, self.vectors, settings)
-
-    @cached_property
-    def neighbors(self) -> Neighbors:
-        return Neighbors(self.ratings, False, sim=storage_of_rows(self.scorer.weights.transpose()))
-
-    def _own_to_plain(self) -> dict[str, Any]:
-        return super()._own_to_plain() | {"solved": self.solved.arguments()}
-
-    @classmethod
-    def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
-        return super()._own_from_plain(plain, ratings) | {"solved": Rows(*plain["solved"])}
-
-
 class KNNRidge(Recommender[RidgeFit]):
-    """Lists from item neighbours whose weights are learned by ridge regression.
+    """Lists from links between items, which are learned by ridge regression.
 
-    It uses only who has what. Each setting from `reg` to `trend` that is left at None is picked by
-    NDCG on held-out ratings, and the model is then fitted to everything. `predict` gives the
-    unclipped score, which is no rating. docs/models.md has the formulas.
+    It uses who has what, and when. Each setting from `reg` to `content` that is left at None is
+    picked by NDCG on held-out ratings, where the data and `cv` can tell, and the model is then
+    fitted to everything. `predict` gives the unclipped score, which is no rating. docs/models.md
+    has the formulas.
 
     Args:
         k: Neighbours of each item. With None, all others; that takes items x items memory.
-        reg, reg_scale: The penalty on a weight: a constant, and a multiple of the item's count.
+        reg, reg_scale: The penalty on a link: a constant, and a multiple of the item's count.
         activity: How much less a user with many items counts.
         popularity: How much popular items are favoured.
         rank, broad: How many singular vectors also link items that share no user, and their weight.
-        half_life: After this many later events of the user's, an item counts half. Off at inf.
-        trend: How much lately rising items are favoured. Off at 0.
-        threshold: A lower rating counts as seen, but not as had.
-        cv: A splitter for the search; by default random tenths. Only with `TimeSplit` or
-            `LeaveLastOut` are `half_life` and `trend` tried.
+        half_life: After this many later events of the user's, an event counts half. Off at inf.
+        trend: How much lately rising items are favoured. Off at 0, as are the next four.
+        again: The weight of what the user has bought before.
+        bestsellers: The weight of what sells now.
+        order: The weight of what usually comes next.
+        content: The weight of items with like features.
+        features: A frame or a file of the items' categories, tags or vectors. An item that has
+            features and no events can be listed too.
+        include_seen: Tune for lists that may repeat items, and make those the default.
+        threshold: A lower rating, or sum of events, counts as seen but not as had.
+        cv: A splitter for the search; by default random tenths. `half_life`, `trend`, `order`,
+            `bestsellers` and `again` are tried with `TimeSplit` or `LeaveLastOut`; the last needs
+            `include_seen` too.
         random_state: Decides the held-out ratings, and the start of the vectors.
         verbose: Show progress bars on a terminal.
         n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
 
+    Here nobody has seen "Aliens", but it shares its genre with a film of Ann's:
+
     >>> from surprise_ext import KNNRidge
-    >>> KNNRidge(random_state=0).fit(ratings).recommend("ann").item.tolist()
-    ['Jaws', 'Heat']
+    >>> genres = pd.DataFrame({"genre": ["space", "space", "kids"]}, ["Alien", "Aliens", "Up"])
+    >>> KNNRidge(features=genres).fit(ratings).recommend("ann").item.tolist()
+    ['Jaws', 'Heat', 'Aliens']
     """
 
     _fit_class = RidgeFit
     _estimates_ratings = False
+
+    # For a model that was saved before these arguments existed.
+    again: float | None = None
+    bestsellers: float | None = None
+    order: float | None = None
+    content: float | None = None
+    features: Any = None
+    include_seen = False
 
     def __init__(
         self,
@@ -108,6 +102,12 @@ class KNNRidge(Recommender[RidgeFit]):
         broad: float | None = None,
         half_life: float | None = None,
         trend: float | None = None,
+        again: float | None = None,
+        bestsellers: float | None = None,
+        order: float | None = None,
+        content: float | None = None,
+        features: Any = None,
+        include_seen: bool = False,
         threshold: float | None = None,
         cv: Any = None,
         random_state: Any = None,
@@ -118,72 +118,104 @@ class KNNRidge(Recommender[RidgeFit]):
         self.k, self.reg, self.reg_scale, self.activity = k, reg, reg_scale, activity
         self.popularity, self.rank, self.broad = popularity, rank, broad
         self.half_life, self.trend, self.threshold = half_life, trend, threshold
+        self.again, self.bestsellers, self.order = again, bestsellers, order
+        self.content, self.features, self.include_seen = content, features, include_seen
         self.cv, self.random_state = cv, random_state
         self.verbose, self.n_threads = verbose, n_threads
 
     def fit(self, trainset: Any, n_jobs: int | None = None) -> KNNRidge:
-        """Search, then fit everything. It takes what `KNNBasic.fit` takes.
+        """Search, then fit everything. If that fails, the model stays as it was.
 
-        The regressions run on this process's threads or, with `n_jobs` or inside
-        `joblib.parallel_config("dask")`, on joblib's workers.
+        Args:
+            trainset: A Trainset, a Dataset of ratings or events, a DataFrame or a sparse matrix.
+            n_jobs: Run the regressions on joblib's workers, as they also do inside
+                `joblib.parallel_config("dask")`. By default they run on this process's threads.
 
-        >>> KNNRidge(reg=10, half_life=3).fit(ratings).best_params_["half_life"]
-        3.0
+        Returns:
+            The model.
+
+        Raises:
+            ValueError: For a bad setting, or one that needs times or features that are not there.
+            MemoryError: At once, if a given k or rank cannot fit.
+
+        >>> KNNRidge(half_life=3).fit(ratings).explain("ann", "Jaws").neighbor.tolist()
+        ['Alien', 'Up']
         """
         k = None if self.k is None else checks.whole_number("k", self.k, 1)
-        given, least = given_settings(self), checks.threshold("threshold", self.threshold)
-        seed, workers = self._seed(), self._workers()
-        is_remote = uses_workers(n_jobs) and k is not None
-        cv = self.cv if self.cv is None else get_cv(self.cv)
+        given, seed, workers = given_settings(self), _seed_of(self.random_state), self._workers()
+        checks.threshold("threshold", self.threshold)
+        rules = ListRules(CUTOFF, self.threshold, checks.flag("include_seen", self.include_seen))
+        learner = Learner(k, seed, workers, uses_workers(n_jobs), n_jobs)
+        cv = KFold(self.cv, seed) if isinstance(self.cv, Integral) else self.cv
+        cv = None if cv is None else get_cv(cv)
+        features = None if self.features is None else features_table(self.features, "item")
+        if given.get("content") and features is None:
+            raise ValueError(
+                f"content={self.content} weighs the items' features. Give features= too."
+            )
+
         trainset, ratings = read_training_data(trainset)
-        require_memory(len(ratings.items), k, workers)
-        liked = _liked(ratings, least)
-        by_time = isinstance(cv, TimeSplit | LeaveLastOut)
-        given = given if by_time else {"half_life": math.inf, "trend": 0.0} | given
-        if given.get("half_life", math.inf) < math.inf or given.get("trend"):
-            liked.times_for("trend" if given.get("trend") else "half_life")
+        catalogue = catalogue_of(ratings, features)
+        vectors = None if features is None else feature_vectors(features, catalogue.items)
+        if features is not None:
+            warn_if_few_are_found(features, ratings.items)
+        require_memory(len(catalogue.items), k, workers)
+        activity = Activity(_liked(catalogue, self.threshold))
+        warn_of_heavy_user(activity.liked)
+        for name in ("half_life", "trend", "order"):
+            if given.get(name, DECLARED[name].off) != DECLARED[name].off:
+                activity.liked.events.times_for(name)
 
-        def solve(gram: Gram, settings: RidgeSettings, workers: Workers = workers.quiet) -> Rows:
-            if is_remote:
-                return gram.solve_in_jobs(settings.reg, settings.reg_scale, n_jobs, workers.verbose)
-            return gram.solve(settings.reg, settings.reg_scale, workers)
-
-        is_open = len(given) < len(fields(RidgeSettings))
-        trials = list(self._trials(ratings, cv, k, seed)) if is_open else []
-        best, table = search(trials, given, solve, workers)
-        del trials
-        solved = solve(Gram(liked.by_item, best.activity, k), best, workers).transpose()
-        vectors = singular_vectors(liked.by_item, best.rank if best.broad else 0, seed, workers)
+        best, trials = _search(
+            ratings,
+            given,
+            cv,
+            rules,
+            features,
+            replace(learner, workers=workers.quiet),
+            workers.verbose,
+        )
+        links = Links(
+            learner.solved(
+                Gram.of_users(activity.liked, best.activity, k), best.reg, best.reg_scale
+            ),
+            singular_vectors(activity.liked.by_item, best.rank if best.broad else 0, seed, workers),
+            learner.following(activity) if best.order else None,
+            content_links(vectors, activity.liked.item_counts, workers)
+            if vectors and best.content
+            else None,
+        )
         params = {"k": k, **asdict(best), "threshold": self.threshold, "random_state": seed}
-        self._fitted = RidgeFit(trainset, ratings, params, solved, vectors, table)
+        params |= {"include_seen": rules.include_seen} | (
+            {} if features is None else {"features": features}
+        )
+        self._fitted = RidgeFit(trainset, ratings, params, links, trials)
         return self
 
-    def _seed(self) -> int:
-        rng = get_rng(self.random_state)
-        return int(
-            self.random_state if isinstance(self.random_state, Integral) else rng.randint(2**31 - 1)
-        )
+    def _update(self, ratings: Ratings, features: Any) -> None:
+        if features is not None:
+            if "features" not in self._fit.params:
+                raise ValueError(NO_FEATURES)
+            later = features_table(features, "item")
+            ratings.items.find_typed(later.index.tolist())
+            features = self.features = joined_features(self._fit.params["features"], later)
+        self._fitted = self._fit.updated(ratings, features, self._workers())
 
-    def _trials(self, ratings: Ratings, cv: Any, k: int | None, seed: int) -> Iterator[Validation]:
-        least = checks.threshold("threshold", self.threshold)
-        if cv is not None:
-            for fold in folds_of(cv, ArrayDataset(ratings))[0]:
-                _liked(fold.train, least)
-                try:
-                    yield Validation(fold, self.threshold, k, seed)
-                except NothingRelevantError as error:
-                    checks.warn(f"KNNRidge cannot tune on a fold of cv. {error}")
-        elif np.count_nonzero(ratings.values >= least) >= FEWEST_RATINGS:
-            for fold in random_folds(ratings, np.random.RandomState(seed), most=None):
-                with suppress(NothingRelevantError):
-                    yield Validation(fold, self.threshold, k, seed)
+    def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        ratings = self._fit.ratings
+        has_only_features = items >= len(ratings.items)
+        return is_known(users, ratings.user_counts) & (
+            has_only_features | is_known(items, self._fit.catalogue.item_counts)
+        )
 
     @property
     def best_params_(self) -> dict[str, Any]:
-        """`KNNRidge(**best_params_)` gives the same lists without a search.
+        """The settings of the fit. `KNNRidge(**best_params_)` gives the same lists without a
+        search.
 
-        >>> KNNRidge(random_state=0).fit(ratings).best_params_["random_state"]
-        0
+        >>> last_week = KNNRidge().fit(ratings[:8])
+        >>> KNNRidge(**last_week.best_params_).fit(ratings).trials_.empty
+        True
         """
         return dict(self._fit.params)
 
@@ -191,10 +223,8 @@ class KNNRidge(Recommender[RidgeFit]):
     def trials_(self) -> pd.DataFrame:
         """The settings tried and their held-out NDCG@20, best first.
 
-        It is empty if all were given, or if under 200 ratings left nothing to go by.
-
-        >>> KNNRidge().fit(ratings).trials_.columns[-1]
-        'ndcg'
+        The search moves only on a gain beyond its standard error, so the first row may be a little
+        better than `best_params_`. It is empty if nothing was searched, as with under 200 ratings.
         """
         return pd.DataFrame(dict(self._fit.trials))
 
@@ -216,10 +246,68 @@ class KNNRidge(Recommender[RidgeFit]):
         return fit.scorer
 
 
-def _liked(ratings: Ratings, least: float) -> Ratings:
-    if least > ratings.extremes[1]:
+def _seed_of(random_state: Any) -> int:
+    rng = get_rng(random_state)
+    return int(random_state if isinstance(random_state, Integral) else rng.randint(2**31 - 1))
+
+
+def _liked(ratings: Ratings, threshold: float | None) -> Ratings:
+    """Return the ratings that count as had."""
+    if (least := ratings.least_liked(threshold)) > ratings.extremes[1]:
         raise ValueError(
             f"No rating reaches threshold={least:g}; the highest is {ratings.extremes[1]:g}. Lower "
             "it, or give None to count every rating."
+            if threshold is not None
+            else "No pair's events add up to more than 0. Give some kind a positive weight."
         )
     return ratings.at_least(least)
+
+
+def _search(
+    ratings: Ratings,
+    given: dict[str, Any],
+    cv: Any,
+    rules: ListRules,
+    features: pd.DataFrame | None,
+    learner: Learner,
+    verbose: bool,
+) -> tuple[RidgeSettings, dict[str, np.ndarray]]:
+    """Return the best settings that agree with those given, and the table of trials."""
+    evidence = {
+        "time": isinstance(cv, TimeSplit | LeaveLastOut),
+        "repeats": rules.include_seen,
+        "features": features is not None,
+    }
+    validations = []
+    if len(settled(given, evidence, rules.include_seen)) < len(DECLARED):
+        validations = list(_validations(ratings, cv, rules, features, learner))
+        if evidence["time"] and not all(validation.has_times for validation in validations):
+            checks.warn(
+                "The different times are too few to tune by, as the training part of cv has only "
+                "one. half_life, trend and order are off, unless they were given."
+            )
+            evidence["time"] = False
+        evidence["repeats"] = any(validation.has_repeats for validation in validations)
+        if rules.include_seen and not evidence["repeats"] and "again" not in given:
+            checks.warn(
+                "No held-out pair repeats one of the training part, so `again` cannot be tuned, "
+                "and is off. Give events from load_events and a cv by time, such as TimeSplit()."
+            )
+    search = Search(validations, settled(given, evidence, rules.include_seen))
+    return search.best(verbose) if validations and search.axes else search.start(), search.table()
+
+
+def _validations(
+    ratings: Ratings, cv: Any, rules: ListRules, features: pd.DataFrame | None, learner: Learner
+) -> Iterator[Validation]:
+    if cv is not None:
+        for fold in folds_of(cv, ArrayDataset(ratings))[0]:
+            _liked(fold.train, rules.threshold)
+            try:
+                yield Validation(fold, rules, features, learner)
+            except NothingRelevantError as error:
+                checks.warn(f"KNNRidge cannot tune on a fold of cv. {error}")
+    elif len(_liked(ratings, rules.threshold)) >= FEWEST_RATINGS:
+        for fold in random_folds(ratings, np.random.RandomState(learner.seed), most=None):
+            with suppress(NothingRelevantError):
+                yield Validation(fold, rules, features, learner)

@@ -1,23 +1,35 @@
-"""KNNRidge's weights between items: a ridge regression of each item on its neighbours."""
+"""KNNRidge's learned links: a ridge regression of each item on its neighbours.
+
+W regresses who has an item on what else they have, and O each event on the events before it.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import joblib
 import numpy as np
 
-from .._core import memory
+from .._core import checks, memory
+from .._core.neighbors import Lists, Products
 from .._core.parallel import Processes, Workers, job_bands, one_blas_thread, steps
 from .._core.rows import Rows, stack
+from .._data.ratings import Ratings
 from .._kernels.regression import Regressions
-from .._kernels.similarities import WeightedCount
+from .._kernels.similarities import Dot, WeightedCount
 from .._measures.rows import KernelRows, nearest_rows
+from ._terms import Activity
 
 LARGEST_TABLE = 4096  # items among which G is held whole; 128 MiB
 MOST_BANDS = 512  # each sets up arrays as long as the users and the items
 BYTES_PER_WEIGHT = 48  # at the peak, with the copies that are sorted and scaled
+EVENTS_BETWEEN = 10  # with this many between two events, the earlier says nothing of the later
+MOST_EARLIER = 64  # events in a row of S, so that a big basket does not cost its square
+ORDER_NEIGHBORS = 100  # for k=None
+ORDER_PENALTY = 50, 0.5  # reg and reg_scale of O
 
 
 def require_memory(n_items: int, k: int | None, workers: Workers) -> None:
@@ -30,23 +42,63 @@ def require_memory(n_items: int, k: int | None, workers: Workers) -> None:
 
 
 class Gram:
-    """G = X' diag(w) X, where w_u is n_u^-activity scaled to mean 1. It is never built whole.
+    """G = X' diag(weights) X, which is never built whole, and the regressions on its columns.
 
     What does not depend on the penalties is kept, so that a search can try several.
     """
 
     def __init__(
-        self, users_of: Rows, activity: float, k: int | None, items: np.ndarray | None = None
+        self,
+        columns: Rows,
+        weights: np.ndarray,
+        k: int | None,
+        targets: Rows | None = None,
+        items: np.ndarray | None = None,
     ) -> None:
-        """`users_of` has a row for each item, ascending. `items` are those to solve for."""
-        self.users_of, self.activity, self.k = users_of, activity, k
-        self.items = np.arange(users_of.n_rows) if items is None else items
-        counts = np.bincount(users_of.indices, minlength=users_of.n_columns)
-        weights = np.maximum(counts, 1.0) ** -activity
-        self.weights = weights / weights[counts > 0].mean()
-        self.diagonal = users_of.sums_by_column(self.weights)
+        """`columns` is X', with an ascending row for each item. `items` are those to solve for.
+
+        Without `targets`, X is ones and each item's own column is its target.
+        """
+        self.columns, self.weights, self.k, self.targets = columns, weights, k, targets
+        self.items = np.arange(columns.n_rows) if items is None else items
+        if targets is None:
+            self.diagonal = columns.sums_by_column(weights)
+        else:
+            self.diagonal = columns.sums(weights[columns.indices] * columns.values**2)
         self._neighbors: Rows | None = None
         self._table: np.ndarray | None = None
+
+    @classmethod
+    def of_users(cls, liked: Ratings, activity: float, k: int | None) -> Gram:
+        """Return the regressions behind W. A user weighs n_u^-activity, scaled to mean 1."""
+        counts = liked.user_counts
+        weights = np.maximum(counts, 1.0) ** -activity
+        return cls(liked.by_item, weights / weights[counts > 0].mean(), k)
+
+    @classmethod
+    def of_visits(cls, timeline: Rows, n_later: np.ndarray, k: int | None) -> Gram:
+        """Return the regressions behind O.
+
+        The events of one visit have the same row of S, so a visit is one row that weighs as much
+        as it has events.
+        """
+        ends = timeline.spread(timeline.indptr[1:]) - n_later  # of each event's visit
+        starts = np.flatnonzero(np.diff(ends, prepend=-1))
+        sizes, n_items = ends[starts] - starts, timeline.n_columns
+        # The first event that has fewer than EVENTS_BETWEEN between its own visit and this one.
+        first = np.searchsorted(ends, starts - EVENTS_BETWEEN, "right")
+        own_first = timeline.spread(timeline.indptr[:-1])[starts]
+        first = np.maximum(first, np.maximum(own_first, starts - MOST_EARLIER))
+        indptr = np.concatenate([[0], np.cumsum(starts - first)])
+        earlier = np.arange(indptr[-1]) + np.repeat(first - indptr[:-1], starts - first)
+        between = np.repeat(starts, starts - first) - ends[earlier]
+        inputs = Rows(
+            indptr, timeline.indices[earlier], 0.5 ** (between / 2), n_items, False
+        ).transpose()
+        taken = Rows(np.append(starts, len(ends)), timeline.indices, np.ones(len(ends)), n_items)
+        return cls(
+            inputs.summed(), sizes.astype(np.float64), k or ORDER_NEIGHBORS, taken.transpose()
+        )
 
     def solve(self, reg: float, reg_scale: float, workers: Workers) -> Rows:
         """Row j holds W_ij for j's neighbours i."""
@@ -64,45 +116,77 @@ class Gram:
 
     def solve_in_jobs(self, reg: float, reg_scale: float, n_jobs: int | None, show: bool) -> Rows:
         """`solve` as joblib tasks, which carry the ratings as arrays and nothing else."""
-        bands = job_bands(self._scaled_rows._row_costs(self.items) + (self.k or 0) ** 2, n_jobs)
-        same = self.users_of, self.activity, self.k
-        tasks = (joblib.delayed(_solve)(*same, self.items[a:b], reg, reg_scale) for a, b in bands)
+        bands = job_bands(self.columns.counts[self.items] * 100.0 + (self.k or 0) ** 2, n_jobs)
+        arrays = self.columns, self.weights, self.k, self.targets
+        tasks = (
+            joblib.delayed(_solve)(arrays, self.items[first:stop], reg, reg_scale)
+            for first, stop in bands
+        )
         return stack(list(Processes(n_jobs, "Regressions", show).run(tasks, len(bands))))
 
-    def _rows(self, users_of: Rows, divisors: np.ndarray | None = None) -> KernelRows:
-        ones = np.ones(users_of.n_rows)
+    def _counted(self, columns: Rows, divisors: np.ndarray | None = None) -> KernelRows:
+        """Return the rows of G among these columns of ones, each entry over its column's
+        divisor."""
+        ones = np.ones(columns.n_rows)
         return KernelRows(
-            WeightedCount(users_of, self.weights, ones, ones if divisors is None else divisors)
+            WeightedCount(columns, self.weights, ones, ones if divisors is None else divisors)
         )
 
-    @property
-    def _scaled_rows(self) -> KernelRows:
-        return self._rows(self.users_of, np.sqrt(self.diagonal))
+    def _find_neighbors(self, k: int, workers: Workers) -> Rows:
+        """Return each item's (neighbour i, right-hand side), by the largest side over sqrt(g_i)."""
+        roots, n_items = np.sqrt(self.diagonal), self.columns.n_rows
+        if (targets := self.targets) is None:
+            best = nearest_rows(self._counted(self.columns, roots), self.items, k, workers)
+            return best.with_values(best.values * roots[best.indices])
+        inputs = self.columns.with_values(
+            self.columns.values / self.columns.spread(roots)
+        ).transpose()
+
+        def work(first: int, stop: int) -> Rows:
+            items = self.items[first:stop]
+            itself = Rows(np.arange(len(items) + 1), items, np.zeros(len(items)), n_items)
+            return Products(targets.take(items), inputs).best(
+                Lists(len(items), n_items, k, barred=itself)
+            )
+
+        best = stack(
+            workers.run(
+                work, 2 * targets.sums_by_column(inputs.counts)[self.items] + k, "Neighbours"
+            )
+        )
+        return best.with_values(best.values * roots[best.indices])
 
     @cached_property
     def _popular(self) -> np.ndarray:
         """The items of the table. Its memory follows the ratings."""
-        size = min(LARGEST_TABLE, 4 * math.isqrt(len(self.users_of.values)))
-        order = np.argsort(-self.users_of.counts, kind="stable")
+        size = min(LARGEST_TABLE, 4 * math.isqrt(len(self.columns.values)))
+        order = np.argsort(-self.columns.counts, kind="stable")
         return np.arange(len(order)) if self.k is None else order[:size]
 
     def _among_popular(self, workers: Workers) -> np.ndarray:
-        table = np.empty((len(self._popular),) * 2)
-        return self._rows(self.users_of.take(self._popular))._fill(table, workers)
+        """Return G among the items of the table. Its diagonal is not used."""
+        table, columns = np.empty((len(self._popular),) * 2), self.columns.take(self._popular)
+        if self.targets is None:
+            return self._counted(columns)._fill(table, workers)
+        weighted = columns.with_values(columns.values * np.sqrt(self.weights)[columns.indices])
+        return KernelRows(Dot(weighted))._fill(table, workers)
 
     def _by_regressions(self, diagonal: np.ndarray, workers: Workers) -> Rows:
         assert self.k is not None
         if self._neighbors is None or self._table is None:
-            best = nearest_rows(self._scaled_rows, self.items, self.k, workers)
-            self._neighbors = best.with_values(best.values * np.sqrt(self.diagonal)[best.indices])
-            self._table = self._among_popular(workers)
+            self._neighbors, self._table = (
+                self._find_neighbors(self.k, workers),
+                self._among_popular(workers),
+            )
         neighbors, table, n = self._neighbors, self._table, len(self.items)
-        slots = np.full(self.users_of.n_rows, -1, np.intc)
+        slots = np.full(self.columns.n_rows, -1, np.intc)
         slots[self._popular] = np.arange(len(self._popular))
 
         def work(first: int, stop: int) -> np.ndarray:
-            regressions = Regressions(self.users_of, self.weights, table, slots)
-            return regressions.solve(neighbors.take(np.arange(first, stop)), diagonal)
+            regressions = Regressions(
+                self.columns, self.weights, table, slots, self.targets is not None
+            )
+            return regressions.solve(neighbors.band(first, stop), diagonal)
 
         size = max(1, n // MOST_BANDS, min(128, 2**28 // self.k**3))
         return neighbors.with_values(
@@ -126,7 +210,39 @@ class Gram:
         return Rows(np.arange(n + 1) * n, columns, inverse.ravel(), n, copy=False)
 
 
-def _solve(
-    users_of: Rows, activity: float, k: int, items: np.ndarray, reg: float, reg_scale: float
-) -> Rows:
-    return Gram(users_of, activity, k, items).solve(reg, reg_scale, Workers())
+def _solve(arrays: Any, items: np.ndarray, reg: float, reg_scale: float) -> Rows:
+    columns, weights, k, targets = arrays
+    return Gram(columns, weights, k, targets, items).solve(reg, reg_scale, Workers())
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Where a fit's regressions run: on this process's threads, or on joblib's workers."""
+
+    k: int | None
+    seed: int
+    workers: Workers
+    is_remote: bool = False
+    n_jobs: int | None = None
+
+    def solved(self, gram: Gram, reg: float, reg_scale: float) -> Rows:
+        """Return the links, with an ascending row for each item i."""
+        if self.is_remote and gram.k is not None:
+            return gram.solve_in_jobs(reg, reg_scale, self.n_jobs, self.workers.verbose).transpose()
+        return gram.solve(reg, reg_scale, self.workers).transpose()
+
+    def following(self, activity: Activity) -> Rows:
+        """Return O."""
+        return self.solved(Gram.of_visits(*activity.timeline, self.k), *ORDER_PENALTY)
+
+
+def warn_of_heavy_user(liked: Ratings) -> None:
+    """A user's pairs of items grow with the square of their number, so one bot can cost most."""
+    user = int(liked.user_counts.argmax())
+    if (pairs := float(liked.user_counts[user]) ** 2) > max(1e8, liked.co_ratings(False) / 2):
+        checks.warn(
+            f"The user {checks.shown(liked.users.raw[user])} has {liked.user_counts[user]:,} "
+            f"items, and so {pairs / liked.co_ratings(False):.0%} of all pairs of items, on which "
+            "the fit spends its time. If that is a bot or a shared account, remove its rows, as in "
+            "frame[frame.user != that id]."
+        )

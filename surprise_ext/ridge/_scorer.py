@@ -1,134 +1,162 @@
-"""KNNRidge's score: score(u, j) = t_j * the sum of h_ui * W_ij over u's items i."""
+"""KNNRidge's lists, scores and explanations: the sum of its terms."""
 
 from __future__ import annotations
 
-import math
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._core.neighbors import Products
 from .._core.parallel import Workers, one_blas_thread, split, steps
-from .._core.rows import Rows, grouped, look_up, stack
-from .._data.ratings import Ratings
+from .._core.rows import Rows, joined_rows, look_up, stack
 from .._neighbors.estimates import Terms
-from .._neighbors.filling import recent_counts
 from .._neighbors.scorers import Histories, Request, best_products
 from ._settings import RidgeSettings
+from ._terms import Activity, Links, factors_of, history_of, links_of, sparse_terms
 
 SCORES_AT_ONCE = 2**23  # float32; enough users that the matrix product runs at full speed
 TERMS_AT_ONCE = 2**19
-
-
-def history_weights(liked: Ratings, half_life: float) -> Rows:
-    """Return h: each user's items, ascending. A weight halves every `half_life` later events."""
-    if half_life == math.inf or (times := liked.times) is None:
-        return liked.by_user.with_values(np.ones(len(liked)))
-    order = np.lexsort((times, liked.inner_users))
-    users, times = liked.inner_users[order], times[order]
-    changes = (users[1:] != users[:-1]) | (times[1:] != times[:-1])
-    ends = np.flatnonzero(np.append(changes, True)) + 1
-    n_later = np.cumsum(liked.user_counts)[users] - np.repeat(ends, np.diff(ends, prepend=0))
-    items, weights = liked.inner_items[order], 0.5 ** (n_later / half_life)
-    return grouped(users, items, weights, *liked.shape).sorted()
+NOISE = 2.0**-20  # of a user's largest possible `broad` score; the vectors are float32
 
 
 class LinearScorer:
-    """t_j W_ij is weights[i, j] + from_item[i] * vectors[i] . targets[j]."""
+    """The sparse terms are one product, of their histories side by side and their links stacked.
+
+    `broad` adds from_item[i] * vectors[i] . targets[j] to the link from i to j.
+    """
 
     def __init__(
-        self,
-        liked: Ratings,
-        least: float,
-        solved: Rows,
-        vectors: np.ndarray,
-        settings: RidgeSettings,
+        self, activity: Activity, least_liked: float, links: Links, settings: RidgeSettings
     ) -> None:
-        """`solved` is the regressions' W, with a row for each i."""
-        counts, trends = np.maximum(liked.item_counts, 1.0), np.ones(len(liked.items))
-        if settings.trend:
-            recent = recent_counts(liked)
-            trends = ((10 * recent + 5) / (liked.item_counts + 5)) ** settings.trend
-        powers = counts**settings.popularity
-        weights = solved.values * (trends * powers)[solved.indices] / solved.spread(powers)
-        self.weights, self.from_item = solved.with_values(weights), counts**-0.5
-        self._rank = min(settings.rank if settings.broad else 0, vectors.shape[1])
-        self.vectors = vectors[:, : self._rank]
-        to_item = (settings.broad * trends * np.sqrt(counts)).astype(np.float32)
+        self.settings, self.least_liked = settings, least_liked
+        trends = activity.trends(settings.trend)
+        self.links = {
+            term: links_of(term, links, activity, settings, factors_of(term, settings, trends))
+            for term in sparse_terms(settings)
+        }
+        self.right, self.known_left = stack(list(self.links.values())), self._left(activity)
+        self.known_weights = activity.weights(settings.half_life)
+
+        self.rank = min(settings.rank if settings.broad else 0, links.vectors.shape[1])
+        self.vectors, self.from_item = links.vectors[:, : self.rank], activity.counts**-0.5
+        to_item = (settings.broad * trends * np.sqrt(activity.counts)).astype(np.float32)
         self.targets = targets = self.vectors * to_item[:, None]
         self.target_size = np.einsum("jr,jr->j", targets, targets, dtype=np.float64).max() ** 0.5
-        self.half_life, self.least_liked = settings.half_life, least
-        self.known_histories = history_weights(liked, settings.half_life)
 
-    def _weights_of(self, histories: Histories) -> Rows:
-        """Return h, by the inner ids of these histories."""
+    def _left(self, activity: Activity) -> Rows:
+        """Return the terms' histories side by side, in the order of `links`."""
+        parts = [history_of(term, activity, self.settings) for term in self.links]
+        if len(parts) == 1:
+            return parts[0]
+        starts = np.cumsum([0, *(part.n_columns for part in parts)])
+        shifted = (
+            Rows(part.indptr, part.indices + start, part.values, starts[-1], False)
+            for part, start in zip(parts, starts, strict=False)
+        )
+        return joined_rows(*shifted)
+
+    def _sides(self, histories: Histories) -> tuple[Rows, Rows]:
+        """Return the left side of the product, and h, by the inner ids of these histories."""
         if not histories.are_new:
-            return self.known_histories
-        return history_weights(histories.ratings.at_least(self.least_liked), self.half_life)
+            return self.known_left, self.known_weights
+        activity = Activity(histories.ratings.at_least(self.least_liked))
+        return self._left(activity), activity.weights(self.settings.half_life)
 
-    def _user_vectors(self, own: Rows) -> np.ndarray:
-        items, columns = np.unique(own.indices, return_inverse=True)
-        arrays = own.values * self.from_item[own.indices], columns, own.indptr
-        return csr_array(arrays, (own.n_rows, len(items))) @ self.vectors[items].astype(np.float64)
+    def _user_vectors(self, weights: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return a vector for each row of h, and the largest score that it can give."""
+        vectors = user_vectors(weights, self.from_item, self.vectors)
+        return vectors, np.linalg.norm(vectors, axis=1) * self.target_size
 
     def best(self, request: Request, workers: Workers) -> Rows:
-        histories, users = self._weights_of(request.histories), request.histories.users
-        if not self._rank:
-            return best_products(histories, users, self.weights, request, workers)
+        (left, weights), users = self._sides(request.histories), request.histories.users
+        if not self.rank:
+            return best_products(left, users, self.right, request, workers)
 
         def work(first: int, stop: int) -> Rows:
-            own = histories.take(users[first:stop])
-            vectors = self._user_vectors(own)
+            vectors, sizes = self._user_vectors(weights.take(users[first:stop]))
             rough = vectors.astype(np.float32) @ self.targets.T
-            sizes = np.linalg.norm(vectors, axis=1) * self.target_size
-            errors = (self._rank + 2) * 2.0**-24 * sizes + 1e-35  # float32 may also underflow
-            products = request.products(own, self.weights, first, stop)
-            return products.best_with_factors(vectors, self.targets, rough, errors)
+            errors = (self.rank + 2) * 2.0**-24 * sizes + 1e-35  # float32 may also underflow
+            products, lists = (
+                Products(left.take(users[first:stop]), self.right),
+                request.lists(first, stop),
+            )
+            return products.best_with_factors(
+                lists, vectors, self.targets, rough, errors, NOISE * sizes
+            )
 
         bands = steps(len(users), max(1, min(256, SCORES_AT_ONCE // len(self.targets))))
         with one_blas_thread:
             return stack(workers.run_bands(work, bands, "Recommendations"))
 
-    def _sparse_weights(self, own: Rows, items: np.ndarray) -> np.ndarray:
-        places = look_up(self.weights, own.indices, own.spread(items))
-        weights = np.zeros(len(places))
-        weights[places >= 0] = self.weights.values[places[places >= 0]]
-        return weights
-
     def estimates(self, histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
-        weights, users = self._weights_of(histories), histories.users
+        """Return the score of each user for the item in the same place."""
+        (left, weights), users = self._sides(histories), histories.users
         order, scores = np.argsort(users, kind="stable"), np.empty(len(users))
 
         def work(first: int, stop: int) -> None:
             band = order[first:stop]
-            own = weights.take(users[band])
-            scores[band] = own.sums(own.values * self._sparse_weights(own, items[band]))
-            if self._rank:
+            own = left.take(users[band])
+            sparse = scores[band] = own.sums(own.values * _links_to(self.right, own, items[band]))
+            if self.rank:
                 distinct, places = np.unique(users[band], return_inverse=True)
-                vectors = self._user_vectors(weights.take(distinct))
-                scores[band] += (vectors[places] * self.targets[items[band]]).sum(axis=1)
+                vectors, sizes = self._user_vectors(weights.take(distinct))
+                broad = (vectors[places] * self.targets[items[band]]).sum(axis=1)
+                scores[band] += np.where(
+                    (sparse != 0) | (np.abs(broad) > NOISE * sizes[places]), broad, 0
+                )
 
-        starts = weights.indptr
-        costs = (starts[users + 1] - starts[users])[order] + self._rank + 1
+        costs = (left.indptr[users + 1] - left.indptr[users])[order] + self.rank + 1
         workers.run_bands(work, split(costs, costs.sum() / TERMS_AT_ONCE), "Scores")
         return scores
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
-        """Largest weight first."""
+        """Return the terms, largest link first. `together` includes `broad`.
+
+        The neighbour of `again` and of `bestsellers` is the item itself.
+        """
         users, rated = histories.users, histories.ratings.by_user
-        own = self._weights_of(histories).take(users)
-        weights = self._sparse_weights(own, items)
-        starts = (
-            np.flatnonzero(np.diff(users, prepend=-1, append=-1)).tolist() if self._rank else []
+        own = self._sides(histories)[0].take(users)
+        links = _links_to(self.right, own, items)
+        starts = np.cumsum([0, *(rows.n_rows for rows in self.links.values())])
+        term_of = np.searchsorted(starts, own.indices, "right") - 1
+        if self.rank:
+            links[term_of == 0] += self._broad_links(own.where(term_of == 0), users, items)
+        names = np.array(list(self.links), object)[term_of]
+        neighbors = np.where(
+            names == "bestsellers", own.spread(items), own.indices - starts[term_of]
         )
+        places = look_up(rated, own.spread(users), neighbors)
+        ratings = np.where(places < 0, np.nan, rated.values[places]) if len(places) else np.zeros(0)
+        contributions = Rows(own.indptr, neighbors, own.values * links, rated.n_columns)
+        terms = Terms(np.zeros(len(users)), contributions, links, ratings, names).where(links != 0)
+        return terms.by_descending(terms.similarities)
+
+    def _broad_links(self, own: Rows, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Return the `broad` link from each entry of h to the item of its row."""
+        links = np.empty(len(own.indices))
         with one_blas_thread:
-            for first, stop in pairwise(starts):  # one user's pairs
-                had = own.indices[own.indptr[first] : own.indptr[first + 1]]
+            for first, stop in pairwise(
+                np.flatnonzero(np.diff(users, prepend=-1, append=-1)).tolist()
+            ):
+                had = own.indices[own.indptr[first] : own.indptr[first + 1]]  # by this one user
                 sources = self.vectors[had] * self.from_item[had, None]
-                broad = self.targets[items[first:stop]] @ sources.T
-                weights[own.indptr[first] : own.indptr[stop]] += broad.ravel()
-        own, weights = own.where(weights != 0), weights[weights != 0]
-        order = np.lexsort((-weights, own.owners()))
-        own, weights = own.reordered(order), weights[order]
-        ratings = rated.values[look_up(rated, own.spread(users), own.indices)]
-        return Terms(np.zeros(len(users)), own.with_values(own.values * weights), weights, ratings)
+                links[own.indptr[first] : own.indptr[stop]] = (
+                    self.targets[items[first:stop]] @ sources.T
+                ).ravel()
+        return links
+
+
+def user_vectors(weights: Rows, from_item: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Return the sum of h_ui * from_item[i] * vectors[i], for each row of h."""
+    items, columns = np.unique(weights.indices, return_inverse=True)
+    arrays = weights.values * from_item[weights.indices], columns, weights.indptr
+    return csr_array(arrays, (weights.n_rows, len(items))) @ vectors[items].astype(np.float64)
+
+
+def _links_to(links: Rows, own: Rows, items: np.ndarray) -> np.ndarray:
+    """Return the link from each entry of `own` to the item of its row. `links` is ascending."""
+    places = look_up(links, own.indices, own.spread(items))
+    values = np.zeros(len(places))
+    values[places >= 0] = links.values[places[places >= 0]]
+    return values

@@ -1,118 +1,296 @@
-"""The search behind KNNRidge: the settings with the best held-out NDCG."""
+"""The search behind KNNRidge: the settings with the best held-out NDCG.
+
+Most settings only reweigh scores. So each held-out user gets a pool of candidates, each term's
+scores are computed on it once, and a trial ranks their weighted sum. A setting moves only on a
+gain that exceeds its standard error, so that another seed picks much the same.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
-from .._core import checks
-from .._core.parallel import Workers, progress_bar
-from .._core.rows import Rows
+from .._core import memory
+from .._core.neighbors import Lists, Products, partial_dots
+from .._core.parallel import progress_bar, steps
+from .._core.rows import Rows, joined_rows
+from .._data.ids import Ids
 from .._judging.fold import Fold
 from .._judging.metrics import Listed
 from .._judging.runs import ListRules, request_for
-from .._judging.tuning import trials_table, walk
-from ._regressions import Gram
-from ._scorer import LinearScorer
+from .._judging.tuning import paired_gain, trials_table
+from ..datasets._features import feature_vectors
+from ._regressions import Gram, Learner
+from ._scorer import LinearScorer, user_vectors
 from ._settings import DECLARED, RidgeSettings
-from ._vectors import singular_vectors
+from ._terms import Activity, Links, content_links, factors_of, history_of, links_of, sparse_terms
+from ._vectors import BYTES_PER_ENTRY, singular_vectors
 
 CUTOFF = 20  # of the NDCG
 MOST_USERS = 10_000  # of one fold; a sample of them tells settings apart as well as all
-
-RANKS = DECLARED["rank"].axis
+POOL, POOL_OF_VARIANT = (
+    80,
+    30,
+)  # items from the list of the best settings so far, and of each variant
 FIRST_BROAD = 0.25
+MOST_ROUNDS = 3  # over the settings that are cheap to try
+PATIENCE = 2  # values in a row that may do worse, before such a setting's walk turns back
 
-Solve = Callable[[Gram, RidgeSettings], Rows]
+CHEAP = ("again", "order", "half_life", "bestsellers", "trend", "content", "popularity")
+COSTLY = ("activity", "reg_scale", "reg")
+# For each term, a weight at which its own favourites enter the pool.
+STRONG: dict[str, Any] = {
+    "again": 2,
+    "order": 16,
+    "bestsellers": 4,
+    "content": 8,
+    "half_life": 3,
+    "trend": 1,
+    "popularity": -0.3,
+}
 
 
 class Validation:
-    """One fold. It keeps each step's latest results, since a walk changes one setting at a time."""
+    """One fold: its held-out users, their pool, and the latest results of each step."""
 
-    def __init__(self, fold: Fold, threshold: float | None, k: int | None, seed: int) -> None:
-        train, relevant = fold.train, fold.relevant(threshold)
-        self.least = least = checks.threshold("threshold", threshold)
-        self.train, self.liked, self.k, self.seed = train, train.at_least(least), k, seed
-        self.relevant = relevant.sample(MOST_USERS, np.random.RandomState(seed))
-        self._gram: Gram | None = None
-        self._solved: dict[tuple[float, ...], Rows] = {}
-        self._vectors: np.ndarray | None = None
-
-    def _weights(self, settings: RidgeSettings, solve: Solve) -> Rows:
-        key = settings.activity, settings.reg, settings.reg_scale
-        if key not in self._solved:
-            if self._gram is None or self._gram.activity != settings.activity:
-                self._gram = Gram(self.liked.by_item, settings.activity, self.k)
-            kept = list(self._solved.items())[-1 if self.k else len(self._solved) :]
-            self._solved = dict(kept) | {key: solve(self._gram, settings).transpose()}
-        return self._solved[key]
-
-    def ndcgs(
-        self, settings: RidgeSettings, rank: int, solve: Solve, workers: Workers
-    ) -> np.ndarray:
-        """For each user. Vectors are computed once, at `rank`; a smaller rank takes a part."""
-        n_items = len(self.train.items)
-        if self._vectors is None and settings.rank and settings.broad:
-            self._vectors = singular_vectors(self.liked.by_item, rank, self.seed, workers)
-        vectors = np.zeros((n_items, 0), np.float32) if self._vectors is None else self._vectors
-        scorer = LinearScorer(
-            self.liked, self.least, self._weights(settings, solve), vectors, settings
+    def __init__(
+        self, fold: Fold, rules: ListRules, features: pd.DataFrame | None, learner: Learner
+    ) -> None:
+        relevant = fold.relevant(rules.threshold, rules.include_seen)
+        self.relevant = relevant.sample(MOST_USERS, np.random.RandomState(learner.seed))
+        # Held-out items that nobody has yet can be listed by their features.
+        self.train = (
+            fold.train if features is None else fold.train.with_items(Ids("item", fold.item_codes))
         )
-        lists = scorer.best(request_for(self.train, self.relevant, ListRules(CUTOFF)), workers)
+        self.least_liked = self.train.least_liked(rules.threshold)
+        self.activity = Activity(self.train.at_least(self.least_liked))
+        self.request = request_for(self.train, self.relevant, rules)
+        self.features, self.learner = features, learner
+        self.ranks: Sequence[int] = ()
+        self.has_times = self.activity.liked.events.readable_times is not None
+        self.has_repeats = rules.include_seen and bool(fold.are_seen.any())
+        self._gram: tuple[float, Gram] | None = None
+        self._kept: dict[str, dict[Any, Any]] = defaultdict(dict)
+
+    def _cached(self, key: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
+        """Keep a result's last few values, since a walk comes back to where it started."""
+        kept = self._kept[key[0]]
+        value = kept.pop(key) if key in kept else compute()
+        kept[key] = value
+        while len(kept) > (3 if self.learner.k else 1):
+            del kept[next(iter(kept))]
+        return value
+
+    def _solved(self, settings: RidgeSettings) -> Rows:
+        if self._gram is None or self._gram[0] != settings.activity:
+            self._gram = (
+                settings.activity,
+                Gram.of_users(self.activity.liked, settings.activity, self.learner.k),
+            )
+        return self.learner.solved(self._gram[1], settings.reg, settings.reg_scale)
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        """They are computed once, at the largest rank. A smaller rank takes their first columns."""
+        return singular_vectors(
+            self.activity.liked.by_item, max(self.ranks), self.learner.seed, self.learner.workers
+        )
+
+    @cached_property
+    def _following(self) -> Rows:
+        return self.learner.following(self.activity)
+
+    @cached_property
+    def _alike(self) -> Rows:
+        vectors = feature_vectors(cast(pd.DataFrame, self.features), self.train.items)
+        return content_links(vectors, self.activity.liked.item_counts, self.learner.workers)
+
+    def _links(self, settings: RidgeSettings) -> Links:
+        return Links(
+            self._cached(settings.key_of("regressions"), partial(self._solved, settings)),
+            self._vectors
+            if settings.rank and settings.broad
+            else np.zeros((len(self.train.items), 0), np.float32),
+            self._following if settings.order else None,
+            self._alike if settings.content else None,
+        )
+
+    def fill_pool(self, best: RidgeSettings, variants: Iterable[RidgeSettings]) -> None:
+        """Let each user's pool be the items that these settings would list."""
+        lists = []
+        for settings, n in [(best, POOL), *((variant, POOL_OF_VARIANT) for variant in variants)]:
+            scorer = LinearScorer(self.activity, self.least_liked, self._links(settings), settings)
+            lists.append(scorer.best(replace(self.request, n=n), self.learner.workers))
+        self.pool = joined_rows(*lists).summed()
+        self._kept = defaultdict(dict, regressions=self._kept["regressions"])
+
+    def _sparse_scores(self, term: str, settings: RidgeSettings) -> np.ndarray:
+        """Return a term's score of each entry of the pool, without its weight and t."""
+        left = history_of(term, self.activity, settings).take(self.relevant.users)
+        right = links_of(
+            term, self._links(settings), self.activity, settings, np.ones(len(self.train.items))
+        )
+
+        def work(first: int, stop: int) -> np.ndarray:
+            return Products(left.band(first, stop), right).at(self.pool.band(first, stop))
+
+        return np.concatenate(
+            self.learner.workers.run(work, left.sums_by_column(right.counts) + POOL, "Scores")
+        )
+
+    def _broad_scores(self, settings: RidgeSettings) -> np.ndarray:
+        """Return those of `broad`, with a row for each rank."""
+        weights, counts = (
+            self.activity.weights(settings.half_life).take(self.relevant.users),
+            self.activity.counts,
+        )
+
+        def work(first: int, stop: int) -> np.ndarray:
+            users = user_vectors(weights.band(first, stop), counts**-0.5, self._vectors).astype(
+                np.float32
+            )
+            return partial_dots(users, self._vectors, self.pool.band(first, stop), self.ranks)
+
+        dots = np.hstack(self.learner.workers.run_bands(work, steps(weights.n_rows, 256), "Scores"))
+        return dots * np.sqrt(counts).astype(np.float32)[self.pool.indices]
+
+    def ndcgs(self, settings: RidgeSettings) -> np.ndarray:
+        """Return each held-out user's NDCG@20 under these settings."""
+        scores = {
+            term: self._cached(settings.key_of(term), partial(self._sparse_scores, term, settings))
+            for term in sparse_terms(settings)
+        }
+        if settings.rank and settings.broad:
+            by_rank = self._cached(settings.key_of("broad"), partial(self._broad_scores, settings))
+            scores["broad"] = by_rank[self.ranks.index(settings.rank)]
+        trends = self.activity.trends(settings.trend)
+        total = sum(
+            factors_of(term, settings, trends)[self.pool.indices] * scores[term] for term in scores
+        )
+        lists = Lists(self.pool.n_rows, self.pool.n_columns, CUTOFF).best_entries(
+            self.pool.with_values(total), True
+        )
         return Listed(lists, CUTOFF, self.relevant, self.train).ndcg()
 
 
-def _start(given: Mapping[str, Any], ranks: Sequence[int]) -> RidgeSettings:
-    """The given settings, and usual values for the rest."""
-    has_vectors = given.get("rank") or given.get("broad")
-    with_vectors = RidgeSettings(rank=ranks[len(ranks) // 2], broad=FIRST_BROAD)
-    return replace(with_vectors if has_vectors else RidgeSettings(), **given)
+class Search:
+    """A walk from the usual settings to better ones. `fixed` settings stay as they are."""
 
+    def __init__(self, validations: list[Validation], fixed: Mapping[str, Any]) -> None:
+        self.validations, self.fixed = validations, fixed
+        self.axes = {name: DECLARED[name].axis for name in DECLARED if name not in fixed}
+        self.ranks = [fixed["rank"]] if "rank" in fixed else self._possible_ranks()
+        if "rank" in self.axes:
+            self.axes["rank"] = tuple(self.ranks)
+        for validation in validations:
+            validation.ranks = self.ranks
+        self.means: dict[RidgeSettings, float] = {}  # of every trial
+        self._ndcgs: dict[RidgeSettings, np.ndarray] = {}  # on the current pools
+        self._advance: Callable[[], Any] = bool
 
-def search(
-    validations: list[Validation], given: Mapping[str, Any], solve: Solve, workers: Workers
-) -> tuple[RidgeSettings, dict[str, np.ndarray]]:
-    """The best settings that agree with `given`, and every one tried by column, best first."""
-    tried: dict[RidgeSettings, float] = {}
-    if not validations:
-        return _start(given, RANKS), _table(tried)
-    most = min(
-        min(len(validation.train.users), len(validation.train.items)) for validation in validations
-    )
-    ranks = (
-        [given["rank"]] if "rank" in given else [r for r in RANKS if r <= most / 3] or [RANKS[0]]
-    )
+    def _possible_ranks(self) -> list[int]:
+        """Return those that the data has room for, and the memory too."""
+        ranks = DECLARED["rank"].axis
+        if not self.validations:
+            return list(ranks)
+        most = min(min(validation.train.shape) for validation in self.validations) / 3
+        n_items = sum(len(validation.train.items) for validation in self.validations)
+        ranks = tuple(rank for rank in ranks if rank <= most) or ranks[:1]
+        return [rank for rank in ranks if memory.fits(BYTES_PER_ENTRY * n_items * rank)] or [
+            ranks[0]
+        ]
 
-    def loss(settings: RidgeSettings) -> float:
-        if settings not in tried:
-            each = [
-                validation.ndcgs(settings, max(ranks), solve, workers.quiet)
-                for validation in validations
-            ]
-            tried[settings] = float(np.concatenate(each).mean())
-            advance()
-        return -tried[settings]
+    def start(self) -> RidgeSettings:
+        """Return the fixed settings, and usual values for the others."""
+        usual = RidgeSettings()
+        if self.fixed.get("rank") or self.fixed.get("broad"):
+            usual = RidgeSettings(rank=self.ranks[len(self.ranks) // 2], broad=FIRST_BROAD)
+        return replace(usual, **self.fixed)
 
-    def walked(settings: RidgeSettings, *names: str) -> RidgeSettings:
-        axes = {name: ranks if name == "rank" else DECLARED[name].axis for name in names}
-        return walk(settings, {name: axes[name] for name in axes if name not in given}, loss)
+    def best(self, verbose: bool) -> RidgeSettings:
+        with progress_bar("Searching", None, verbose) as self._advance:
+            best = self.start()
+            self._fill_pools(best)
+            best = self._with_cheap_settings(best)
+            best = self._with_vectors(best)
+            best = self._with_cheap_settings(best)
+            for name in COSTLY:
+                best = self._along(best, name, patience=0)
+            return self._with_cheap_settings(best)
 
-    of_regression, of_time = ("activity", "reg_scale", "reg"), ("half_life", "trend")
-    with progress_bar("Searching", None, workers.verbose) as advance:
-        best = walked(_start(given, ranks), *of_time, "popularity", *of_regression)
-        if given.get("rank", 1) and given.get("broad", 1):
-            # A few vectors can harm where many help, so the walk starts from the best of several.
-            broad = given.get("broad", FIRST_BROAD)
-            wide = min((replace(best, rank=rank, broad=broad) for rank in ranks[::-2]), key=loss)
-            best = min(best, walked(wide, "broad", "rank"), key=loss)
-        of_vectors = ("broad", "rank") if best.rank and best.broad else ()
-        best = walked(best, *of_regression, "popularity", *of_time, *of_vectors)
-    return best, _table(tried)
+    def ndcgs(self, settings: RidgeSettings) -> np.ndarray:
+        if settings not in self._ndcgs:
+            self._ndcgs[settings] = np.concatenate(
+                [validation.ndcgs(settings) for validation in self.validations]
+            )
+            self.means[settings] = float(self._ndcgs[settings].mean())
+            self._advance()
+        return self._ndcgs[settings]
 
+    def _mean(self, settings: RidgeSettings) -> float:
+        return float(self.ndcgs(settings).mean())
 
-def _table(tried: Mapping[RidgeSettings, float]) -> dict[str, np.ndarray]:
-    rows = [(*vars(settings).values(), ndcg) for settings, ndcg in tried.items()]
-    return trials_table([*DECLARED, "ndcg"], rows, lower_is_better=False)
+    def _beats(self, challenger: RidgeSettings, holder: RidgeSettings) -> bool:
+        base = self.ndcgs(holder)
+        gain, error = paired_gain(self.ndcgs(challenger), base)
+        return gain > error
+
+    def _fill_pools(self, best: RidgeSettings, others: Iterable[RidgeSettings] = ()) -> None:
+        narrow = replace(best, rank=0, broad=0)
+        variants = [
+            *others,
+            *(replace(narrow, **{name: STRONG[name]}) for name in STRONG if name in self.axes),
+        ]
+        for validation in self.validations:
+            validation.fill_pool(best, variants)
+        self._ndcgs.clear()
+
+    def _along(self, best: RidgeSettings, name: str, patience: int = PATIENCE) -> RidgeSettings:
+        """Return the best settings along one axis. The walk goes on for as long as the mean
+        rises."""
+        if name not in self.axes:
+            return best
+        axis, origin = self.axes[name], best
+        place = axis.index(getattr(best, name))
+        for direction in (axis[place + 1 :], axis[:place][::-1]):
+            highest, n_worse = self._mean(origin), 0
+            for value in direction:
+                step = replace(origin, **{name: value})
+                n_worse = n_worse + 1 if self._mean(step) < highest else 0
+                highest = max(highest, self._mean(step))
+                best = step if self._beats(step, best) else best
+                if n_worse > patience:
+                    break
+            if best != origin:
+                break
+        return best
+
+    def _with_cheap_settings(self, best: RidgeSettings) -> RidgeSettings:
+        for _ in range(MOST_ROUNDS):
+            before = best
+            for name in (*CHEAP, *(("broad", "rank") if best.rank and best.broad else ())):
+                best = self._along(best, name, 1 if DECLARED[name].changes else PATIENCE)
+            if best == before:
+                break
+        return best
+
+    def _with_vectors(self, best: RidgeSettings) -> RidgeSettings:
+        """A few vectors can harm where many help, so every rank is tried."""
+        if not (self.fixed.get("rank", 1) and self.fixed.get("broad", 1)):
+            self._fill_pools(best)
+            return best
+        broad = self.fixed.get("broad", FIRST_BROAD)
+        wide = [replace(best, rank=rank, broad=broad) for rank in self.ranks]
+        self._fill_pools(best, [replace(settings, broad=2 * broad) for settings in wide[::-3]])
+        challenger = self._along(max(wide, key=self._mean), "broad")
+        return challenger if self._beats(challenger, best) else best
+
+    def table(self) -> dict[str, np.ndarray]:
+        rows = [(*vars(settings).values(), ndcg) for settings, ndcg in self.means.items()]
+        return trials_table([*DECLARED, "ndcg"], rows, lower_is_better=False)

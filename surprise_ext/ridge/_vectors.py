@@ -7,6 +7,7 @@ from .._core import memory
 from .._core.parallel import Workers, one_blas_thread, steps
 from .._core.rows import Rows
 
+BYTES_PER_ENTRY = 16  # of the vectors, with the copies that are rotated and scaled
 LARGEST_EXACT = 1000  # users or items; an eigendecomposition of this size takes a moment
 OVERSAMPLES, POWER_ITERATIONS = 10, 4
 # Bands have fixed sizes, so that the number of threads changes no digit.
@@ -20,7 +21,9 @@ def singular_vectors(users_of: Rows, rank: int, seed: int, workers: Workers) -> 
     rank = min(rank, n_items, n_users)
     if not rank:
         return np.zeros((n_items, 0), np.float32)
-    memory.require(16 * n_items * rank, f"rank={rank} on {n_items:,} items", "Lower the rank.")
+    memory.require(
+        BYTES_PER_ENTRY * n_items * rank, f"rank={rank} on {n_items:,} items", "Lower the rank."
+    )
     user_counts = np.bincount(users_of.indices, minlength=n_users)
     values = (users_of.spread(users_of.counts) * user_counts[users_of.indices]) ** -0.5
     by_item = csr_array((values, users_of.indices, users_of.indptr), (n_items, n_users), copy=True)

@@ -1,0 +1,169 @@
+"""KNNRidge on event logs: what comes next, what is bought again, and what is new."""
+
+import time
+import warnings
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import peers
+from common import FILES, report, run_parts
+from surprise_ext import KNNRidge, load_events
+from surprise_ext._data.dataset import ArrayDataset
+from surprise_ext._data.trainset import snapshot
+from surprise_ext.evaluation import compare, evaluate_ranking
+from surprise_ext.model_selection import LeaveLastOut, TimeSplit
+
+warnings.filterwarnings("ignore", "Left out|Every event has|No column is read|Only .* in features")
+
+# The settings among which each of implicit's models is tuned.
+GRIDS = {
+    peers.implicit_als: list(product((64,), (10, 100), (3, 30))),
+    peers.implicit_bm25: list(product((100,), (1.2, 10), (0.5, 1))),
+}
+
+
+def shuffled(folder, name):
+    """The Amazon files number items by first appearance, which must not decide a tie."""
+    return pd.read_csv(folder / FILES[name]).sample(frac=1, random_state=0)
+
+
+def sequences(folder, name):
+    return load_events(shuffled(folder, name), columns={"time": "position"})
+
+
+def logs(folder):
+    """For each log: its events, the split, the same split within the training part, and options."""
+    last = LeaveLastOut(), LeaveLastOut()
+    for name in ("amazon-beauty", "amazon-sports"):
+        features = shuffled(folder, f"{name}-features")
+        yield f"{name}, features", sequences(folder, name), *last, {"features": features}
+        yield name, sequences(folder, name), *last, {}
+    yield "ml-1m-ordered", sequences(folder, "ml-1m-ordered"), *last, {}
+
+    retail, month = load_events(folder / FILES["online-retail"]), TimeSplit("28D")
+    yield "online-retail, all items", retail, month, month, {"include_seen": True}
+    yield "online-retail, new items", retail, month, month, {}
+    baskets = pd.read_csv(folder / FILES["tafeng"])
+    baskets["time"] = baskets.basket - baskets.groupby("user").basket.transform("max")
+    yield "tafeng", load_events(baskets), TimeSplit(at=0), TimeSplit(at=-1), {"include_seen": True}
+    yield (
+        "deskdrop",
+        load_events(folder / FILES["deskdrop"]),
+        LeaveLastOut(0.2),
+        LeaveLastOut(0.2),
+        {},
+    )
+
+
+def ours(folder):
+    rows = []
+    for label, events, cv, inner_cv, options in logs(folder):
+        algos = {"KNNRidge": KNNRidge(cv=inner_cv, random_state=0, **options)}
+        table = compare(algos, events, cv, include_seen=options.get("include_seen", False))
+        ndcgs = dict(zip(table.algorithm, table.top_ndcg, strict=True))
+        rows.append({"data": label, "seconds": table.seconds[0], "hit": table.top_hit[0], **ndcgs})
+        print(rows[-1], flush=True)
+    report("NDCG@10; seconds for the search, the fit and the lists", rows, 4)
+
+
+def peer_ndcg(peer, sides, include_seen, settings):
+    """Return NDCG@10, and the seconds for the fit and the lists."""
+    ones, start = peers.ones_of(sides[0]), time.perf_counter()
+    lists = peer(ones, 10, *settings, include_seen)
+    elapsed, algo = time.perf_counter() - start, peers.as_algorithm(sides[0], lists)
+    return evaluate_ranking(algo, sides[1], 10, None, include_seen=include_seen)["ndcg"], elapsed
+
+
+def implicit(folder):
+    """Each model is tuned on the inner split, as KNNRidge is."""
+    rows = []
+    for label, events, cv, inner_cv, options in logs(folder):
+        if "features" in options:
+            continue
+        sides, include_seen = next(cv.split(events)), options.get("include_seen", False)
+        inner = next(inner_cv.split(training_events(sides[0])))
+        for peer, grid in GRIDS.items():
+            start = time.perf_counter()
+            best = max(grid, key=partial(peer_ndcg, peer, inner, include_seen))
+            ndcg, elapsed = peer_ndcg(peer, sides, include_seen, best)
+            times = {"seconds": elapsed, "with tuning": time.perf_counter() - start}
+            rows.append(
+                {"data": label, "peer": peer.__name__, "settings": best, "ndcg": ndcg, **times}
+            )
+    report("NDCG@10", rows, 4)
+
+
+def training_events(trainset):
+    return ArrayDataset(snapshot(trainset))
+
+
+def sessions(folder):
+    """Each click of a test session after its first, given the clicks before it."""
+    events = load_events(folder / FILES["diginetica"], columns={"time": "position"})
+    start = time.perf_counter()
+    model = KNNRidge(cv=LeaveLastOut(), include_seen=True, random_state=0).fit(events)
+    elapsed, ranks = time.perf_counter() - start, []
+    test = pd.read_csv(folder / FILES["diginetica-test"], dtype={"item": str}).sort_values(
+        ["session", "position"]
+    )
+    start = time.perf_counter()
+    for clicks in test.groupby("session").item.agg(list):
+        for place in range(1, len(clicks)):
+            items = model.recommend_for(clicks[:place], 20, fill=True).item.tolist()
+            ranks.append(items.index(clicks[place]) + 1 if clicks[place] in items else np.inf)
+    row = {"hit@20": np.isfinite(ranks).mean(), "mrr@20": np.mean(1 / np.array(ranks))}
+    times = {"fit s": elapsed, "ms a list": 1e3 * (time.perf_counter() - start) / len(ranks)}
+    print(model.best_params_)
+    report("Diginetica", [row | times], 4)
+
+
+def new_items(folder):
+    """A random fifth of the items is taken out of the training data, and ranked among itself."""
+    saved, tags = (
+        pd.read_csv(folder / FILES[name]) for name in ("citeulike", "citeulike-features")
+    )
+    new = saved.item.drop_duplicates().sample(frac=0.2, random_state=0)
+    is_new, start = saved.item.isin(new), time.perf_counter()
+    model = KNNRidge(content=1, features=tags[["item", "tag_id"]], random_state=0).fit(
+        saved[~is_new]
+    )
+    lists = peers.with_lists(model.trainset, model.recommend_all(20, candidates=new))
+    elapsed = time.perf_counter() - start
+    scores = evaluate_ranking(lists, saved[is_new], 20, None)
+    report(
+        "CiteULike",
+        [{"recall@20": scores["recall"], "ndcg@20": scores["ndcg"], "seconds": elapsed}],
+        4,
+    )
+
+
+def ageing(folder):
+    """A model that is four weeks old, judged on the four weeks after those."""
+    raw = pd.read_csv(folder / FILES["online-retail"], parse_dates=["InvoiceDate"])
+    age = (raw.InvoiceDate.max() - raw.InvoiceDate) // pd.Timedelta("28D")
+    settings = {"cv": TimeSplit("28D"), "include_seen": True, "random_state": 0}
+    old = KNNRidge(**settings).fit(load_events(raw[age > 1]))
+    models = {
+        "left alone": old,
+        "updated": old.updated(raw[age == 1]),
+        "fitted anew, same settings": KNNRidge(**old.best_params_).fit(load_events(raw[age > 0])),
+        "fitted anew, with a search": KNNRidge(**settings).fit(load_events(raw[age > 0])),
+    }
+    # The same customers for all: those whom the old model knows.
+    test = raw[(age == 0) & raw.CustomerID.isin(old.recommend_all(1, fill=True).user)]
+    rows = [
+        {"model": label}
+        | {
+            f"ndcg, include_seen={seen}": evaluate_ranking(model, test, include_seen=seen)["ndcg"]
+            for seen in (True, False)
+        }
+        for label, model in models.items()
+    ]
+    report("Online Retail", rows, 4)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, ours, implicit, sessions, new_items, ageing)

@@ -1,0 +1,158 @@
+"""A caller's rules for lists (candidates, exclusions and groups), from raw ids to Filters."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._core import checks
+from .._core.rows import Rows, grouped
+from .._data.columns import coded_ids
+from .._data.ids import Ids, objects
+from .._neighbors.scorers import Filters
+from ..datasets._columns import EVENTS, columns_named
+from .fitted import Fitted
+
+INDEXES_KEPT = 8  # a service gives the same few again and again
+
+
+class Rules(NamedTuple):
+    """The arguments that every list method takes."""
+
+    candidates: Any = None
+    exclude: Any = None
+    groups: Any = None
+    max_per_group: int | None = None
+
+    def filters(
+        self, fit: Fitted, ids: Ids, users: Sequence[Hashable] | Ids | None = None
+    ) -> Filters:
+        """Return the filters over `ids`. `users` are those of the lists, where lists have users."""
+        allowed, pairs = None, {}
+        for name, given in (("candidates", self.candidates), ("exclude", self.exclude)):
+            frame = (
+                given.to_pandas()
+                if hasattr(given, "columns") and hasattr(given, "to_pandas")
+                else given
+            )
+            if hasattr(frame, "columns") and frame.shape[1] != 1:
+                pairs[name] = _pairs(name, frame, fit.ratings.users, ids, users)
+            elif given is not None:
+                flags = _flags(name, given, ids, fit)
+                flags = flags if name == "candidates" else ~flags
+                allowed = flags if allowed is None else allowed & flags
+        if (self.groups is None) != (self.max_per_group is None):
+            raise ValueError("groups and max_per_group work together. Give both, or neither.")
+        cap = (
+            0
+            if self.max_per_group is None
+            else checks.whole_number("max_per_group", self.max_per_group, 1)
+        )
+        groups = None if self.groups is None else _group_codes(self.groups, ids)
+        return Filters(
+            len(ids), allowed, pairs.get("candidates"), pairs.get("exclude"), groups, cap
+        )
+
+
+def plain_ids(name: str, given: Any, ids: Ids) -> list[Any]:
+    """Return a collection of ids as a list. Pairs or flags would be skipped as unknown ids."""
+    values = checks.listed(name, given)
+    kinds = set(map(type, given.values() if isinstance(given, Mapping) else values))
+    is_nested = any(
+        issubclass(kind, Iterable) and not issubclass(kind, str | bytes) for kind in kinds
+    )
+    if isinstance(given, Mapping):
+        is_misread = is_nested
+    else:
+        are_flags = kinds == {bool} and bool not in ids.types
+        is_misread = are_flags or (
+            is_nested and not any(issubclass(kind, tuple | frozenset) for kind in ids.types)
+        )
+    if is_misread:
+        raise ValueError(
+            f"{name}={checks.shown(given)} is not valid: give a list of {ids.kind} ids"
+            + (", or a DataFrame with the columns user and item." if name in Rules._fields else ".")
+        )
+    return values
+
+
+def _flags(name: str, given: Any, ids: Ids, fit: Fitted) -> np.ndarray:
+    """Return which ids are given. Those outside the trainset are skipped: a catalogue has some.
+
+    A pandas Index cannot change, so its flags are kept for as long as it lives.
+    """
+    key, known = hash((id(given), ids.kind)), fit._known_filters
+    if (kept := known.get(key)) is not None and kept[0]() is given:
+        return kept[1]
+    inner, flags = ids.find_typed(plain_ids(name, given, ids)), np.zeros(len(ids) + 1, bool)
+    flags[inner] = True  # -1 finds the last, which is cut off
+    if isinstance(given, pd.Index):
+        if len(known) >= INDEXES_KEPT:
+            known.clear()
+        known[key] = weakref.ref(given), flags[:-1]
+    return flags[:-1]
+
+
+def _pairs(
+    name: str, frame: Any, known_users: Ids, items: Ids, users: Sequence[Hashable] | Ids | None
+) -> Rows:
+    """Return the items of each list's user, from a frame of (user, item) pairs."""
+    header = [str(label) for label in frame.columns]
+    if users is None:
+        raise ValueError(
+            f"{name} is a frame with the columns {checks.shown(header)}, but these lists have no "
+            "users to pair with. Give one column of ids."
+        )
+    found = columns_named(header, EVENTS) if header != ["0", "1"] else {"user": [0], "item": [1]}
+    if [len(found.get(role, ())) for role in ("user", "item")] != [1, 1]:
+        raise ValueError(
+            f"{name} is a frame with the columns {checks.shown(header)}. Give one column of item "
+            "ids, or for pairs, columns that are named user and item."
+        )
+    (user_codes, given_users), (item_codes, given_items) = (
+        coded_ids(role, frame.iloc[:, found[role][0]]) for role in ("user", "item")
+    )
+    known_users.find_typed(given_users.raw.tolist())
+    lists = users if isinstance(users, Ids) else Ids("user", objects(users))
+    rows, columns = (
+        lists.find(given_users.raw)[user_codes],
+        items.find_typed(given_items.raw.tolist())[item_codes],
+    )
+    keep = (rows >= 0) & (columns >= 0)
+    pairs = grouped(rows[keep], columns[keep], np.zeros(keep.sum()), len(lists), len(items))
+    return pairs.summed() if name == "candidates" else pairs
+
+
+def _group_codes(groups: Any, ids: Ids) -> np.ndarray:
+    """Return each inner id's group as a number, or -1 for none."""
+    if not isinstance(groups, Mapping | pd.Series):
+        raise TypeError(
+            f"groups is a {type(groups).__name__}. Give a dict or a Series from {ids.kind} to "
+            "group."
+        )
+    is_series = isinstance(groups, pd.Series)
+    keys = groups.index.tolist() if is_series else list(groups)  # type: ignore[union-attr]
+    try:
+        codes = pd.factorize(groups if is_series else objects(groups.values()))[0]  # type: ignore
+    except TypeError:
+        raise ValueError(
+            f"groups holds lists or the like. Give one group for each {ids.kind}."
+        ) from None
+    inner, result = ids.find_typed(keys), np.full(len(ids), -1, np.intc)
+    inner, codes = inner[inner >= 0], codes[inner >= 0]
+    result[inner] = codes
+    if (clash := result[inner] != codes).any():
+        raise ValueError(
+            f"groups has several groups for the {ids.kind} "
+            f"{checks.shown(ids.raw[inner[clash.argmax()]])}. Give one."
+        )
+    if keys and not len(inner):
+        raise ValueError(
+            f"groups has no known {ids.kind}; its first key is {checks.shown(keys[0])}. Give "
+            f"{ids.kind} ids as its keys, or as a Series' index."
+        )
+    return result

@@ -1,0 +1,112 @@
+"""A fitted KNNRidge: its settings, its learned links, and its part of the save format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.parallel import Workers
+from .._core.rows import Rows, joined_rows
+from .._data.ratings import Ratings
+from .._data.trainset import ArrayTrainset
+from .._measures.rows import storage_of_rows
+from .._model.fitted import Fitted
+from .._neighbors.graph import Neighbors
+from ..datasets._features import feature_vectors
+from ._scorer import LinearScorer
+from ._settings import DECLARED, RidgeSettings
+from ._terms import Activity, Links, content_links
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeFit(Fitted):
+    params: Mapping[str, Any]  # `best_params_`
+    links: Links  # among the items of the catalogue
+    trials: Mapping[str, np.ndarray]
+
+    @cached_property
+    def catalogue(self) -> Ratings:
+        return catalogue_of(self.ratings, self.params.get("features"))
+
+    @property
+    def least_liked(self) -> float:
+        return self.ratings.least_liked(self.params["threshold"])
+
+    @property
+    def include_seen(self) -> bool:  # type: ignore[override]
+        return self.params["include_seen"]
+
+    @property
+    def has_several_terms(self) -> bool:  # type: ignore[override]
+        return len(self.scorer.links) > 1
+
+    @cached_property
+    def scorer(self) -> LinearScorer:
+        settings = RidgeSettings(**{name: self.params[name] for name in DECLARED})
+        activity = Activity(self.catalogue.at_least(self.least_liked))
+        return LinearScorer(activity, self.least_liked, self.links, settings)
+
+    @cached_property
+    def neighbors(self) -> Neighbors:
+        """For each item, the links to it: what goes together with it, and what is alike."""
+        links = [
+            rows for term, rows in self.scorer.links.items() if term in ("together", "content")
+        ]
+        both = links[0] if len(links) == 1 else joined_rows(*links).summed()
+        return Neighbors(self.catalogue, False, sim=storage_of_rows(both.transpose()))
+
+    def updated(
+        self, ratings: Ratings, features: pd.DataFrame | None, workers: Workers
+    ) -> RidgeFit:
+        """Return the fit of ratings that extend these, with the same regressions.
+
+        `features` are those of all items, if any are new.
+        """
+        params = dict(self.params) | ({} if features is None else {"features": features})
+        catalogue = catalogue_of(ratings, params.get("features"))
+        # An item that gets its first event moves up among the rated ones.
+        links = self.links.moved(
+            catalogue.items.find(self.catalogue.items.raw), len(catalogue.items)
+        )
+        if features is not None and params["content"]:
+            counts = catalogue.at_least(self.least_liked).item_counts
+            links = links._replace(
+                alike=content_links(feature_vectors(features, catalogue.items), counts, workers)
+            )
+        fit = RidgeFit(ArrayTrainset(ratings), ratings, params, links, self.trials)
+        vars(fit)["catalogue"] = catalogue
+        fit.scorer  # noqa: B018 (now, so that the first answer is as quick as any)
+        return fit
+
+    def _own_to_plain(self) -> dict[str, Any]:
+        links = {
+            name: rows.arguments() if isinstance(rows, Rows) else rows
+            for name, rows in self.links._asdict().items()
+        }
+        return {"params": dict(self.params), "trials": dict(self.trials), **links}
+
+    @classmethod
+    def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
+        links: Any = (
+            Rows(*plain[name]) if isinstance(plain[name], tuple) else plain[name]
+            for name in Links._fields
+        )
+        return {"params": plain["params"], "trials": plain["trials"], "links": Links(*links)}
+
+
+def catalogue_of(ratings: Ratings, features: pd.DataFrame | None) -> Ratings:
+    """Return the ratings among their own items and then those that have only features."""
+    if features is None:
+        return ratings
+    items = ratings.items
+    described = [
+        item
+        for item in features.index.tolist()
+        if item in items.inner_of or not items.type_hint(item)
+    ]
+    return ratings.with_items(items.extended(described)[1])
