@@ -15,12 +15,14 @@ examples in this package's docstrings use these ratings and this model:
 >>> model = KNNBasic(sim_options=options, verbose=False).fit(ratings)
 """
 
-from . import _startup  # isort: skip  # noqa: F401 (first, since the other imports take a second)
+from . import _startup  # isort: skip  # noqa: F401 (first, since the other imports take a while)
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from surprise import (
     NMF,
     SVD,
-    AlgoBase,
     BaselineOnly,
     CoClustering,
     NormalPredictor,
@@ -35,16 +37,33 @@ from surprise import (
     get_dataset_dir,
 )
 
-from . import datasets, evaluation, model_selection, similarities
-from ._data.dataset import Dataset
-from ._measures.formula import formula
-from .auto import KNNAuto
-from .blend import KNNBlend
-from .datasets import load_events, load_ratings
-from .knns import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
-from .ridge import KNNRidge
+from . import _aliases
 
-__version__ = "0.2.0"
+if TYPE_CHECKING:
+    from . import datasets, evaluation, model_selection, similarities
+    from ._data.dataset import Dataset
+    from ._measures.formula import formula
+    from ._model.bases import AlgoBase
+    from .auto import KNNAuto
+    from .blend import KNNBlend
+    from .datasets import load_events, load_ratings
+    from .knns import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
+    from .ridge import KNNRidge
+
+__version__ = "0.3.0"
+
+# Our own names are imported from these modules when they are first asked for.
+_HOMES = {
+    "_data.dataset": ["Dataset"],
+    "_measures.formula": ["formula"],
+    "_model.bases": ["AlgoBase"],
+    "auto": ["KNNAuto"],
+    "blend": ["KNNBlend"],
+    "datasets": ["load_events", "load_ratings"],
+    "knns": ["KNNBaseline", "KNNBasic", "KNNWithMeans", "KNNWithZScore"],
+    "ridge": ["KNNRidge"],
+}
+_SUBMODULES = {*_HOMES, "evaluation", "model_selection", "similarities", *_aliases.SUBMODULES}
 
 __all__ = [
     "NMF",
@@ -78,3 +97,16 @@ __all__ = [
     "model_selection",
     "similarities",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f".{home}", __name__), name))
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

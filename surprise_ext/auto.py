@@ -9,9 +9,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from surprise.utils import get_rng
 
+from ._core.lazy import pd
 from ._core.neighbors import Estimator
 from ._core.parallel import Workers, progress_bar
 from ._data.ratings import LARGEST_RATING, Ratings

@@ -11,8 +11,8 @@ import pytest
 import surprise_ext
 
 ROOT = Path(surprise_ext.__file__).parent
-LAYERS = """_startup _core _kernels _data datasets _measures similarities _neighbors _model _judging
-    knns model_selection auto ridge blend evaluation cli __main__""".split()  # noqa: SIM905
+LAYERS = """_startup _aliases _core _kernels _data datasets _measures similarities _neighbors
+    _model _judging knns model_selection auto ridge blend evaluation cli __main__""".split()  # noqa: SIM905
 CYTHON_IMPORT = re.compile(r"^\s*(from \S+ c?import (\([^)]*\)|.*)|c?import .*)", re.MULTILINE)
 
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 ALWAYS_FITS = 2**26
 
@@ -19,6 +18,8 @@ GROUP_FILES = {
 
 
 def available_bytes() -> int:
+    import psutil
+
     return min([psutil.virtual_memory().available, *_room_in_groups()])
 
 

@@ -19,7 +19,6 @@ from typing import Any, TypeVar
 
 import joblib
 import numpy as np
-import threadpoolctl
 
 from . import checks
 
@@ -269,7 +268,9 @@ def _pause_collector() -> Callable[[], Any]:
 
 
 @cache
-def _libraries() -> threadpoolctl.ThreadpoolController:
+def _libraries() -> Any:
+    import threadpoolctl
+
     import_module("scipy.linalg")  # it has a BLAS of its own, which must be loaded to be found
     return threadpoolctl.ThreadpoolController()
 

@@ -1,12 +1,13 @@
 """Ratings from the columns of a DataFrame, or from a sparse matrix."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_array
 
 from .._core import checks
+from .._core.lazy import pd, sparse
 from .._core.rows import renumbered
 from .._core.tuples import encode
 from .ids import Coded, Ids, objects
@@ -119,4 +120,4 @@ def _sorted_csr(matrix: Any) -> Any:
     entries = matrix.tocoo()
     order = np.lexsort((entries.col, entries.row))
     indptr = np.searchsorted(entries.row[order], np.arange(matrix.shape[0] + 1))
-    return csr_array((entries.data[order], entries.col[order], indptr), matrix.shape)
+    return sparse.csr_array((entries.data[order], entries.col[order], indptr), matrix.shape)

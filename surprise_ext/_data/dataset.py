@@ -10,12 +10,12 @@ from itertools import islice
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 import surprise
 from surprise import Reader, Trainset
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.rows import look_up
 from .._core.tuples import read_queries, read_raw_ratings
 from .columns import ratings_of_columns

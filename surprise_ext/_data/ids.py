@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.rows import renumbered
 from .._core.tuples import look_up_ids
 

@@ -14,9 +14,9 @@ from numbers import Real
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.tuples import encode
 from .ids import objects
 

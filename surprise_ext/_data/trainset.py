@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -77,6 +78,20 @@ class ArrayTrainset(Trainset):
         if self._global_mean is None and "ur" not in vars(self):  # type: ignore[has-type]
             self._global_mean = self._ratings.mean
         return super().global_mean
+
+    def build_anti_testset(self, fill: float | None = None) -> list[tuple[Any, Any, float]]:
+        """Return (user, item, fill) for every pair without a rating, as Surprise does."""
+        if not self.is_as_built():
+            return super().build_anti_testset(fill)
+        ratings, pairs = self._ratings, list[tuple[Any, Any, float]]()
+        fill, rated = self.global_mean if fill is None else float(fill), ratings.ur
+        with collector_paused:
+            for inner, user in enumerate(ratings.users.raw.tolist()):
+                unrated = np.delete(
+                    ratings.items.raw, rated.indices[rated.indptr[inner] : rated.indptr[inner + 1]]
+                )
+                pairs += zip(repeat(user), unrated.tolist(), repeat(fill))
+        return pairs
 
     def is_as_built(self) -> bool:
         held, users, items = vars(self), self._ratings.users, self._ratings.items

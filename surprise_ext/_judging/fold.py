@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from surprise import Trainset
 
+from .._core.lazy import pd
 from .._core.rows import Rows, look_up
 from .._core.tuples import encode
 from .._data.columns import ANY_SCALE
@@ -174,6 +174,11 @@ class Relevant:
         distinct, places = np.unique(users, return_inverse=True)
         keys = np.sort(pd.unique(_keys(places, items)))  # np.unique hashes these slowly
         return cls(distinct, np.bincount(keys >> 32), keys)
+
+    @property
+    def items(self) -> np.ndarray:
+        """The item of each relevant pair."""
+        return self.keys & 0xFFFFFFFF
 
     def sample(self, n_users: int, rng: np.random.RandomState) -> Relevant:
         keep = rng.permutation(len(self.users)) < n_users

@@ -9,8 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.neighbors import Source
+from .._core.parallel import Workers, thread_count
 from .._core.rows import Rows
 from .._data.ratings import Ratings
+from .._kernels.similarities import BinaryCosine
+from .._measures.rows import KernelRows
 from .fold import Relevant
 
 
@@ -97,6 +101,48 @@ class Listed:
     def coverage(self) -> float:
         return np.count_nonzero(self.times_listed) / len(self.train.items)
 
+    def f1(self) -> np.ndarray:
+        return 2 * self.hits.counts / (self.cutoff + self.relevant.counts)
+
+    def novelty(self) -> np.ndarray:
+        """An item that nobody has counts as if one user had. An empty list has NaN."""
+        counts = np.append(self.train.item_counts, 1)[
+            np.minimum(self.lists.indices, len(self.train.items))
+        ]
+        surprisals = np.log2(len(self.train.users) / np.maximum(counts, 1))
+        return self.lists.sums(surprisals) / np.where(self.lists.counts, self.lists.counts, np.nan)
+
+    def diversity(self) -> np.ndarray:
+        """A list of fewer than two items has NaN."""
+        lists, n_items = self.lists, len(self.train.items)
+        rated = lists.where(lists.indices < n_items).with_width(n_items)
+        lists_of_item = rated.transpose()
+        cosines = KernelRows(BinaryCosine(self.train.sorted_xr(False)))
+
+        def work(first: int, stop: int) -> np.ndarray:
+            """Each item's row of cosines is computed once, and read for every list that holds
+            it."""
+            holders = lists_of_item.band(first, stop)
+            partners = rated.take(holders.indices)
+            by_item = Rows(
+                partners.indptr[holders.indptr], partners.indices, partners.values, n_items, False
+            )
+            return partners.sums(cosines._read(Source.entries, first, by_item)) - 1  # less its own
+
+        costs = lists_of_item.counts * (4.0 * self.cutoff) + cosines._opening_costs(
+            np.arange(n_items)
+        ) * (lists_of_item.counts > 0)
+        sums = np.concatenate(Workers(thread_count(None)).run(work, costs, "Diversity"))
+        n_pairs = lists.counts * (lists.counts - 1.0)
+        return 1 - np.bincount(lists_of_item.indices, sums, lists.n_rows) / np.where(
+            n_pairs, n_pairs, np.nan
+        )
+
+    def gini(self) -> float:
+        counts = np.sort(self.times_listed).astype(np.float64)
+        steps = 2 * np.arange(len(counts)) - len(counts) + 1
+        return np.sum(steps * counts) / (len(counts) * counts.sum()) if counts.any() else np.nan
+
 
 def precision_and_recall(
     users: np.ndarray,
@@ -156,14 +202,22 @@ class Metric:
     finish: Callable[[Any], Any] = np.positive  # applied to the mean of the values
 
     def overall(self, judged: Estimated | Listed) -> float:
-        return self.finish(np.mean(self.values(judged)))
+        values = np.atleast_1d(self.values(judged))
+        if self.per == "user":  # one who has no value does not count
+            values = values[~np.isnan(values)]
+        return self.finish(np.mean(values)) if len(values) else np.nan
 
-    def by_user(self, estimated: Estimated) -> np.ndarray:
-        """Return the metric among the estimates of each held-out user."""
-        values, users = self.values(estimated), estimated.held.inner_users
-        if self.per == "user":
-            return values
-        return self.finish(np.bincount(users, values) / np.bincount(users))
+    def by_group(self, estimated: Estimated, groups: np.ndarray) -> np.ndarray:
+        """Return the metric among the estimates of each held-out user, or of each item.
+
+        One that has a value for each user can only be grouped by user.
+        """
+        values = self.values(estimated)
+        return (
+            values
+            if self.per == "user"
+            else self.finish(np.bincount(groups, values) / np.bincount(groups))
+        )
 
 
 RATING_METRICS = {
@@ -187,4 +241,8 @@ LIST_METRICS = {
     "map": Metric("MAP", Listed.average_precision, "user"),
     "mrr": Metric("MRR", Listed.reciprocal_rank, "user"),
     "hit": Metric("Hit", Listed.hit, "user"),
+    "f1": Metric("F1", Listed.f1, "user"),
+    "novelty": Metric("Novelty", Listed.novelty, "user"),
+    "diversity": Metric("Diversity", Listed.diversity, "user"),
+    "gini": Metric("Gini", Listed.gini, "fold", lower_is_better=True),
 }

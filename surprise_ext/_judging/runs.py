@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +22,7 @@ from .._model.knn import shares_fits
 from .._model.lists import Recommender
 from .._neighbors.estimates import Voting
 from .._neighbors.scorers import Filters, Histories, Request
+from .factor_lists import factor_lists, has_factor_lists
 from .fold import Fold, Relevant
 from .metrics import Estimated, Listed
 from .references import Reference
@@ -55,15 +56,18 @@ class Job(NamedTuple):
 
     def run(self, score: Callable[[Run], Score]) -> list[Score]:
         """Fit, and return the score of each variant."""
-        algo = self.algo
+        algo, best_params, start = self.algo, None, time.perf_counter()
+        if hasattr(algo, "tuned_on"):
+            algo, best_params = algo.tuned_on(self.fold.train)
+        tuning = time.perf_counter() - start
         if self.on_a_copy:
             algo = copy.deepcopy(algo)
             for name, value in {"verbose": False, **self.variants[0]}.items():
                 setattr(algo, name, value)
         start = time.perf_counter()
         algo.fit(self.fold.trainset_for(algo))
-        runs = _runs(algo, self.fold, self.variants, time.perf_counter() - start)
-        scores = {place: score(run) for place, run in runs}
+        runs = _runs(algo, self.fold, self.variants, tuning + time.perf_counter() - start)
+        scores = {place: score(replace(run, best_params=best_params)) for place, run in runs}
         return [scores[place] for place in range(len(self.variants))]
 
 
@@ -86,6 +90,7 @@ class Run:
     shared: Callable[[], tuple[np.ndarray, np.ndarray, float]] | None = None  # its part of a _Batch
     known_lists: dict[Any, Rows] = field(default_factory=dict)
     test_seconds: float = 0
+    best_params: dict[str, Any] | None = None  # what a nested search picked
 
     @cached_property
     def predictions(self) -> list[Any]:
@@ -140,6 +145,8 @@ class Run:
         if isinstance(algo, Reference):
             return algo.best(request)
         if not hasattr(algo, "recommend_all"):
+            if has_factor_lists(algo, self.fold.train):
+                return factor_lists(algo, request)
             return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
         if self.shared:  # a smaller k then takes a part of this graph
             algo._neighbors(algo._fit).graph(algo._voting().k, algo._workers())

@@ -1,11 +1,13 @@
 """The built-in measures, each as a preparation for a kernel. docs/measures.md has the formulas."""
 
+from __future__ import annotations
+
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from .._core import statistics
+from .._core.lazy import sparse
 from .._core.memory import empty_matrix
 from .._core.rows import Rows
 from .._kernels import similarities as kernels
@@ -255,14 +257,14 @@ def bcf(profiles: Profiles) -> Kernel:
         np.ones(len(profiles.known.values)),
         (profiles.known.indices, codes[: len(profiles.known.values)]),
     )
-    s = csr_array(counted, shape=(n_y, len(levels)))
+    s = sparse.csr_array(counted, shape=(n_y, len(levels)))
     s.data = np.sqrt(s.data / np.repeat(profiles.y_counts, np.diff(s.indptr)))
 
     by_level = len(levels) <= n_y
     dense = empty_matrix(
         xr.n_rows, min(len(levels), n_y), "bcf's table", "Round the ratings to fewer values."
     )
-    z_matrix = csr_array((z, xr.indices, xr.indptr), shape=(xr.n_rows, n_y), copy=True)
+    z_matrix = sparse.csr_array((z, xr.indices, xr.indptr), shape=(xr.n_rows, n_y), copy=True)
     product = z_matrix @ (s if by_level else s @ s.T)
     product.toarray(out=dense)
     if not by_level:

@@ -7,9 +7,8 @@ import inspect
 import pickle
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, overload
-
-import cloudpickle
 
 from .._core import checks
 from .measure import Measure, Option
@@ -31,14 +30,28 @@ def formula(function: Any = None, *, symmetric: bool = False) -> Any:
         pair.i, pair.j                  .count, .mean and .std of the two whole profiles
         pair.n_x, pair.n_y              how many are compared, and how many the other side has
         pair.global_mean, pair.scale    of the trainset
-        pair.measure(name, **options)   a built-in measure
+        pair.measure(name, **options)   a built-in measure, or "features" with features=frame
         pair.sum(term), pair.mean(term) of term(co) over each pair's co-ratings
         co.ri, co.rj                    the two ratings
+        co.ti, co.tj                    their times: Unix seconds, or the numbers as given
         co.i, co.j, co.y                .count, .mean and .std of their three profiles
 
-    Work element by element: how pairs and co-ratings are grouped into arrays is not defined.
-    Further arguments are options, and are taken from `sim_options`. A NaN, as from 0/0, counts as
-    0, and an infinity is an error. `symmetric=True` computes only one of (i, j) and (j, i).
+    Each of the five profiles also has `.get(series, default=nan)`: its value in a Series that is
+    indexed by raw id. Categories can be compared with `==`.
+
+    Work element by element: how pairs and co-ratings are grouped into arrays is not defined. A NaN,
+    as from 0/0, counts as 0.
+
+    Args:
+        function: It takes `pair`. Further arguments are options, and come from `sim_options`.
+        symmetric: Compute only one of (i, j) and (j, i).
+
+    Returns:
+        The measure. Another formula can call it as `my_formula(pair)`.
+
+    Raises:
+        ValueError: From `fit`, if the function fails, gives an infinity, or does not work element
+            by element.
 
     >>> from surprise_ext import KNNBasic, formula
     >>> @formula(symmetric=True)
@@ -94,7 +107,7 @@ class Formula:
         module = None if self.__module__ == "__main__" else sys.modules.get(self.__module__)
         if getattr(module, self.__qualname__, None) is self:
             return self.__qualname__
-        code = cloudpickle.dumps(self.function)
+        code = import_module("cloudpickle").dumps(self.function)
         return from_plain, (code, self.symmetric, self.__name__, sys.version_info[:2])
 
 

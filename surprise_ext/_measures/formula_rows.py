@@ -1,21 +1,27 @@
 """A formula's similarities, computed a block of rows at a time."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
+from .._core.lazy import is_frame
 from .._core.neighbors import BlockSource, Source
 from .._core.parallel import split
-from .._core.rows import Rows, joined_rows
+from .._core.rows import Rows, joined_rows, stack
 from .._kernels.similarities import Count, One
+from ..datasets._features import features_table, warn_if_few_are_found
+from .features import named_rows
 from .measure import Profiles
-from .options import SIM_KEYS, Options, parse_sim_options
+from .options import FEATURES, SIM_KEYS, Options, parse_sim_options
 from .pairs import Block, Context, numbers
-from .rows import KernelRows, built_in_rows
+from .rows import KernelRows, Storage
+from .side_data import Memo
 
 PAIRS_AT_ONCE = 2**15
+ROWS_CHECKED = 6
 STEP_COST = 4  # of a co-rating or a pair in NumPy, beside one in a kernel
 
 
@@ -34,7 +40,8 @@ class FormulaRows(KernelRows):
         self._counts = KernelRows(kernel, self._least)
         self._factors = KernelRows(One(profiles.xr), 0, *discounts) if any(discounts) else None
         self._profiles, self._options = replace(profiles), options
-        self._built_ins: dict[str, KernelRows] = {}
+        self._built_ins = Memo()
+        self._needing_no_overlap: set[str] = set()  # of the measures that the formula has read
         self._context = Context(self._profiles, self._built_in, self._refuse_infinity)
         self._new_source = self._block_source
         self._symmetric = options.name.symmetric
@@ -74,11 +81,41 @@ class FormulaRows(KernelRows):
             else:
                 matrix[a:b] = band
 
-    def _values(self, first: int, stop: int, side: int) -> Rows:
+    def check(self) -> None:
+        """Try the formula on a few rows, for the mistakes that would give wrong numbers
+        silently."""
+        n_x = self.shape[0]
+        first = int(np.argmax(self._co_ratings > self._profiles.xr.counts))  # the first with a pair
+        stop = min(n_x, first + ROWS_CHECKED)
+        together = self._values(first, stop, 0)
+        apart = stack([self._values(x, x + 1, 0, may_tabulate=False) for x in range(first, stop)])
+        tolerance = 1e-9 * np.abs(apart.values).max(initial=0) + 1e-12
+        if not np.allclose(together.values, apart.values, rtol=1e-6, atol=tolerance):
+            raise FormulaError(
+                f"The formula {self._options.label} does not work element by element: its result "
+                "depends on which pairs are computed together, as with np.mean(co.ri). For a mean, "
+                "use pair.mean(term), co.i.mean or pair.global_mean."
+            )
+        if self._least and not self._options.is_min_support_given:
+            if not len(together.values) and n_x > 1:  # show it one pair, to see what it reads
+                with suppress(FormulaError):
+                    self._evaluated(0, Rows([0, 1], [1], [0], n_x), 0, True)
+            for name in sorted(self._needing_no_overlap):
+                checks.warn(
+                    f"{name} needs no co-ratings, but the formula {self._options.label} only sees "
+                    "pairs that have one. Give min_support=0 in sim_options for all pairs, or "
+                    "min_support=1 to keep it so."
+                )
+
+    def _values(self, first: int, stop: int, side: int, may_tabulate: bool = True) -> Rows:
         pairs = self._counts._read(Source.at_least, first, stop, self._least, side)
+        return self._evaluated(first, pairs, side, may_tabulate)
+
+    def _evaluated(self, first: int, pairs: Rows, side: int, may_tabulate: bool) -> Rows:
+        """Return the formula's value for these pairs, whose top row is that of x = first."""
         if not len(pairs.values):
             return pairs
-        pair = Block(self._context, first, pairs, side).as_pair()
+        pair = Block(self._context, first, pairs, side, may_tabulate).as_pair()
         try:
             with np.errstate(all="ignore"):
                 result = self._options.name(pair, **self._options.own)
@@ -95,13 +132,22 @@ class FormulaRows(KernelRows):
         return pairs.with_values(values + 0.0)  # which turns -0.0 into 0.0
 
     def _built_in(self, sim_options: dict[str, Any], first: int, pairs: Rows) -> np.ndarray:
-        key = repr(sim_options)
-        if key not in self._built_ins:
+        def prepared() -> Storage:
             checks.warn_of_unknown_keys("pair.measure", sim_options, SIM_KEYS)
             if not isinstance(sim_options["name"], str):
                 raise TypeError("pair.measure takes a name. Call another formula as other(pair).")
-            self._built_ins[key] = built_in_rows(self._profiles, parse_sim_options(sim_options))
-        return self._built_ins[key]._read(Source.entries, first, pairs)
+            options = parse_sim_options(sim_options)
+            if not (options.min_support or options.discounts_small_overlaps):
+                self._needing_no_overlap.add(options.name)
+            if options.measure is FEATURES:
+                ids = self._profiles.x_ids
+                warn_if_few_are_found(features_table(options.own["features"], ids.kind), ids)
+            return named_rows(self._profiles, options)
+
+        key = repr({name: value for name, value in sim_options.items() if not is_frame(value)})
+        return self._built_ins.get(key, sim_options.get("features"), prepared)._read(
+            Source.entries, first, pairs
+        )
 
     def _refuse_infinity(self, values: np.ndarray, first: int, pairs: Rows, what: str) -> None:
         if not np.isfinite(values).all():

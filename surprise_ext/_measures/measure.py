@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks, statistics
+from .._core.lazy import pd
 from .._core.rows import Rows, stack
 from .._data.ids import Ids
 from .._data.ratings import LARGEST_RATING, Ratings

@@ -1,12 +1,13 @@
 """`sim_options` as a frozen, checked value."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
 from .._core import checks
+from .._core.lazy import pd
 from .built_in import MEASURES
 from .formula import SHARED_KEYS, Formula
 from .measure import Measure, Option
@@ -46,6 +47,7 @@ class Options:
     significance: float
     storage: str
     own: Mapping[str, Any]  # the options that the measure declares
+    is_min_support_given: bool = True
 
     @property
     def is_custom(self) -> bool:
@@ -59,6 +61,10 @@ class Options:
     @property
     def label(self) -> str:
         return self.name if isinstance(self.name, str) else getattr(self.name, "__name__", "custom")
+
+    @property
+    def needs_baselines(self) -> bool:
+        return not self.is_custom and self.measure.needs_baselines
 
     @property
     def discounts_small_overlaps(self) -> bool:
@@ -123,6 +129,7 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
         significance=checks.number("significance", get("significance", 0)),
         storage=storage,
         own=own,
+        is_min_support_given=given.get("min_support") is not None,
     )
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from .._core.parallel import split, steps
 from .._core.rows import Rows
 from .._kernels.co_ratings import CoRatings
 from .measure import Profiles
+from .side_data import Categories, SideData
 
 CO_RATINGS_AT_ONCE = 2**15  # a term's few arrays of this length stay in the cache
 TABLE_GAIN = 16  # how many times smaller a table must be than the co-ratings that it stands for
@@ -29,10 +31,15 @@ class Context:
     profiles: Profiles
     built_in: Callable[[dict[str, Any], int, Rows], np.ndarray]  # (sim_options, first, pairs)
     refuse_infinity: Callable[[np.ndarray, int, Rows, str], None]
+    side_data: SideData = field(default_factory=SideData)
 
     @cached_property
     def yr(self) -> Rows:
         return self.profiles.xr.transpose()
+
+    @cached_property
+    def yr_times(self) -> np.ndarray:
+        return self.profiles.timed.transpose().values
 
     @cached_property
     def levels(self) -> tuple[Rows, np.ndarray]:
@@ -76,8 +83,21 @@ class Lazy:
         return value
 
 
-def _profile(name: str, statistics: dict[str, np.ndarray], gather: Gather) -> Lazy:
-    return Lazy(name, {key: lambda v=v: gather(v) for key, v in statistics.items()})  # type: ignore[misc]
+def _profile(name: str, context: Context, gather: Gather) -> Lazy:
+    """Return what a formula may read of one profile: an x's or, for co.y, a y's."""
+    is_y = name == "co.y"
+
+    def get(series: Any, default: Any = math.nan) -> np.ndarray | Categories:
+        ids = context.profiles.y_ids if is_y else context.profiles.x_ids
+        return context.side_data.gathered(series, default, ids, gather)
+
+    def statistic(key: str) -> np.ndarray:
+        return gather((context.of_ys if is_y else context.of_xs)[key])
+
+    return Lazy(
+        name,
+        {key: partial(statistic, key) for key in ("count", "mean", "std")} | {"get": lambda: get},
+    )
 
 
 class _NeedsEachCoRating(BaseException):
@@ -96,6 +116,7 @@ class Block:
     first: int
     pairs: Rows
     side: int
+    may_tabulate: bool = True  # see `_sum_by_level`
 
     def as_pair(self) -> Lazy:
         context, pairs, known = self.context, self.pairs, self.context.profiles.known
@@ -105,8 +126,8 @@ class Block:
             "pair",
             {
                 "common": lambda: pairs.values,
-                own: lambda: _profile("pair.i", context.of_xs, lambda v: pairs.spread(v[rows])),
-                other: lambda: _profile("pair.j", context.of_xs, lambda v: v.take(pairs.indices)),
+                own: lambda: _profile("pair.i", context, lambda v: pairs.spread(v[rows])),
+                other: lambda: _profile("pair.j", context, lambda v: v.take(pairs.indices)),
                 "n_x": lambda: known.n_rows,
                 "n_y": lambda: known.n_columns,
                 "global_mean": lambda: context.global_mean,
@@ -144,11 +165,18 @@ class Block:
         co = self._co_ratings()
         for first, stop in split(co.lengths, co.lengths.sum() / CO_RATINGS_AT_ONCE):
             lengths = co.lengths[first:stop]
-            ratings, others = (
-                partial(co.of_entries, first, stop, self.context.yr.values),
+            of_entries, others = (
+                partial(co.of_entries, first, stop),
                 partial(co.of_others, first, stop),
             )
-            block = self._co(co, slice(first, stop), lengths, ratings, others)
+            block = self._co(
+                co,
+                slice(first, stop),
+                lengths,
+                partial(of_entries, self.context.yr.values),
+                others,
+                of_entries,
+            )
             co.add(first, stop, numbers(term(block), int(lengths.sum()), "A term"))
         return co.sums
 
@@ -156,7 +184,7 @@ class Block:
         """Most terms ask nothing of the other x but its rating, of which there are few. Then
         one value for each rating of the row and each level serves all co-ratings."""
         co, (coded, levels) = self._co_ratings(), self.context.levels
-        if co.lengths.sum() < TABLE_GAIN * len(levels) * len(co.lengths):
+        if not self.may_tabulate or co.lengths.sum() < TABLE_GAIN * len(levels) * len(co.lengths):
             return None
 
         def refuse(_: np.ndarray) -> np.ndarray:
@@ -164,7 +192,7 @@ class Block:
 
         for a, b in steps(len(co.lengths), max(1, CO_RATINGS_AT_ONCE // len(levels))):
             tiled = np.tile(levels, b - a)
-            block = self._co(co, slice(a, b), len(levels), tiled.view, refuse)
+            block = self._co(co, slice(a, b), len(levels), tiled.view, refuse, refuse)
             co.add(a, b, numbers(term(block), len(tiled), "A term"), coded)
         return co.sums
 
@@ -175,6 +203,7 @@ class Block:
         repeats: Any,
         others_ratings: Callable[[], np.ndarray],
         of_others: Gather,
+        of_entries: Gather,
     ) -> Lazy:
         context, xr = self.context, self.context.profiles.xr
         own, other = self._names()
@@ -182,14 +211,19 @@ class Block:
         def by(owners: np.ndarray) -> Gather:
             return lambda values: values[owners[entries]].repeat(repeats)
 
+        def of_own_entries(values: np.ndarray) -> np.ndarray:
+            return values[xr.indptr[self.first] :][entries].repeat(repeats)
+
         return Lazy(
             "co",
             {
-                f"r{own}": lambda: xr.values[xr.indptr[self.first] :][entries].repeat(repeats),
+                f"r{own}": lambda: of_own_entries(xr.values),
                 f"r{other}": others_ratings,
-                own: lambda: _profile("co.i", context.of_xs, by(co.xs)),
-                other: lambda: _profile("co.j", context.of_xs, of_others),
-                "y": lambda: _profile("co.y", context.of_ys, by(co.ys)),
+                f"t{own}": lambda: of_own_entries(context.profiles.timed.values),
+                f"t{other}": lambda: of_entries(context.yr_times),
+                own: lambda: _profile("co.i", context, by(co.xs)),
+                other: lambda: _profile("co.j", context, of_others),
+                "y": lambda: _profile("co.y", context, by(co.ys)),
             },
         )
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
+from .._core.lazy import is_sparse, sparse
 from .._core.memory import empty_matrix
 from .._core.neighbors import BlockSource, CallbackSource, Lists, MatrixSource, Source
 from .._core.parallel import Workers
@@ -77,8 +77,8 @@ def storage_of(sim: Any, n_x: int) -> Storage:
         )
     if isinstance(sim, Storage):
         return sim
-    if issparse(sim):
-        rows = csr_array(sim)  # type: ignore[call-overload]
+    if is_sparse(sim):
+        rows = sparse.csr_array(sim)
         return Storage(n_x, lambda: CallbackSource(lambda x: rows[[x], :].toarray(), n_x))
     matrix = np.asarray(sim)
     if matrix.dtype == np.float64 and matrix.flags.c_contiguous:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
-import pandas as pd
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.tuples import build_predictions, read_queries
 from .._data.dataset import testset_of

@@ -18,11 +18,10 @@ from .._core.statistics import BSL_KEYS, parse_bsl_options
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, known_without_ratings
 from .._measures import options as measures
-from .._neighbors.custom import custom_matrix
 from .._neighbors.estimates import Estimates, Predictor, Terms, Voting
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
-from ..datasets._features import features_table, joined_features, warn_if_few_are_found
+from ..datasets._features import features_table, joined_features
 from .adapter import (
     NO_FEATURES,
     TOO_FEW,
@@ -144,28 +143,17 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         return draft.with_values(bu=bu, bi=bi)
 
     def _with_similarities(self, draft: KNNFit) -> KNNFit:
-        options, ratings = measures.parse_sim_options(self.sim_options), draft.ratings
+        options = measures.parse_sim_options(self.sim_options)
         measures.warn_of_likely_mistakes(self.sim_options, options)
-        if not options.is_custom and options.measure is measures.FEATURES:
-            ids = ratings.ids(options.user_based)
-            options = replace(
-                options, own={"features": features_table(options.own["features"], ids.kind)}
-            )
-            warn_if_few_are_found(options.own["features"], ids)
-        biases = None
-        if not options.is_custom and options.measure.needs_baselines:
+        if options.needs_baselines:
             draft = self._with_baselines(draft)
-            bu, bi = (np.array(draft.get(name), np.float64) for name in ("bu", "bi"))
-            biases = (ratings.mean, bu, bi) if options.user_based else (ratings.mean, bi, bu)
-
-        self._say(f"Computing the {options.label} similarity matrix...")
-        if options.is_custom:
-            neighbors = Neighbors(ratings, options.user_based, sim=custom_matrix(options, ratings))
-        else:
-            neighbors = Neighbors(ratings, options.user_based, options, biases)
-            neighbors.storage(self._workers())
-        self._say("Done computing similarity matrix.")
-        return replace(draft, neighbors=neighbors)
+        biases = draft.get("bu"), draft.get("bi")
+        return replace(
+            draft,
+            neighbors=Neighbors.measured(
+                draft.ratings, options, biases, self._workers(), self._say
+            ),
+        )
 
     def _say(self, line: str) -> None:
         if self.verbose and self._prints:

@@ -9,10 +9,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_array
 
 from .._core import checks
+from .._core.lazy import pd, sparse
 from .._core.neighbors import Source
 from .._core.parallel import Workers, collector_paused, job_count, split
 from .._core.rows import Rows, overlaps, placed, stack
@@ -459,7 +458,7 @@ class Recommender(Model[Fit]):
         order = np.argsort(-row, kind="stable")
         return order[order != iid][: checks.whole_number("k", k, 0)].tolist()
 
-    def neighbor_graph(self, k: int, n_jobs: int | None = None) -> csr_array:
+    def neighbor_graph(self, k: int, n_jobs: int | None = None) -> sparse.csr_array:
         """Return each x's k most similar others, for clustering or for another library.
 
         Args:
@@ -483,7 +482,9 @@ class Recommender(Model[Fit]):
         rows = rows.sorted()
         # 32-bit indices where they do, since much of SciPy and scikit-learn takes no others.
         indptr: np.ndarray = rows.indptr.astype(np.intc if len(rows.values) < 2**31 else np.int64)
-        return csr_array((rows.values, rows.indices, indptr), shape=(rows.n_rows,) * 2, copy=True)
+        return sparse.csr_array(
+            (rows.values, rows.indices, indptr), shape=(rows.n_rows,) * 2, copy=True
+        )
 
 
 def _histories_of(ratings: Ratings, raw_ids: list[Hashable], may_be_unknown: bool) -> Histories:

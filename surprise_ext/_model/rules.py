@@ -7,9 +7,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.rows import Rows, grouped
 from .._data.columns import coded_ids
 from .._data.ids import Ids, objects

@@ -8,9 +8,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
+from .._core.lazy import pd
 from .._data.ids import Ids, objects
 from .._data.ratings import (
     LARGEST_RATING,

@@ -1,12 +1,14 @@
 """A measure of the user's own: a function like Surprise's, or a DataFrame labelled by raw id."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core.checks import shown
+from .._core.lazy import pd
 from .._core.memory import empty_matrix
 from .._data.ratings import Ratings
 from .._data.trainset import lists_of

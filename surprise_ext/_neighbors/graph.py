@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +18,10 @@ from .._core.statistics import new_biases
 from .._data.ratings import Ratings
 from .._kernels.similarities import Count
 from .._measures.built_in import MEASURES
+from .._measures.formula import Formula
+from .._measures.formula_rows import FormulaRows
 from .._measures.measure import Baselines, Profiles
-from .._measures.options import Options, parse_sim_options
+from .._measures.options import FEATURES, Options, parse_sim_options
 from .._measures.rows import (
     KernelRows,
     Storage,
@@ -27,6 +31,8 @@ from .._measures.rows import (
     storage_of,
 )
 from .._measures.storage import OnDemandSimilarities, from_plain
+from ..datasets._features import features_table, warn_if_few_are_found
+from .custom import custom_matrix
 
 
 class Neighbors:
@@ -59,6 +65,41 @@ class Neighbors:
     def jaccard(cls, ratings: Ratings, user_based: bool) -> Neighbors:
         options = {"name": "jaccard", "user_based": user_based, "storage": "on_demand"}
         return cls(ratings, user_based, parse_sim_options(options))
+
+    @classmethod
+    def measured(
+        cls,
+        ratings: Ratings,
+        options: Options,
+        biases: tuple[Any, Any],
+        workers: Workers,
+        say: Callable[[str], None],
+    ) -> Neighbors:
+        """Return a measure's similarities, computed now. `biases` are bu and bi, if it needs them.
+
+        `say` gets the lines that Surprise prints.
+        """
+        baselines = None
+        if options.needs_baselines:
+            bu, bi = (np.array(side, np.float64) for side in biases)
+            baselines = (ratings.mean, bu, bi) if options.user_based else (ratings.mean, bi, bu)
+        elif not options.is_custom and options.measure is FEATURES:
+            ids = ratings.ids(options.user_based)
+            options = replace(
+                options, own={"features": features_table(options.own["features"], ids.kind)}
+            )
+            warn_if_few_are_found(options.own["features"], ids)
+
+        say(f"Computing the {options.label} similarity matrix...")
+        if options.is_custom:
+            neighbors = cls(ratings, options.user_based, sim=custom_matrix(options, ratings))
+        else:
+            neighbors = cls(ratings, options.user_based, options, baselines)
+            if isinstance(options.name, Formula):
+                FormulaRows(neighbors._profiles(), options).check()
+            neighbors.storage(workers)
+        say("Done computing similarity matrix.")
+        return neighbors
 
     def storage(self, workers: Workers) -> Storage:
         """For reading many entries."""

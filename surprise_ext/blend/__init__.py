@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 from surprise import AlgoBase, Prediction, Trainset
 from surprise.utils import get_rng
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.parallel import progress_bar
 from .._data.dataset import TimedTestset
 from .._data.ids import Ids, objects

@@ -9,13 +9,18 @@ from .. import __version__
 from .._core.checks import printable
 from .._data.repeats import DUPLICATES
 from ..datasets._look import LAYOUTS, MAX_EXPANSION
-from ..evaluation._plot import METRICS
+from ..evaluation._comparison import METRICS
 from . import _experiments as experiments
 from . import _lists as lists
 from . import _train as training
-from ._models import ALGOS, formula_file
+from ._inputs import formula_file
+from ._models import ALGOS
 from ._output import WRITERS
 
+ABOUT_DATA = (
+    "a ratings file, or a Surprise built-in name such as ml-100k, which is downloaded if need be "
+    "(default: MovieLens demo ratings by GroupLens)"
+)
 EXAMPLES = {
     "compare": [
         "compare",
@@ -23,17 +28,23 @@ EXAMPLES = {
         "compare ml-100k --item-based --measures all --top-n 10",
         "compare --measures mine.py:agreement,msd --ks 10,40 --against msd --output table.tex",
         "compare clicks.csv --split time",
+        "compare films.csv books.csv --measures msd,jaccard --output table.md",
     ],
     "sparsity": ["sparsity ml-100k --plot sweep.png", "sparsity --sparsities 0.99,0.995 --seeds 3"],
     "train": [
         "train events.csv --events --period 28D --require-gain --output shop.model",
         "train log.csv --events --columns user=who,item=what,time=when --output shop.model",
     ],
+    "update": [
+        "update shop.model today.csv --output shop.model",
+        "update shop.model --features new-products.csv --output shop.model",
+    ],
     "recommend": [
         "recommend --user 1 --explain",
         "recommend ratings.csv --items movies.csv --all --output lists.csv",
         "recommend --model shop.model --all --fill --candidates stock.txt --output lists.parquet",
         "recommend --model shop.model --history 318,50",
+        "recommend --model shop.model --user 7 --recent 318 --groups brands.csv --max-per-group 2",
     ],
     "similar": ['similar --item "Toy Story"', "similar --model shop.model --all -n 20"],
     "measures": ["measures"],
@@ -65,7 +76,7 @@ def build_parser() -> Parser:
             name, help=summary, description=summary, epilog=_examples(EXAMPLES[name])
         )
         sub.set_defaults(run=run)
-        if run is training.train:
+        if run in (training.train, training.update):
             sub.add_argument("--output", metavar="MODEL", required=True, help="where to save it")
         else:
             about = f"write the table as CSV, or by the suffix: {', '.join(WRITERS)}"
@@ -77,6 +88,7 @@ def build_parser() -> Parser:
         command(experiments.sparsity, "Score measures on ever sparser copies of the data.")
     )
     _add_train(command(training.train, "Tune, fit and save a model for lists."))
+    _add_update(command(training.update, "Add new events to a saved model, without a search."))
     _add_recommend(command(lists.recommend, "List the best unseen items for a user."))
     _add_similar(command(lists.similar, "List the items most similar to one."))
     command(experiments.measures, "List every similarity measure.")
@@ -84,6 +96,9 @@ def build_parser() -> Parser:
 
 
 def _add_compare(sub: Parser) -> None:
+    sub.add_argument(
+        "datasets", nargs="*", metavar="DATA", help=f"one or several; each {ABOUT_DATA}"
+    )
     _add_experiment(sub, "KNNWithMeans", experiments.FOR_RATINGS, "40")
     _add_split(sub, "random")
     sub.add_argument("--include-seen", action="store_true", help="judge repeats in lists too")
@@ -104,6 +119,7 @@ def _add_compare(sub: Parser) -> None:
 
 
 def _add_sparsity(sub: Parser) -> None:
+    _add_data(sub)
     _add_experiment(sub, "KNNBasic", list(experiments.PAPER_KS), "that of Feng et al. for each")
     _add_plot(sub, "over the sparsity", "default: mae, or top_ndcg for lists")
     sub.add_argument("--seeds", type=_count(1), default=1, help="how many (default: 1)")
@@ -117,6 +133,7 @@ def _add_sparsity(sub: Parser) -> None:
 
 def _add_train(sub: Parser) -> None:
     _add_data(sub)
+    _add_reading(sub)
     _add_list_model(sub, "KNNRidge")
     _add_side(sub)
     _add_split(sub, "time if there are times, else random")
@@ -130,6 +147,15 @@ def _add_train(sub: Parser) -> None:
     )
     about = "write no model, and exit with 1, unless the backtest clearly beats every reference row"
     flag("--require-gain", action="store_true", help=about)
+    flag(
+        "--include-seen", action="store_true", help="tune for lists that may repeat a user's items"
+    )
+
+
+def _add_update(sub: Parser) -> None:
+    sub.add_argument("earlier", metavar="MODEL", help="from train; a pickle, so open only your own")
+    sub.add_argument("data", nargs="?", metavar="DATA", help="the new events or ratings")
+    _add_reading(sub)
 
 
 def _add_recommend(sub: Parser) -> None:
@@ -144,7 +170,10 @@ def _add_recommend(sub: Parser) -> None:
     sub.add_argument("--score", choices=["sum", "rating"], default="sum", help="default: sum")
     sub.add_argument("--explain", action="store_true", help="show the ratings behind each item")
     sub.add_argument("--fill", action="store_true", help="fill up with similar and popular items")
-    sub.add_argument("--include-seen", action="store_true", help="also what the user has already")
+    about = "also what the user has already (default: as the model was trained)"
+    sub.add_argument("--include-seen", action=argparse.BooleanOptionalAction, help=about)
+    about = "the items of this visit of --user, oldest first"
+    sub.add_argument("--recent", type=_listed(str), metavar="ID,ID", help=about)
 
 
 def _add_similar(sub: Parser) -> None:
@@ -152,17 +181,24 @@ def _add_similar(sub: Parser) -> None:
     which.add_argument("--item", metavar="ID_OR_TITLE")
     which.add_argument("--all", action="store_true", help="a list for every item")
     _add_lookup(sub, "KNNBasic")
+    about = "the fewest shared users that a row may rest on"
+    sub.add_argument("--min-support", type=_count(0), default=0, metavar="N", help=about)
     sub.set_defaults(user_based=False)
 
 
 def _add_data(sub: Parser) -> None:
-    sub.add_argument(
-        "data",
-        nargs="?",
-        metavar="DATA",
-        help="a ratings file, or a Surprise built-in name such as ml-100k, which is downloaded if "
-        "need be (default: MovieLens demo ratings by GroupLens)",
-    )
+    sub.add_argument("data", nargs="?", metavar="DATA", help=ABOUT_DATA)
+
+
+def _add_reading(sub: Parser) -> None:
+    flag = sub.add_argument_group(
+        "item features, for KNNRidge and the measure features"
+    ).add_argument
+    about = "with a header: the id first, then categories, tags or a vector"
+    flag("--features", metavar="FILE", help=about)
+    flag("--feature-columns", type=_listed(str), metavar="NAME,...", help="default: all")
+    flag("--feature-sep", metavar="MARK", help="between the values of a cell, as in Action|Comedy")
+
     group = sub.add_argument_group("reading DATA, where its layout is unclear")
     flag = group.add_argument
     flag("--events", action="store_true", help="read an event log, and keep every event")
@@ -179,7 +215,7 @@ def _add_data(sub: Parser) -> None:
     about = "a rating on each line (default), a column for each item, or a user and their items"
     flag("--layout", choices=LAYOUTS, default="long", help=about)
     flag("--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99")
-    about = "of a repeated pair (default: mean)"
+    about = "of a repeated pair (default: mean; last in update)"
     flag("--duplicates", choices=DUPLICATES, help=about)
     flag("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
     about = f"by which a compressed file may grow (default: {MAX_EXPANSION})"
@@ -219,7 +255,7 @@ def _add_model(sub: Parser, algo: str, default_k: str) -> None:
 
 
 def _add_experiment(sub: Parser, algo: str, measures: list[str], default_k: str) -> None:
-    _add_data(sub)
+    _add_reading(sub)
     sub.add_argument(
         "--measures",
         type=_listed(lambda name: name if formula_file(name) else name.lower()),
@@ -258,14 +294,16 @@ def _add_side(sub: Parser) -> None:
 
 def _add_lookup(sub: Parser, algo: str) -> None:
     _add_data(sub)
+    _add_reading(sub)
     sub.add_argument(
         "--model", help="from train, in place of DATA; a pickle, so open only your own"
     )
     sub.add_argument("--items", metavar="FILE", help="item ids and their titles")
-    sub.add_argument(
-        "--candidates", metavar="FILE", help="the only items to list, one on each line"
-    )
-    sub.add_argument("--exclude", metavar="FILE", help="items never to list, one on each line")
+    lines = "one on each line, or a user and an item on each"
+    sub.add_argument("--candidates", metavar="FILE", help=f"the only items to list: {lines}")
+    sub.add_argument("--exclude", metavar="FILE", help=f"items never to list: {lines}")
+    sub.add_argument("--groups", metavar="FILE", help="an item and its group on each line")
+    sub.add_argument("--max-per-group", type=_count(1), metavar="N", help="in one list")
     _add_list_model(sub, algo)
 
 

@@ -1,22 +1,30 @@
 """The commands that score algorithms: compare, sparsity and measures."""
 
+from __future__ import annotations
+
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import evaluation
 from .._core import checks
+from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._data.dataset import ratings_of
 from .._judging.references import references_for
 from .._measures.built_in import MEASURES
-from ..evaluation._comparison import Wanted, compared
+from ..evaluation._comparison import (
+    USUAL_THRESHOLD,
+    USUAL_TOP_THRESHOLD,
+    Wanted,
+    compared,
+    same_place,
+)
 from . import _models as models
-from ._inputs import describe, input_files, read_data
+from ._inputs import describe, input_files, read_data, read_features
 from ._output import check_destination, note, save, show, write_whole
 
 FOR_RATINGS = [
@@ -31,19 +39,48 @@ ONE_CLASS = "None"  # as --threshold
 
 def compare(args: Namespace) -> None:
     args.split = args.split or ("time" if args.period else "random")
-    given = _algorithms(args, args.measures or [], {})
+    features = read_features(args)
+    given = _algorithms(args, args.measures or [], {}, features)
     if args.plot and not args.ks:
         raise ValueError("--plot draws curves over k. Give --ks too, such as --ks 10,20,40.")
+    if args.plot and len(args.datasets) > 1:
+        raise ValueError("--plot draws the curves of one data set. Give one DATA.")
     cv, draw = models.splitter(args, args.split, args.folds), _plotter(args)
     check_destination(args.output, *input_files(args))
-    data = read_data(args, merge_now=args.split == "random")
+    each = [Namespace(**vars(args), data=name) for name in dict.fromkeys(args.datasets or [None])]
+    datasets = [read_data(own, merge_now=args.split == "random") for own in each]
+    results = [
+        _compared(own, data, given, features, cv) for own, data in zip(each, datasets, strict=True)
+    ]
+
+    def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        by_name = dict(zip((own.data for own in each), tables, strict=True))
+        if len(by_name) == 1:
+            return by_name.popitem()[1]
+        return pd.concat(by_name, names=["dataset", None]).reset_index(0).reset_index(drop=True)
+
+    tables, summaries, shown, metrics = zip(*results, strict=True)
+    _deliver(
+        args,
+        joined(tables),
+        joined(summaries),
+        [joined(parts) for parts in zip(*shown, strict=True)],
+        lambda: draw(tables[0], metrics[0]),
+    )
+
+
+def _compared(
+    args: Namespace, data: Any, given: dict[Any, Any], features: Any, cv: Any
+) -> tuple[pd.DataFrame, pd.DataFrame, list[pd.DataFrame], str]:
+    """Return one data set's whole table, its summary, the tables to print, and the main metric."""
     threshold, top_threshold, remark = _thresholds(args, data)
     if not args.measures or "all" in args.measures:
         usual = FOR_ONE_CLASS if threshold is None else FOR_RATINGS
         usual = [name for name in usual if name in models.SELF_TUNING or not args.measures]
         usual += ["KNNRidge"] * bool(threshold is None or args.top_n)
         if args.algo not in models.SELF_TUNING:
-            given |= _algorithms(args, usual, {})
+            given = given | _algorithms(args, usual, {}, features)
+    models.refuse_unused_features(args, given.values())
     lists_only = threshold is None or list(given) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
     top_n = args.top_n or (
@@ -74,12 +111,14 @@ def compare(args: Namespace) -> None:
         note(f"Below: {metric} less that of {against}, by a paired t-test over users")
         shown.append(tests.astype({"k": "Int64"}) if args.ks else tests)
         table = table.merge(shown[1], "left", on=["algorithm", "k"] if args.ks else "algorithm")
-    _deliver(args, table, table.drop(columns=hidden), shown, lambda: draw(done.table(None), metric))
+    return table, table.drop(columns=hidden), shown, metric
 
 
 def sparsity(args: Namespace) -> None:
     usual = [] if args.algo in models.SELF_TUNING else list(PAPER_KS)
-    algos, draw = _algorithms(args, args.measures or usual, PAPER_KS), _plotter(args)
+    algos = _algorithms(args, args.measures or usual, PAPER_KS, read_features(args))
+    models.refuse_unused_features(args, algos.values())
+    draw = _plotter(args)
     check_destination(args.output, *input_files(args))
     data = read_data(args)
     lists_only = ratings_of(data).all_equal or args.events or list(algos) == ["KNNRidge"]
@@ -94,7 +133,9 @@ def sparsity(args: Namespace) -> None:
         n_jobs=args.jobs,
         verbose=True,
         top_n=10 if metric.startswith("top_") else None,
-        top_threshold=None if args.events else _places_on_scale(data)[1],
+        top_threshold=None
+        if args.events
+        else same_place(USUAL_TOP_THRESHOLD, data.reader.rating_scale),
     )
     describe(args, data)
     note(f"{metric.upper()} of {_setting(args)}, mean of {args.seeds} seed(s)")
@@ -107,6 +148,9 @@ def measures(args: Namespace) -> None:
     check_destination(args.output)
     rows = [(name, m.summary, ", ".join(m.options), m.source) for name, m in MEASURES.items()]
     note("Every measure also takes user_based, min_support, shrinkage, significance and storage.")
+    note(
+        "The measure features compares what --features says of the items or users, and no ratings."
+    )
     table = pd.DataFrame(rows, columns=["measure", "summary", "options", "source"])
     _deliver(args, table, table, [table], lambda: None)
 
@@ -124,8 +168,8 @@ def _deliver(
             save(table, args.output, summary)
         plot()
     finally:
-        for at, frame in enumerate(shown):
-            print(end="\n" * (at > 0))
+        for place, frame in enumerate(shown):
+            print(end="\n" * (place > 0))
             show(frame)
 
 
@@ -145,18 +189,24 @@ def _plotter(args: Namespace) -> Callable[[pd.DataFrame, str], None]:
     return draw
 
 
-def _algorithms(args: Namespace, given: list[str], ks: dict[str, int]) -> dict[Any, Any]:
-    names = [one for name in given for one in (MEASURES if name == "all" else [name])]
+def _algorithms(
+    args: Namespace, given: list[str], ks: dict[str, int], features: Any
+) -> dict[Any, Any]:
+    """Return the algorithms of --measures and --algo, by label. `ks` are the measures' usual k."""
+    names = [name for word in given for name in (MEASURES if word == "all" else [word])]
     tuned = {key.lower(): name for name in models.SELF_TUNING for key in (name, name[3:])}
     algos = {}
     for name in [*names, *[args.algo] * (args.algo in models.SELF_TUNING)]:
         if own := tuned.get(name.lower()):
-            algos[own] = models.self_tuning(own, args, getattr(args, "split", None))
+            split, include_seen = getattr(args, "split", None), getattr(args, "include_seen", False)
+            algos[own] = models.self_tuning(
+                own, args, split, features=features, include_seen=include_seen
+            )
         else:
             label, measure = models.measure_named(name)
             k, user_based = args.k or ks.get(name, 40), not args.item_based
             label = name if label in algos or label in MEASURES else label
-            algos[label] = models.knn(_knn_class(args), measure, k, user_based=user_based)
+            algos[label] = models.knn(_knn_class(args), measure, k, features, user_based=user_based)
     return algos
 
 
@@ -193,11 +243,8 @@ def _thresholds(args: Namespace, data: Any) -> tuple[float | None, float | None,
     if args.scale is None and (has_long_tail or args.duplicates == "sum"):
         remark = "These look like counts, so only lists are judged. For ratings, give --scale."
         return None, None, remark
-    return *_places_on_scale(data), ""
-
-
-def _places_on_scale(data: Any) -> tuple[float, float]:
-    """3.5 and 4 on a five-star scale, and the same places on any other."""
-    low, high = data.reader.rating_scale
-    low = 1 if high == 5 and 0 <= low <= 3 else low
-    return low + 0.625 * (high - low), low + 0.75 * (high - low)
+    return (
+        same_place(USUAL_THRESHOLD, ratings.scale),
+        same_place(USUAL_TOP_THRESHOLD, ratings.scale),
+        "",
+    )

@@ -8,7 +8,7 @@ import pickle
 import re
 import zipfile
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
 from typing import Any
 
@@ -16,14 +16,16 @@ from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
 from .._core import checks
+from .._core.lazy import pd
 from .._data.dataset import ratings_of
-from .._data.ids import Ids
+from .._data.ids import Ids, objects
+from .._data.ratings import Ratings
 from .._model.lists import Recommender
 from ..datasets import load_demo
-from ..datasets._columns import RATINGS, parse_columns
-from ..datasets._load import CREDIT, demo_titles, load_events, load_titles, read_ratings
-from ..datasets._look import Arguments, load_ids
-from ._models import formula_file
+from ..datasets._columns import EVENTS, RATINGS, TITLES, columns_named, parse_columns
+from ..datasets._features import load_features
+from ..datasets._load import CREDIT, demo_titles, load_events, load_titles, pairs_in, read_ratings
+from ..datasets._look import Arguments, blamed_on, load_ids
 from ._output import note
 
 MATCHES_SHOWN = 10
@@ -31,15 +33,26 @@ MATCHES_SHOWN = 10
 READING = ["sep", "decimal", "encoding", "layout", "missing", "time_format", "max_expansion"]
 
 
+PAIRS = {role: EVENTS[role] for role in ("user", "item")}
+GROUPS = {"item": TITLES["item"], "group": ("group",)}
+
+
 def input_files(args: Namespace) -> list[str | None]:
     """Every file that the command may read, and the built-in sets, none of which it may write."""
     given = vars(args)
     measures = [given.get("measure"), *(given.get("measures") or [])]
     return [
-        *(given.get(flag) for flag in ("data", "items", "model", "candidates", "exclude")),
+        *given.get("datasets", ()),
+        *map(given.get, ("data", "items", "model", "candidates", "exclude", "features", "groups")),
         *map(formula_file, measures),
         *(builtin.path for builtin in BUILTIN_DATASETS.values()),
     ]
+
+
+def formula_file(name: str | None) -> str | None:
+    """The file of a measure that is given as file.py:name."""
+    path = (name or "").rpartition(":")[0]
+    return os.path.expanduser(path) if path.lower().endswith(".py") else None
 
 
 def read_data(args: Namespace, merge_now: bool = True) -> Dataset:
@@ -112,7 +125,7 @@ def read_titles(args: Namespace) -> dict[str, str]:
 
 
 def read_model(path: str) -> Recommender:
-    """What `train` or `surprise.dump` wrote, or a plain pickle of a model."""
+    """Return the model in what `train` or `surprise.dump` wrote, or in a plain pickle."""
     with open(os.path.expanduser(path), "rb") as file:
         try:
             found = pickle.load(file)
@@ -128,32 +141,92 @@ def read_model(path: str) -> Recommender:
 
 
 def by_text(ids: Ids) -> dict[str, Any]:
-    """The command's ids are text, and those of a model that was fitted in Python may not be."""
+    """Return the raw ids by their text. A model that was fitted in Python may have other types."""
     return {str(raw_id): raw_id for raw_id in ids.raw.tolist()}
 
 
-def read_ids(path: str, args: Namespace, items: Ids, flag: str) -> list[Any]:
-    given, known = load_ids(path, args.encoding), by_text(items)
-    if not given and flag == "candidates":
+def typed(texts: Iterable[str], ids: Ids) -> list[Any]:
+    """Return the command's ids as the model has them. A new one is a number if all its ids are."""
+    known, are_integers = by_text(ids), set(ids.types) == {int}
+    return [
+        int(text)
+        if are_integers and re.fullmatch(r"0|-?[1-9][0-9]*", text)
+        else known.get(text, text)
+        for text in texts
+    ]
+
+
+def read_filter(
+    path: str, args: Namespace, ratings: Ratings, flag: str
+) -> list[Any] | pd.DataFrame:
+    """Return the items of --candidates or --exclude, or a frame if the file has pairs."""
+    lines, known = load_ids(path, args.encoding), by_text(ratings.items)
+    if not lines and flag == "candidates":
         raise ValueError(
             f"{path} is empty, so nothing could be listed. Give one item id on each line."
         )
-    unknown = [text for text in given if text not in known]
-    if (
-        unknown
-        and len(unknown) == len(given)
-        and (flag == "candidates" or re.search(r"[,;\t]", unknown[0]))
-    ):
+    if lines and not any(line in known for line in lines):
+        with blamed_on(path):
+            pairs = pairs_in(lines, PAIRS)
+        has_header = bool(pairs) and len(columns_named(list(pairs[0]), PAIRS)) == 2
+        if any(item in known for _, item in pairs) or (has_header and flag == "exclude"):
+            return _frame_of_pairs(path, pairs[has_header:], ratings)
+        if flag == "candidates" or re.search(r"[,;\t]", lines[0]):
+            raise ValueError(
+                f"No line of {path} is the id of a rated item; the first is "
+                f"{checks.shown(lines[0])}. Give one id on each line, such as "
+                f"{next(iter(known))!r}, or a user and an item."
+            )
+    _note_unknown(path, lines, known, "are no rated item, such as {}, and are skipped")
+    return [known[line] for line in lines if line in known]
+
+
+def _frame_of_pairs(path: str, pairs: list[tuple[str, str]], ratings: Ratings) -> Any:
+    if incomplete := [pair for pair in pairs if not all(pair)]:
         raise ValueError(
-            f"No line of {path} is the id of a rated item; the first is {checks.shown(given[0])}. "
-            f"Give one id on each line, such as {next(iter(known))!r}."
+            f"{path} has a line with only {checks.shown(''.join(incomplete[0]))}. Give a user and "
+            "an item on each line."
         )
-    if unknown:
+    columns = {"user": [user for user, _ in pairs], "item": [item for _, item in pairs]}
+    for ids in (ratings.users, ratings.items):
+        _note_unknown(
+            path, columns[ids.kind], by_text(ids), f"have an unknown {ids.kind}, such as {{}}"
+        )
+        columns[ids.kind] = typed(columns[ids.kind], ids)
+    return pd.DataFrame(columns, dtype=object) if pairs else []
+
+
+def _note_unknown(path: str, given: list[str], known: Collection[str], what: str) -> None:
+    if unknown := [text for text in given if text not in known]:
         note(
-            f"{path}: {len(unknown):,} of {len(given):,} lines are no rated item, such as "
-            f"{checks.shown(unknown[0])}, and are skipped."
+            f"{path}: {len(unknown):,} of {len(given):,} lines "
+            f"{what.format(checks.shown(unknown[0]))}."
         )
-    return [known[text] for text in given if text in known]
+
+
+def read_groups(path: str, args: Namespace, items: Ids) -> pd.Series:
+    """Return the group of each known item, from a file of two columns."""
+    lines, known = load_ids(path, args.encoding), by_text(items)
+    with blamed_on(path):
+        pairs = [(known[item], group) for item, group in pairs_in(lines, GROUPS) if item in known]
+    if not pairs:
+        raise ValueError(
+            f"No line of {path} has a known item and its group. Give two columns, as in "
+            f"'{next(iter(known))},mugs', or a header that names the columns item and group."
+        )
+    return pd.Series(
+        [group or None for _, group in pairs], objects(item for item, _ in pairs), object
+    )
+
+
+def read_features(args: Namespace) -> pd.DataFrame | None:
+    if args.features is None:
+        if args.feature_columns or args.feature_sep:
+            raise ValueError(
+                "--feature-columns and --feature-sep say how to read --features. Give that too."
+            )
+        return None
+    return load_features(args.features, args.feature_columns, args.feature_sep, args.encoding)
 
 
 def find_item(wanted: str, items: Collection[str], titles: dict[str, str]) -> str:

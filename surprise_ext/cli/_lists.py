@@ -1,44 +1,62 @@
 """The commands that write lists: recommend and similar."""
 
+from __future__ import annotations
+
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from .._core import checks
+from .._core.lazy import pd
 from .._data.dataset import ratings_of
 from .._data.ids import Ids
-from .._model.visitors import read_history
+from .._data.ratings import Ratings
+from .._model.visitors import NOBODY, read_history
 from .._neighbors.scorers import Histories
+from ..ridge._fit import catalogue_of
 from . import _inputs as inputs
 from . import _models as models
 from ._output import check_destination, note, save, show
 
+ONLY_FOR_DATA = (
+    *("events", "weights", "columns", "sep", "scale", "decimal", "missing", "duplicates"),
+    *("time_format", "feature_columns", "feature_sep"),
+)
 REASONS = 3  # shown for each recommendation
 
 
 def recommend(args: Namespace) -> None:
     model, data, titles = _start(args, "on_demand" if args.score == "sum" else "auto")
-    ratings = model._fit.ratings if data is None else ratings_of(data)
-    filters = _filters(args, ratings.items) | {"include_seen": args.include_seen, "fill": args.fill}
-    users = None if args.all or args.history is not None else [_user(args, ratings.users)]
+    if args.recent is not None and args.user is None:
+        raise ValueError("--recent adds to one user's history. Give --user too.")
+    ratings = _catalogue(model, data)
+    options = _rules(args, ratings) | {"include_seen": args.include_seen, "fill": args.fill}
+    user = NOBODY if args.user is None else _user(args, ratings.users)
     model = _ready(args, model, data)
 
-    history = None
-    if args.history is not None:
-        known = inputs.by_text(ratings.items)
-        history = [known.get(item, item) for item in args.history if item]
-        lists = model.recommend_for(history, args.n, args.score, **filters)
-        lists.insert(2, "rank", np.arange(len(lists)) + 1)
+    given, history = args.history if args.user is None else args.recent, None
+    if given is None:
+        lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
     else:
-        lists = model.recommend_all(args.n, users, args.score, **filters)
+        items = inputs.typed(filter(None, given), ratings.items)
+        if args.user is None:
+            lists = model.recommend_for(items, args.n, args.score, **options)
+        else:
+            lists = model.recommend(user, args.n, args.score, recent=items, **options)
+        lists.insert(2, "rank", np.arange(len(lists)) + 1)
+        history = partial(read_history, model._fit, items, True, user)
     if lists.empty:
         note(
             "There is nothing to recommend: no neighbour has rated an item that is still unseen."
             + " --fill adds similar and popular items." * (not args.fill)
         )
     elif args.all and (n_without := len(ratings.users) - int((lists["rank"] == 1).sum())):
+        has_pairs = isinstance(options.get("candidates"), pd.DataFrame)
         way_out = "No allowed item is new to them." if args.fill else "--fill gives everyone one."
+        way_out = "A user needs a line in --candidates to get one." if has_pairs else way_out
         note(f"{n_without:,} of {len(ratings.users):,} users get no list. {way_out}")
     table = _with_titles(lists, "item", titles)
     if args.explain and not lists.empty:
@@ -48,9 +66,9 @@ def recommend(args: Namespace) -> None:
 
 def similar(args: Namespace) -> None:
     model, data, titles = _start(args, "on_demand")
-    items = (model._fit.ratings if data is None else ratings_of(data)).items
-    options = _filters(args, items) | {"user_based": False}
-    known = inputs.by_text(items)
+    ratings = _catalogue(model, data)
+    options = _rules(args, ratings) | {"user_based": False, "min_support": args.min_support}
+    known = inputs.by_text(ratings.items)
     item = None if args.all else inputs.find_item(args.item, known, titles)
     model = _ready(args, model, data)
     if item is None:
@@ -62,11 +80,17 @@ def similar(args: Namespace) -> None:
 
 
 def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
-    """The model, the data that it is yet to be fitted to, if any, and the titles."""
+    """Return the model, the data that it is yet to be fitted to, if any, and the titles."""
     if args.model and (args.data or args.algo or args.measure or args.k or args.user_based):
         raise ValueError(
             "--model holds its ratings and its settings. Leave out DATA, --algo, --measure, "
             "--user-based and -k."
+        )
+    if args.model and args.features:
+        raise ValueError("--model holds its features. To add some, run surprise-ext update.")
+    if args.model and (unused := [flag for flag in ONLY_FOR_DATA if getattr(args, flag)]):
+        checks.warn(
+            f"--{unused[0].replace('_', '-')} is not used, since --model holds its ratings."
         )
     model = None if args.model else models.list_model(args, None, storage)
     check_destination(args.output, *inputs.input_files(args))
@@ -76,6 +100,7 @@ def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
 
 
 def _ready(args: Namespace, model: Any, data: Any) -> Any:
+    """Return the model, fitted."""
     if data is None:
         model.verbose = True
         return model
@@ -83,15 +108,32 @@ def _ready(args: Namespace, model: Any, data: Any) -> Any:
     return models.fitted(model, data)
 
 
-def _filters(args: Namespace, items: Ids) -> dict[str, Any]:
+def _catalogue(model: Any, data: Any) -> Ratings:
+    """Return the ratings among all the items that the model can list, once it is fitted."""
+    if data is None:
+        return model._fit.catalogue
+    return catalogue_of(ratings_of(data), getattr(model, "features", None))
+
+
+def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
+    """Return the list methods' arguments for candidates, exclusions and groups."""
+    if (args.groups is None) != (args.max_per_group is None):
+        raise ValueError("--groups and --max-per-group work together. Give both, or neither.")
     paths = {"candidates": args.candidates, "exclude": args.exclude}
-    return {name: inputs.read_ids(path, args, items, name) for name, path in paths.items() if path}
+    rules: dict[str, Any] = {
+        flag: inputs.read_filter(path, args, ratings, flag) for flag, path in paths.items() if path
+    }
+    if args.groups:
+        rules["groups"] = inputs.read_groups(args.groups, args, ratings.items)
+    return rules | {"max_per_group": args.max_per_group}
 
 
 def _user(args: Namespace, users: Ids) -> Any:
     known = inputs.by_text(users)
     if args.user in known:
         return known[args.user]
+    if args.recent is not None:
+        return args.user
     if not args.fill:
         raise ValueError(
             f"The user {args.user!r} has no ratings in the data. Give an id as it is written "
@@ -125,7 +167,11 @@ def _with_titles(
 
 
 def _with_reasons(
-    model: Any, lists: pd.DataFrame, history: list[Any] | None, score: str, titles: dict[str, str]
+    model: Any,
+    lists: pd.DataFrame,
+    history: Callable[[], Histories] | None,
+    score: str,
+    titles: dict[str, str],
 ) -> pd.DataFrame:
     """Repeat each recommendation for the neighbours that contribute most to it."""
     fit = model._fit
@@ -133,10 +179,13 @@ def _with_reasons(
     if scored.empty:
         return lists
     if history is None:
-        histories = Histories(fit.ratings, fit.ratings.users.find(scored["user"].tolist()))
+        histories = Histories(fit.catalogue, fit.ratings.users.find(scored["user"].tolist()))
     else:
-        histories = read_history(fit, history, False).at(np.zeros(len(scored), np.intc))
-    items, labels = fit.ratings.items.find(scored["item"].tolist()), model._term_labels(fit, score)
+        histories = history().at(np.zeros(len(scored), np.intc))
+    items, labels = (
+        fit.catalogue.items.find(scored["item"].tolist()),
+        model._term_labels(fit, score),
+    )
     terms = model._largest_terms(fit, score, histories, items, REASONS)
     label = {"item": "because_you_rated", "user": "because_of_user"}.get(labels.kind, "because_of")
     reasons = pd.DataFrame(
@@ -148,6 +197,8 @@ def _with_reasons(
         },
         scored.index[terms.contributions.owners()],
     )
+    if terms.names is not None and fit.has_several_terms:
+        reasons["term"] = terms.names
     if labels.kind not in ("user", "item"):
         reasons = reasons[[label, "contribution"]]
     return _with_titles(

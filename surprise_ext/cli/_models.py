@@ -2,9 +2,9 @@
 
 import contextlib
 import io
-import os
 import runpy
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any
 
 from .. import knns
@@ -14,16 +14,11 @@ from ..auto import KNNAuto
 from ..blend import KNNBlend
 from ..model_selection import KFold, LeaveLastOut, TimeSplit
 from ..ridge import KNNRidge
+from ._inputs import formula_file, read_features
 
 SELF_TUNING = {cls.__name__: cls for cls in (KNNAuto, KNNBlend, KNNRidge)}
 ALGOS = [*knns.__all__, *SELF_TUNING]
 TEST_SHARE = 0.2
-
-
-def formula_file(name: str | None) -> str | None:
-    """The file of a measure that is given as file.py:name."""
-    path = (name or "").rpartition(":")[0]
-    return os.path.expanduser(path) if path.lower().endswith(".py") else None
 
 
 def measure_named(name: str) -> tuple[str, Any]:
@@ -45,15 +40,28 @@ def measure_named(name: str) -> tuple[str, Any]:
     return label, found[label]
 
 
-def knn(algo: str, measure: Any, k: int, **sim_options: Any) -> Any:
+def knn(algo: str, measure: Any, k: int, features: Any, **sim_options: Any) -> Any:
     if not isinstance(measure, str):
         sim_options.pop("storage", None)  # a plain function has no choice
+    elif measure == "features":
+        if features is None:
+            raise ValueError("The measure features needs a file of them. Give --features.")
+        sim_options["features"] = features
     return getattr(knns, algo)(k, sim_options={"name": measure, **sim_options}, verbose=False)
 
 
+def refuse_unused_features(args: Namespace, algos: Iterable[Any]) -> None:
+    if args.features and not any(
+        isinstance(algo, KNNRidge) or "features" in algo.sim_options for algo in algos
+    ):
+        raise ValueError(
+            "--features is for KNNRidge and for the measure features. Ask for one of them, or "
+            "leave it out."
+        )
+
+
 def self_tuning(name: str, args: Namespace, split: str | None = None, **settings: Any) -> Any:
-    """Return the model. `settings` are for KNNRidge, which tunes by the split if that is by
-    time."""
+    """Return the model. `settings` are for KNNRidge, which also tunes by a split in time."""
     seed = getattr(args, "seed", 0)
     if SELF_TUNING[name] is not KNNRidge:
         return SELF_TUNING[name](random_state=seed, verbose=False)
@@ -83,14 +91,19 @@ def fitted(algo: Any, data: Any) -> Any:
 def list_model(
     args: Namespace, split: str | None = None, storage: str = "on_demand", **settings: Any
 ) -> Any:
-    """Return the unfitted model that --algo, --measure and -k ask for."""
-    algo = args.algo or args.usual_algo
+    """Return the unfitted model that --algo, --measure, -k and --features ask for."""
+    algo, features = args.algo or args.usual_algo, read_features(args)
     if algo not in SELF_TUNING:
         measure = measure_named(args.measure or "jaccard")[1]
-        return knn(algo, measure, args.k or 40, user_based=args.user_based, storage=storage)
-    if args.measure or args.user_based or (args.k and algo != "KNNRidge"):
+        model = knn(
+            algo, measure, args.k or 40, features, user_based=args.user_based, storage=storage
+        )
+    elif args.measure or args.user_based or (args.k and algo != "KNNRidge"):
         raise ValueError(
             f"{algo} picks its own settings. Leave out --measure, --user-based and -k, or give "
             "another --algo, such as KNNWithMeans."
         )
-    return self_tuning(algo, args, split, **settings)
+    else:
+        model = self_tuning(algo, args, split, features=features, **settings)
+    refuse_unused_features(args, [model])
+    return model

@@ -1,5 +1,7 @@
 """What a command puts out: notes, tables, and files that never cost the earlier one."""
 
+from __future__ import annotations
+
 import csv
 import os
 import re
@@ -10,15 +12,16 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-import pandas as pd
-
 from .._core import checks
 from .._core.checks import printable
+from .._core.lazy import pd
 from .._core.parallel import write_note
 from ..datasets._look import COMPRESSED
+from ..evaluation._tables import STYLES
 
 
 def note(message: str) -> None:
@@ -58,11 +61,6 @@ _STREAMS = (
     "/dev/std",
     "/proc/",
 )  # they may lead to a file, but are not ours to replace
-_TEX = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
-}
 
 
 def _write_csv(frame: pd.DataFrame, path: str) -> None:
@@ -87,27 +85,16 @@ def _write_json_lines(frame: pd.DataFrame, path: str) -> None:
     frame.to_json(path, orient="records", lines=True, double_precision=15)
 
 
-def _write_latex(frame: pd.DataFrame, path: str) -> None:
-    """A plain `tabular`, which needs no package."""
-    rows, is_number = cells(frame)
-    head, *body = (
-        " & ".join(c.translate(str.maketrans(_TEX)) for c in row) + r" \\" for row in rows
-    )
-    begin = rf"\begin{{tabular}}{{{''.join('lr'[right] for right in is_number)}}}"
-    lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""]
-    Path(path).write_text("\n".join(lines), "utf-8")
+def _write_styled(style: str, frame: pd.DataFrame, path: str) -> None:
+    (rows, is_number), (escaped, table, *_) = cells(frame), STYLES[style]
+    Path(path).write_text(table([list(map(escaped, row)) for row in rows], is_number), "utf-8")
 
 
-def _write_markdown(frame: pd.DataFrame, path: str) -> None:
-    rows, is_number = cells(frame)
-    markup = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # snake_case is none
-    head, *body = ([markup.sub(r"\\\g<0>", cell) for cell in row] for row in rows)
-    rows = [head, ["---:" if right else "---" for right in is_number], *body]
-    Path(path).write_text("".join(f"| {' | '.join(row)} |\n" for row in rows), "utf-8")
+_write_latex, _write_markdown = partial(_write_styled, "latex"), partial(_write_styled, "markdown")
 
 
 # Any other suffix is CSV, compressed if the suffix says so.
-WRITERS = {
+WRITERS: dict[str, Callable[[pd.DataFrame, str], None]] = {
     ".parquet": _write_parquet,
     ".pq": _write_parquet,
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _write_json_lines),

@@ -1,15 +1,18 @@
-"""The command that makes a nightly job's model, with the backtest that says whether to trust it."""
+"""A nightly job's commands: train, with the backtest that says whether to trust it, and update."""
 
 from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from surprise import dump
 
-from .._data.dataset import ratings_of
+from .._core.lazy import pd
+from .._data.dataset import ArrayDataset, ratings_of
+from .._data.ids import Ids, objects
 from .._data.ratings import Ratings
 from .._data.times import UnreadableTimes
 from .._judging.fold import Fold
@@ -33,11 +36,13 @@ Results = dict[bool, Backtest | str]  # by `include_seen`; a text says why there
 def train(args: Namespace) -> None:
     check_destination(args.output, *inputs.input_files(args))
     earlier = inputs.read_model(args.settings_from) if args.settings_from else None
-    _model(args, earlier, args.split or ("time" if args.period else None))  # a wrong flag shows now
+    algo = _model(args, earlier, args.split or ("time" if args.period else None))
     data = inputs.read_data(args, merge_now=False)
     ratings = ratings_of(data)
     split = _split(args, ratings)
-    algo, results = _model(args, earlier, split), cast(Results, {})
+    results: Results = {}
+    if isinstance(algo, KNNRidge) and earlier is None and split != "random":
+        algo.cv = models.splitter(args, split)  # only the data has told whether it has times
     rules = ListRules(args.n, args.threshold, getattr(algo, "include_seen", False))
     fold = _fold(args, split, data) if args.period else None  # a period that cannot be is a mistake
     inputs.describe(args, data)
@@ -62,6 +67,33 @@ def train(args: Namespace) -> None:
         _report(results, args, f"the last {args.period}" if args.period else SPLITS[split])
 
 
+def update(args: Namespace) -> None:
+    check_destination(args.output, *inputs.input_files(args))  # it may be MODEL itself
+    model, features = inputs.read_model(args.earlier), inputs.read_features(args)
+    before, data = model._fit.ratings, None
+    if args.data is None and features is None:
+        raise ValueError("There is nothing to add. Give DATA, --features, or both.")
+    if features is not None:
+        features.index = pd.Index(objects(inputs.typed(features.index, before.items)), name="id")
+    if args.data is not None:
+        if before.origin.are_events:
+            args.events, args.weights = True, args.weights or before.origin.weights
+        else:
+            args.duplicates = args.duplicates or (None if args.events else "last")
+        more = ratings_of(inputs.read_data(args))
+        users, items = (
+            Ids(known.kind, objects(inputs.typed(ids.raw.tolist(), known)))
+            for ids, known in ((more.users, before.users), (more.items, before.items))
+        )
+        data = ArrayDataset(replace(more, users=users, items=items))
+    model = model.updated(data, features)
+    if data is not None:
+        inputs.describe(args, data)
+    n_users, n_items = np.subtract(model._fit.ratings.shape, before.shape)
+    note(f"{n_users:,} users and {n_items:,} items are new.")
+    save_model(model, args.output)
+
+
 def save_model(model: Any, path: str) -> None:
     model.verbose = False
     write_whole(path, lambda draft: dump.dump(draft, algo=model))
@@ -72,17 +104,37 @@ def _model(args: Namespace, earlier: Any, split: str | None) -> Any:
     """Return the unfitted model that the flags ask for, or one with an earlier model's settings."""
     settings = {} if args.threshold is None else {"threshold": args.threshold}
     if earlier is None:
-        return models.list_model(args, split, **settings)
+        model = models.list_model(args, split, include_seen=args.include_seen, **settings)
+    else:
+        model = _like(earlier, args, settings)
+    if args.include_seen and not getattr(model, "include_seen", False):
+        raise ValueError(
+            "--include-seen tunes a KNNRidge for repeats. Leave out --algo and --settings-from, or "
+            "give the flag to recommend."
+        )
+    return model
+
+
+def _like(earlier: Any, args: Namespace, settings: dict[str, Any]) -> Any:
+    """Return an unfitted model with an earlier one's settings, and with today's features."""
     if args.algo not in (None, type(earlier).__name__) or args.measure or args.k or args.user_based:
         raise ValueError(
             "--settings-from gives the model. Leave out --algo, --measure, --user-based and -k."
         )
+    features: Any = {} if (table := inputs.read_features(args)) is None else {"features": table}
+    if features and "features" not in (
+        earlier.best_params_ if isinstance(earlier, KNNRidge) else earlier.sim_options
+    ):
+        raise ValueError(
+            f"{args.settings_from} was fitted without features. Leave out --features or "
+            "--settings-from."
+        )
     if isinstance(earlier, KNNRidge):
-        return KNNRidge(**earlier.best_params_ | settings, verbose=False)
+        return KNNRidge(**earlier.best_params_ | settings | features, verbose=False)
     if isinstance(earlier, KNN):
         cls = KNNBaseline if isinstance(earlier, KNNAuto) else type(earlier)
-        names = ("k", "min_k", "damping", "sim_options", "bsl_options")
-        return cls(**{name: getattr(earlier, name) for name in names}, verbose=False)
+        same = {name: getattr(earlier, name) for name in ("k", "min_k", "damping", "bsl_options")}
+        return cls(**same, sim_options=earlier.sim_options | features, verbose=False)
     raise ValueError(
         f"{args.settings_from} holds a {type(earlier).__name__}, which has no search to reuse. "
         "Leave out --settings-from, or renew that model with surprise-ext update."

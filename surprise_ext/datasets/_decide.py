@@ -10,9 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-import pandas as pd
-
 from .._core.checks import argument, shown
+from .._core.lazy import pd
 from .._data.times import EARLIEST_UNIX_TIME
 from ._columns import (
     EVENTS,

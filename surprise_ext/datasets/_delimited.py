@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._core.checks import argument
+from .._core.lazy import pd
 from ._columns import is_number
 from ._decide import Schema
 from ._look import (

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
 from .._core.checks import argument, shown
+from .._core.lazy import pd
 from .._data.ratings import LARGEST_RATING, Origin, Ratings
 from ._columns import RATINGS, columns_named
 from ._look import Arguments, BadFile

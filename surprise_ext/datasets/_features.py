@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.rows import Rows, counts_of, grouped
 from .._core.tuples import encode, look_up_ids
 from .._data.ids import Ids, objects

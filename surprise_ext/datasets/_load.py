@@ -1,5 +1,7 @@
 """The public loaders. Each looks at its source, decides a schema, and reads with it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,22 +9,40 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import surprise
-from scipy.sparse import issparse
 from surprise import Trainset
 
 from .._core import checks
+from .._core.lazy import is_frame, is_sparse, pd
 from .._data.columns import ratings_of_matrix
 from .._data.dataset import ArrayDataset, ratings_of
 from .._data.ratings import Origin, Ratings, warn_if_off_scale
 from .._data.repeats import merged, warn_of_repeats
 from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
-from ._columns import EVENTS, RATINGS, TITLES, Names, parse_columns, parse_event_columns
+from ._columns import (
+    EVENTS,
+    RATINGS,
+    TITLES,
+    Names,
+    columns_named,
+    parse_columns,
+    parse_event_columns,
+)
+from ._decide import separator_of
 from ._events import events_of, parse_weights
-from ._look import MAX_EXPANSION, Arguments, BadFile, blamed_on, look, open_blocks, text_sample
+from ._look import (
+    HEAD_LINES,
+    MAX_EXPANSION,
+    Arguments,
+    BadFile,
+    blamed_on,
+    look,
+    open_blocks,
+    text_sample,
+)
 from ._read import FrameTable, Table, read
+from ._sheets import rows_of
 
 USUAL_FILLER = 99
 
@@ -87,7 +107,7 @@ def read_ratings(
     source: Any, given: Arguments, scale: tuple[float, float] | None, merge_now: bool = True
 ) -> ArrayDataset:
     """Return the Dataset of `load_ratings`. Without `merge_now`, repeats wait for the split."""
-    if issparse(source):
+    if is_sparse(source):
         with blamed_on("The matrix"):
             ratings = _read_matrix(source, given)
             _refuse_unlikely_ratings(ratings, scale, given)
@@ -99,7 +119,7 @@ def read_ratings(
         del table
 
     extremes = ratings.extremes
-    may_repeat = not (issparse(source) and getattr(source, "has_canonical_format", False))
+    may_repeat = not (is_sparse(source) and getattr(source, "has_canonical_format", False))
     # On a copy, so that the rows that this builds are not kept.
     if may_repeat and (n_repeats := replace(ratings).ur.n_repeats()):
         origin = replace(
@@ -176,7 +196,7 @@ def load_events(
         **text,
     )
     values = parse_weights(weights)
-    if issparse(source):
+    if is_sparse(source):
         with blamed_on("The matrix"):
             rows = _read_matrix(source, given).tuples(with_stamps=False)
         source = pd.DataFrame(rows, columns=["user", "item", "quantity"])
@@ -186,7 +206,7 @@ def load_events(
 
 def is_table(data: Any) -> bool:
     """Return whether it is a frame or a sparse matrix."""
-    return isinstance(data, pd.DataFrame) or issparse(data) or hasattr(data, "to_pandas")
+    return is_frame(data) or is_sparse(data) or hasattr(data, "to_pandas")
 
 
 def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
@@ -261,6 +281,26 @@ def load_titles(path: str, encoding: str) -> dict[str, str]:
         table: Any = read(text_sample(blocks), Arguments(), TITLES)
         table.ids("item")
         return dict(zip(table.column("item"), table.column("title"), strict=True))
+
+
+def pairs_in(lines: list[str], names: Names) -> list[tuple[str, str]]:
+    """Return the two columns that a header names by these roles, or else a file's only two.
+
+    It is empty if the lines are no such table. A missing cell is "".
+    """
+    sep = separator_of(dict(enumerate(lines[:HEAD_LINES])))
+    rows = [row for _, row in rows_of(["\n".join(lines) + "\n"], sep)]
+    found = columns_named(rows[0], names) if rows else {}
+    if [len(found.get(role, ())) for role in names] == [1, 1]:
+        first, second = (found[role][0] for role in names)
+    elif max(map(len, rows), default=0) == 2 and all(
+        found.get(role, [place]) == [place] for place, role in enumerate(names)
+    ):
+        first, second = 0, 1
+    else:
+        return []
+    padded = (row + [""] * max(first, second) for row in rows)
+    return [(row[first], row[second]) for row in padded]
 
 
 CREDIT = "MovieLens ratings by GroupLens (https://grouplens.org)"

@@ -18,10 +18,9 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any, TextIO
 
-import pandas as pd
-
 from .._core import checks
 from .._core.checks import argument
+from .._core.lazy import is_frame, pd
 from .._data.repeats import DUPLICATES
 
 LONGEST_LINE = 100_000  # characters
@@ -279,7 +278,7 @@ class Sample:
 @contextmanager
 def look(source: Any, given: Arguments) -> Iterator[Sample]:
     """Open a DataFrame or a path. A file's format follows its suffix."""
-    if isinstance(source, pd.DataFrame):
+    if is_frame(source):
         yield Sample("frame", frame=source)
         return
     suffixes = [one for one in PurePath(source.lower()).suffixes if one not in COMPRESSED]

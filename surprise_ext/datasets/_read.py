@@ -13,10 +13,10 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
 from .._core.checks import argument, shown
+from .._core.lazy import pd
 from .._core.parallel import collector_paused
 from .._core.tuples import encode
 from .._data.columns import ANY_SCALE, FOR_GUESTS, coded_ids, ratings_of_columns, row_name

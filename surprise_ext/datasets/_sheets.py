@@ -1,5 +1,7 @@
 """Text that is not one rating on each line: wide sheets, and lists of items."""
 
+from __future__ import annotations
+
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -7,10 +9,10 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
 from .._core.checks import argument, shown
+from .._core.lazy import pd
 from ._columns import (
     RATINGS,
     columns_named,

@@ -1,9 +1,10 @@
 """Experiments and metrics, for any Surprise algorithm."""
 
-from ._compare import compare, evaluate_ranking, precision_recall_at_k
+from ._compare import compare, evaluate_ranking, precision_recall_at_k, study
 from ._plot import plot_sweep
 from ._significance import paired_test
 from ._sparsity import sweep, thin
+from ._tables import results_table
 
 __all__ = [
     "compare",
@@ -11,6 +12,8 @@ __all__ = [
     "paired_test",
     "plot_sweep",
     "precision_recall_at_k",
+    "results_table",
+    "study",
     "sweep",
     "thin",
 ]

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
+from .._core.lazy import pd
 from .._judging.fold import Fold, NothingRelevantError
 from .._judging.metrics import LIST_METRICS, Listed
 from .._judging.references import references_for

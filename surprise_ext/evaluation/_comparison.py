@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,24 +11,60 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from joblib import delayed
+from surprise.model_selection.search import BaseSearchCV
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.parallel import Processes
+from .._core.tuples import encode
 from .._data.ratings import Ratings
 from .._judging.fold import Fold
-from .._judging.metrics import LIST_METRICS, RATING_METRICS, AtCutoff, Estimated
+from .._judging.metrics import LIST_METRICS, RATING_METRICS, AtCutoff, Estimated, Metric
 from .._judging.references import Reference, references_for
-from .._judging.runs import NO_FOLDS, Job, ListRules, Run, Variant, estimates_ratings, run_all
+from .._judging.runs import NO_FOLDS, Job, ListRules, Run, Variant, estimates_ratings
 from .._model.knn import shares_fits
 from ..auto import KNNAuto
+from ..model_selection.search import NestedSearch
 from ..model_selection.split import folds_of
+from ._cache import Cache
 
 Algorithms = Mapping[Hashable, Any]
 
 USUAL_TOP_N = 10
 USUAL_THRESHOLD, USUAL_TOP_THRESHOLD = checks.Usual(3.5), checks.Usual(4)
 RATING_COLUMNS = ["rmse", "mae", "coverage", "precision", "recall"]
+# Every column that holds a metric.
+METRICS = {
+    **{name: RATING_METRICS[name] for name in RATING_COLUMNS},
+    "seconds": Metric("Seconds", NotImplemented, "fold", lower_is_better=True),
+    **{
+        f"top_{name}": replace(one, title=f"{one.title} of the lists")
+        for name, one in LIST_METRICS.items()
+    },
+}
+
+
+def same_place(threshold: float, scale: tuple[float, float]) -> float:
+    """Return the rating that stands on this scale where `threshold` does among five stars."""
+    low, high = scale
+    low = 1 if high == 5 and 0 <= low <= 3 else low
+    return low + (threshold - 1) / 4 * (high - low)
+
+
+def warn_if_outside(name: str, threshold: Any, scale: tuple[float, float]) -> None:
+    """The default thresholds suit five stars. On another scale, all or nothing may reach them."""
+    low, high = scale
+    if (
+        isinstance(threshold, checks.Usual)
+        and low < high
+        and (threshold > high or (threshold <= low and high > 5))
+    ):
+        checks.warn(
+            f"{name}={threshold} lies outside the ratings, which run from {low:g} to {high:g}, so "
+            f"{'no' if threshold > high else 'every'} rating is relevant. The same place on this "
+            f"scale is {name}={same_place(threshold, scale):g}."
+        )
 
 
 @dataclass(frozen=True)
@@ -67,6 +104,10 @@ class Wanted:
                 USUAL_TOP_N if self.top_n is None else checks.whole_number("top_n", self.top_n, 1)
             )
             lists = ListRules(top_n, top_threshold, include_seen)
+        if has_ratings and at_cutoff:
+            warn_if_outside("threshold", self.threshold, ratings.scale)
+        if has_ratings and lists:
+            warn_if_outside("top_threshold", top_threshold, ratings.scale)
         return Columns(has_ratings, lists, at_cutoff)
 
 
@@ -105,7 +146,10 @@ class Columns:
         columns = {"user": held.users.index, "train_ratings": counts}
         columns |= dict.fromkeys(RATING_COLUMNS, math.nan)
         if estimated:
-            columns |= {name: RATING_METRICS[name].by_user(estimated) for name in RATING_COLUMNS}
+            columns |= {
+                name: RATING_METRICS[name].by_group(estimated, held.inner_users)
+                for name in RATING_COLUMNS
+            }
         if self.lists:
             listed = run.listed(self.lists)
             for name, metric in LIST_METRICS.items():
@@ -113,6 +157,33 @@ class Columns:
                     values = np.full(len(fold.train.users) + 1, np.nan)  # -1 finds the last
                     values[listed.relevant.users] = metric.values(listed)
                     columns[f"top_{name}"] = values[inner]
+        return columns
+
+    def by_item(self, run: Run) -> dict[str, Any]:
+        """Return each column, with a value for each held-out item."""
+        estimated = self._estimated(run)
+        fold = run.tested if estimated else run.fold
+        inner = fold.train.items.find(fold.held.items.raw)
+        columns = {
+            "item": fold.held.items.index,
+            "train_ratings": np.where(inner < 0, 0, fold.train.item_counts[inner]),
+        }
+        for name in RATING_COLUMNS[:3]:
+            columns[name] = (
+                RATING_METRICS[name].by_group(estimated, fold.held.inner_items)
+                if estimated
+                else math.nan
+            )
+        if self.lists:
+            listed = run.listed(self.lists)
+            codes = encode(fold.held.items.raw.tolist(), dict(run.fold.item_codes))
+            n_listed, n_hits, n_relevant = (
+                np.bincount(items, minlength=codes.max() + 1)[codes]
+                for items in (listed.lists.indices, listed.hits.indices, listed.relevant.items)
+            )
+            columns["top_listed"] = n_listed
+            columns["top_precision"] = n_hits / np.where(n_listed, n_listed, np.nan)
+            columns["top_recall"] = n_hits / np.where(n_relevant, n_relevant, np.nan)
         return columns
 
 
@@ -131,13 +202,33 @@ class Comparison:
         ]
 
     def run(
-        self, folds: Iterable[Fold], n_folds: int | None, views: list[str], processes: Processes
+        self,
+        folds: Iterable[Fold],
+        n_folds: int | None,
+        views: list[str],
+        processes: Processes,
+        cache: Cache | None = None,
     ) -> None:
-        """Fit and judge everything. `views` are "fold" or "user": what tables may be made by."""
-        fits, score = self.fits, partial(_views, self.columns, views)
-        jobs = (Job(algo, fold, variants, True) for fold in folds for _, algo, variants in fits)
-        done = run_all(jobs, n_folds and n_folds * len(fits), score, processes)
-        self.scores = list(chain.from_iterable(done))
+        """Fit and judge everything. `views` are "fold", "user" or "item": what tables may be by."""
+        score = partial(_views, self.columns, views)
+        slots: list[list[Any]] = []  # for each job, its key in the cache and its scores
+        waiting: deque[list[Any]] = deque()
+
+        def tasks() -> Iterator[Any]:
+            for fold in folds:
+                for _, algo, variants in self.fits:
+                    key = cache and cache.key(algo, fold, (variants, self.columns, views))
+                    slots.append(slot := [key, cache and cache.load(key)])
+                    if slot[1] is None:
+                        waiting.append(slot)
+                        yield delayed(Job.run)(Job(algo, fold, variants, on_a_copy=True), score)
+
+        for scores in processes.run(tasks(), n_folds and n_folds * len(self.fits)):
+            slot = waiting.popleft()
+            slot[1] = scores
+            if cache:
+                cache.save(*slot)
+        self.scores = [one for _, scores in slots for one in scores]
 
     def rows(self, view: str) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
         """Yield the algorithm and k of each variant, and its scores on each fold."""
@@ -148,23 +239,41 @@ class Comparison:
 
     def table(self, by: str | None) -> pd.DataFrame:
         """Return the table of `compare`."""
-        if by is None:
-            return pd.DataFrame([name | _averaged(scores) for name, scores in self.rows("fold")])
-        rows: list[Any] = [
-            name | {"fold": fold} | row
-            for name, scores in self.rows(by)
-            for fold, row in enumerate(scores)
-        ]
-        if by == "fold":
-            return pd.DataFrame(rows)
-        frames = (
-            pd.DataFrame(row | {"algorithm": [row["algorithm"]] * len(row[by])}) for row in rows
-        )
-        return pd.concat(frames, ignore_index=True)
+        has_search = any(isinstance(algo, NestedSearch) for _, algo in self.entrants)
+        rows: list[Any] = []
+        for (name, scores), (_, picks) in zip(
+            self.rows(by or "fold"), self.rows("best_params"), strict=True
+        ):
+            if by is None:
+                rows.append(
+                    name
+                    | _averaged(scores)
+                    | {"best_params": picks if picks[0] is not None else None}
+                )
+            else:
+                rows += [
+                    name | {"fold": fold} | row | {"best_params": picks[fold]}
+                    for fold, row in enumerate(scores)
+                ]
+        if by in ("user", "item"):
+            labels = (
+                "algorithm",
+                "best_params",
+            )  # pandas would take a tuple or a dict for a column
+            frames = (
+                pd.DataFrame(row | {name: [row[name]] * len(row[by]) for name in labels})
+                for row in rows
+            )
+            table = pd.concat(frames, ignore_index=True)
+        else:
+            table = pd.DataFrame(rows)
+        return table if has_search else table.drop(columns="best_params")
 
 
-def _views(columns: Columns, views: Sequence[str], run: Run) -> dict[str, dict[str, Any]]:
-    return {view: getattr(columns, f"by_{view}")(run) for view in views}
+def _views(columns: Columns, views: Sequence[str], run: Run) -> dict[str, Any]:
+    return {view: getattr(columns, f"by_{view}")(run) for view in views} | {
+        "best_params": run.best_params
+    }
 
 
 def _fits(algo: Any, ks: list[int] | None) -> list[list[Variant]]:
@@ -207,14 +316,23 @@ def compared(
     ks: Any,
     views: list[str],
     processes: Processes,
+    cache: Cache | None = None,
 ) -> Comparison:
     """Run the algorithms on the folds of `cv`. The first fold settles the columns."""
-    checks.algorithms("algos", algos)
     ks, (folds, n_folds) = parse_ks(ks), folds_of(cv, data)
     if (first := next(folds, None)) is None:
         raise ValueError(NO_FOLDS)
     comparison = Comparison(
         algos, wanted.columns(algos, first.train, first.is_one_class), ks, first.train
     )
-    comparison.run(chain([first], folds), n_folds, views, processes)
+    comparison.run(chain([first], folds), n_folds, views, processes, cache)
     return comparison
+
+
+def entrants_of(algos: Any, random_state: Any) -> Algorithms:
+    """Return the algorithms, checked. A search among them will be tuned inside each fold."""
+    checks.algorithms("algos", algos)
+    return {
+        label: NestedSearch(algo, random_state) if isinstance(algo, BaseSearchCV) else algo
+        for label, algo in algos.items()
+    }

@@ -4,30 +4,35 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from .._core import checks
 from .._core.checks import printable
-from .._judging.metrics import LIST_METRICS, RATING_METRICS
-from ._comparison import RATING_COLUMNS
+from .._core.lazy import pd
+from ._comparison import METRICS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-METRICS = {
-    **{name: RATING_METRICS[name].title for name in RATING_COLUMNS},
-    "seconds": "Seconds",
-    **{f"top_{name}": f"{metric.title} of the lists" for name, metric in LIST_METRICS.items()},
-}
 MARKERS = "osD^vPX"
 
 
-def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None) -> Axes:
-    """Draw each algorithm's mean, in a band of one standard deviation over the seeds or folds.
+def plot_sweep(
+    frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None, *, band: bool = True
+) -> Axes:
+    """Draw each algorithm's mean over the sparsity or over k. It needs the plot extra.
 
-    `frame` comes from `sweep`, or from `compare` with `ks`. The horizontal axis is the sparsity,
-    or k if there are several ks and at most one sparsity. An algorithm without a k is a level
-    line. Needs the plot extra.
+    Args:
+        frame: From `sweep`, or from `compare` with `ks`. The horizontal axis is the sparsity, or k
+            if there are several ks and at most one sparsity. An algorithm without a k is a level
+            line.
+        metric: A column, such as "rmse" or "top_ndcg".
+        ax: Matplotlib axes to draw on. By default a new figure's.
+        band: Shade one standard deviation over the seeds or folds.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ValueError: If the frame has no values of the metric, or is no such table.
 
     >>> from surprise_ext.evaluation import compare, plot_sweep
     >>> plot_sweep(compare({"jaccard": model}, ratings, cv=2, ks=[1, 2]), "rmse").get_xlabel()
@@ -41,7 +46,9 @@ def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None)
         )
     if (frame := frame.dropna(subset=metric)).empty:
         raise ValueError(f"No row has a value of {metric}. For lists, plot one such as 'top_ndcg'.")
-    if "user" in frame:
+    if "dataset" in frame and frame["dataset"].nunique() > 1:
+        raise ValueError("The frame has several data sets. Plot the rows of one at a time.")
+    if "user" in frame or "item" in frame:
         frame = (
             frame.groupby(["algorithm", "k", "fold"], sort=False, dropna=False)[metric]
             .mean()
@@ -69,14 +76,21 @@ def plot_sweep(frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None)
         if f"{metric}_std" in runs:
             spread = runs[f"{metric}_std"].groupby(at).mean()
         (line,) = ax.plot(mean.index, mean, label=printable(label), **style)
-        band = mean - spread, mean + spread
-        ax.fill_between(mean.index, *band, color=line.get_color(), alpha=0.15, linewidth=0)
+        if band:
+            ax.fill_between(
+                mean.index,
+                mean - spread,
+                mean + spread,
+                color=line.get_color(),
+                alpha=0.15,
+                linewidth=0,
+            )
         lines.append(line)
 
     # Labels are the user's text. Matplotlib would read $...$ as maths and hide a leading _.
     legend = ax.legend(lines, ["-"] * len(lines), frameon=False)
     for text, label in zip(legend.get_texts(), labels.unique(), strict=True):
         text.set(text=printable(label), parse_math=False)
-    ax.set(xlabel="Neighbours (k)" if by_k else "Sparsity (%)", ylabel=METRICS[metric])
+    ax.set(xlabel="Neighbours (k)" if by_k else "Sparsity (%)", ylabel=METRICS[metric].title)
     ax.grid(alpha=0.25)
     return ax

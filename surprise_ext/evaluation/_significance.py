@@ -1,24 +1,35 @@
 """Whether one algorithm is better than another by more than chance."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core import checks
+from .._core.lazy import pd
 
-KEYS = ["algorithm", "k", "fold", "user", "train_ratings"]
+KEYS = ["dataset", "algorithm", "k", "fold", "user", "train_ratings", "best_params"]
 
 
 def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataFrame:
-    """A paired t-test over users, of each other algorithm against one.
+    """Test whether each other algorithm differs from one by more than chance: a paired t-test.
 
-    `frame` holds the rows of `compare(by="user")`. A user counts once, by the plain mean of their
-    folds' rows. The columns are algorithm; difference (the mean of its value less that of
-    `against`); low and high (its 95% interval); and p_value, with Holm's correction for the number
-    of rows. If the frame has a column k, like is compared with like, and the result has one too.
+    Args:
+        frame: The rows of `compare` or `study` with `by="user"`. A user counts once, by the plain
+            mean of their folds' rows. With a column k, like is compared with like, and with a
+            column dataset, each data set has its own tests.
+        metric: A column, such as "rmse" or "top_ndcg".
+        against: The label of the algorithm to compare with.
+
+    Returns:
+        The columns algorithm; difference (the mean of its value less that of `against`); low and
+            high (its 95% interval); and p_value, with Holm's correction for the number of rows.
+
+    Raises:
+        ValueError: If the rows are not by user, one occurs twice, or `against` is not among them.
 
     >>> from surprise_ext import BaselineOnly
     >>> from surprise_ext.evaluation import compare, paired_test
@@ -30,13 +41,39 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
     """
     if not (isinstance(frame, pd.DataFrame) and {"algorithm", "user"} <= set(frame.columns)):
         raise ValueError("paired_test needs a row for each user. Give it compare(..., by='user').")
+    if "dataset" not in frame:
+        return paired_over("user", frame, metric, against)
+    tests = {
+        name: paired_over("user", rows, metric, against)
+        for name, rows in frame.groupby("dataset", sort=False)
+    }
+    tables = (
+        table.assign(dataset=[name] * len(table))[["dataset", *table.columns]]
+        for name, table in tests.items()
+    )
+    return pd.concat(tables, ignore_index=True)
+
+
+def refuse_repeated_rows(frame: pd.DataFrame) -> None:
+    keys = [name for name in KEYS[:5] if name in frame]
+    if "fold" in keys and (is_repeated := frame.duplicated(keys)).any():
+        row = frame[keys][is_repeated].iloc[0].to_dict()
+        raise ValueError(
+            f"The row {checks.shown(row)} occurs twice. If the rows are from several data sets, "
+            "tell them apart by a column named dataset, as study does."
+        )
+
+
+def paired_over(unit: str, frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataFrame:
+    """Return the table of `paired_test` for one data set, with pairs by "user" or by "fold"."""
     metric = checks.choice("metric", metric, [str(name) for name in frame if name not in KEYS])
+    refuse_repeated_rows(frame)
     ks = frame["k"].fillna(0) if "k" in frame else pd.Series(0, frame.index)  # 0 for none
     codes, distinct = pd.factorize(frame["algorithm"])
     labels: Any = distinct.tolist()
     means: dict[Any, dict[Any, pd.Series]] = {label: {} for label in labels}
     for (code, k), rows in frame.groupby([codes, ks.to_numpy()], sort=False):
-        means[labels[code]][k] = rows.groupby("user", sort=False)[metric].mean().dropna()
+        means[labels[code]][k] = rows.groupby(unit, sort=False)[metric].mean().dropna()
     if against not in means or len(means) < 2:
         raise ValueError(
             f"against={checks.shown(against)} is not valid: give one of at least two algorithms. "

@@ -1,5 +1,7 @@
 """Making data sparser, and scoring algorithms as it gets so."""
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Iterable
@@ -7,10 +9,10 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from surprise.utils import get_rng
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._data.dataset import ArrayDataset, ratings_of
 from .._judging.fold import Fold
@@ -21,6 +23,7 @@ from ._comparison import (
     Algorithms,
     Comparison,
     Wanted,
+    entrants_of,
     has_k,
     parse_ks,
     several,
@@ -109,7 +112,7 @@ def sweep(
     0      0.45  40  1.92
     1      0.60  40  1.50
     """
-    checks.algorithms("algos", algos)
+    algos = entrants_of(algos, random_state=0)
     grid = Grid(data)
     given = _default_levels(grid) if sparsities is None else several("sparsities", sparsities)
     levels = [grid.sparsity if level is None or level == 0 else level for level in given]

@@ -1,21 +1,28 @@
 """Searches over settings. Those that differ only in k, min_k or damping share one fit."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from itertools import product
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from surprise.dataset import DatasetUserFolds
 from surprise.model_selection import search as stock
+from surprise.model_selection import split as stock_split
+from surprise.utils import get_rng
 
 from .._core import checks
 from .._core.parallel import Processes
+from .._data.dataset import ArrayDataset
+from .._data.ids import objects
+from .._data.ratings import Ratings
 from .._judging.fold import Fold
-from .._judging.runs import Job, run_all
+from .._judging.runs import Job, estimates_ratings, run_all
 from .._model.knn import fit_key, shares_fits
 from .._neighbors.estimates import Voting
 from ..datasets._load import as_dataset
-from .split import folds_of
+from .split import KFold, folds_of
 from .validation import Scores, WantedMetrics, larger_is_better
 
 __all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]
@@ -26,11 +33,20 @@ class BaseSearchCV(stock.BaseSearchCV):
 
     threshold: float | None = None
     include_seen = False
+    _is_quiet = False  # its fits print nothing
 
     __repr__ = checks.call_repr
 
     def fit(self, data: Any) -> None:
-        """Score every setting on the same folds, and set `best_params` and the rest."""
+        """Score every setting on the same folds. Then `best_params`, `best_score`, `best_estimator`
+        and `cv_results` are set, as in Surprise.
+
+        Args:
+            data: A Dataset of ratings or events, a DataFrame or a sparse matrix.
+
+        Raises:
+            ValueError: If there is no setting to try, or as `cross_validate` does.
+        """
         if self.refit and isinstance(data, DatasetUserFolds):
             raise ValueError(
                 "refit is not possible with data from load_from_folds, which has no whole to fit. "
@@ -71,11 +87,13 @@ class BaseSearchCV(stock.BaseSearchCV):
                 {key: settings[place][key] for key in free if key in settings[place]}
                 for place in group
             ]
-            return Job(self.algo_class(**settings[group[0]]), fold, variants)
+            return Job(self.algo_class(**settings[group[0]]), fold, variants, self._is_quiet)
 
         pairs = list(product(groups.values(), folds))
         options = {"pre_dispatch": self.pre_dispatch, "verbose": self.joblib_verbose}
-        processes = Processes(self.n_jobs, "Searching", not self.joblib_verbose, options=options)
+        processes = Processes(
+            self.n_jobs, "Searching", not (self.joblib_verbose or self._is_quiet), options=options
+        )
         done = run_all((job(*pair) for pair in pairs), len(pairs), metrics.of, processes)
         scores: list[list[Scores]] = [[] for _ in settings]
         for (group, _), found in zip(pairs, done, strict=True):
@@ -115,10 +133,21 @@ def _table(scores: list[list[Scores]], larger: dict[str, bool]) -> dict[str, Any
 
 
 class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
-    """Cross-validate every combination of `param_grid`. The arguments and results are Surprise's.
+    """Cross-validate every combination of settings, as Surprise's class does.
 
-    `measures`, `cv` and `threshold` are those of `cross_validate`. Settings that share a fit each
-    report its whole time, and their share of the test's.
+    Settings of a k-NN class that differ only in k, min_k or damping share one fit. Each of them
+    reports that fit's whole time, and its share of the test's.
+
+    Args:
+        algo_class: The class of any Surprise algorithm.
+        param_grid: For each argument, a list of values. `sim_options` and `bsl_options` are dicts
+            of lists.
+        measures, cv, threshold, include_seen: As in `cross_validate`.
+        refit: Fit the best settings to all data: True for the first metric, or a metric's name.
+        return_train_measures, n_jobs, pre_dispatch, joblib_verbose: As in Surprise.
+
+    Raises:
+        ValueError: For an unknown metric, or a `refit` that is not among them.
 
     >>> from surprise_ext import KNNBasic
     >>> from surprise_ext.model_selection import GridSearchCV, KFold
@@ -151,7 +180,13 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
 
 
 class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
-    """`GridSearchCV` over n_iter settings, drawn from lists or SciPy distributions as in Surprise.
+    """`GridSearchCV` over a random sample of settings, for a space that is too large to try whole.
+
+    Args:
+        param_distributions: For each argument, a list or a SciPy distribution.
+        n_iter: How many settings to draw.
+        random_state: Decides the draw.
+        algo_class, measures, cv and the others: As in `GridSearchCV`, whose errors it raises too.
 
     >>> from scipy.stats import randint
     >>> from surprise_ext import KNNBasic
@@ -187,3 +222,45 @@ class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
             algo_class, param_distributions, n_iter, names, cv, random_state=random_state, **running
         )
         self.threshold, self.include_seen = threshold, include_seen
+
+    @staticmethod
+    def _sample_parameters(
+        param_distributions: Mapping[str, Any], n_iter: int, random_state: Any = None
+    ) -> Any:
+        """Where every parameter is a list, Surprise's own draw ignores `random_state`."""
+        lists = list(param_distributions.values())
+        if random_state is None or any(hasattr(values, "rvs") for values in lists):
+            return stock.RandomizedSearchCV._sample_parameters(
+                param_distributions, n_iter, random_state
+            )
+        grid = objects(
+            dict(zip(param_distributions, values, strict=True)) for values in product(*lists)
+        )
+        return get_rng(random_state).choice(grid, n_iter, replace=False)
+
+
+class NestedSearch:
+    """A search among the algorithms of a table. It is tuned on each fold's training part alone."""
+
+    def __init__(self, search: Any, random_state: Any) -> None:
+        if not (
+            search.cv is None or isinstance(search.cv, Integral) or hasattr(search.cv, "split")
+        ) or isinstance(search.cv, stock_split.PredefinedKFold):
+            raise ValueError(
+                "A search among the algorithms is tuned inside each training fold, so its cv "
+                "cannot be ready-made folds. Give it a number of folds or a splitter."
+            )
+        self.search = copy.copy(search)
+        if type(search) in (stock.GridSearchCV, stock.RandomizedSearchCV):
+            self.search.__class__ = GridSearchCV  # the same settings, on our engine
+        if search.cv is None or isinstance(search.cv, Integral):
+            self.search.cv = KFold(search.cv or 5, random_state)
+        self.metric = search.refit or search.measures[0]
+        self.search.refit, self.search._is_quiet = False, True
+        self._estimates_ratings = estimates_ratings(search.algo_class)
+
+    def tuned_on(self, train: Ratings) -> tuple[Any, dict[str, Any]]:
+        """Return an unfitted algorithm with the best settings, and those."""
+        search = copy.deepcopy(self.search)
+        search.fit(ArrayDataset(train))
+        return search.best_estimator[self.metric], search.best_params[self.metric]

@@ -12,12 +12,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from surprise import Trainset
 from surprise.model_selection import split as stock
 from surprise.utils import get_rng
 
 from .._core import checks
+from .._core.lazy import pd
 from .._data.dataset import ratings_of
 from .._data.ratings import Ratings
 from .._data.repeats import one_per_pair

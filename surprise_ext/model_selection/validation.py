@@ -21,8 +21,7 @@ from .split import folds_of
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
 
 OF_RATINGS = ["rmse", "mse", "mae", "fcp"]
-OF_LISTS = [name for name in LIST_METRICS if name != "coverage"]
-FOR_LISTS = ", ".join(f"'{name}@10'" for name in OF_LISTS)
+FOR_LISTS = ", ".join(f"'{name}@10'" for name in LIST_METRICS)
 
 
 class UnknownMeasureError(ValueError, AttributeError):
@@ -54,7 +53,7 @@ class WantedMetrics:
         for name in lowered:
             # A function that was added to Surprise's `accuracy` counts, as it does there.
             if not (_cutoff(name) or callable(getattr(accuracy, name, None))):
-                known = [*OF_RATINGS, *(f"{metric}@10" for metric in OF_LISTS)]
+                known = [*OF_RATINGS, *(f"{metric}@10" for metric in LIST_METRICS)]
                 raise UnknownMeasureError(
                     f"{checks.shown(name)} is no measure.{checks.did_you_mean(name, known)} Give "
                     f"'rmse', 'mse', 'mae' or 'fcp', or one for lists, at any cutoff: {FOR_LISTS}."
@@ -97,7 +96,7 @@ class WantedMetrics:
 def _cutoff(name: str) -> int:
     """0 unless it is a measure for lists."""
     metric, _, n = name.partition("@")
-    is_valid = metric in OF_LISTS and n.isdecimal() and len(n) < 30
+    is_valid = metric in LIST_METRICS and n.isdecimal() and len(n) < 30
     return min(int(n), checks.LARGEST_COUNT) if is_valid else 0
 
 
@@ -129,10 +128,22 @@ def cross_validate(
     """Fit and score any algorithm on each fold, with Surprise's arguments and result.
 
     Args:
-        measures: "rmse", "mse", "mae" and "fcp"; and for lists "ndcg@10", and likewise precision,
-            recall, map, mrr and hit, at any cutoff. Those are NaN on the trainset.
+        algo: Any Surprise algorithm.
+        data: A Dataset of ratings or events, a DataFrame or a sparse matrix.
+        measures: Surprise's word for metrics: "rmse", "mse", "mae" and "fcp". For lists, "ndcg@10",
+            and likewise precision, recall, f1, map, mrr, hit, coverage, novelty, diversity and
+            gini, at any cutoff. Those are NaN on the trainset.
         cv: A number of folds, a splitter, or a list of (trainset, testset).
+        return_train_measures, n_jobs, pre_dispatch, verbose: As in Surprise.
         threshold: The least rating of a relevant item. By default every held-out item is relevant.
+        include_seen: Judge lists that may repeat a user's items, by all that the user went on to
+            take. By default only discoveries count.
+
+    Returns:
+        A dict with an array such as "test_rmse" for each metric, and "fit_time" and "test_time".
+
+    Raises:
+        ValueError: For an unknown metric, a bad `cv`, or a fold with nothing to judge.
 
     >>> from surprise_ext.model_selection import LeaveLastOut, cross_validate
     >>> print(cross_validate(model, ratings, ["hit@1"], cv=LeaveLastOut())["test_hit@1"])
@@ -168,7 +179,10 @@ def fit_and_score(
     threshold: float | None = None,
     include_seen: bool = False,
 ) -> Scores:
-    """One fold's (test measures, train measures, fit time, test time).
+    """Fit and score one fold. Arguments and errors are those of `cross_validate`.
+
+    Returns:
+        The metrics on the testset, those on the trainset, and the seconds of the fit and the test.
 
     >>> from surprise_ext.model_selection.validation import fit_and_score
     >>> list(fit_and_score(model, model.trainset, [("ann", "Jaws", 4)], ["mae"])[0])

@@ -9,10 +9,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from surprise.utils import get_rng
 
 from .._core import checks
+from .._core.lazy import pd
 from .._core.parallel import uses_workers
 from .._data.dataset import ArrayDataset
 from .._data.ratings import Ratings, is_known

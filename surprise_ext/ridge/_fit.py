@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from .._core.lazy import pd
 from .._core.parallel import Workers
 from .._core.rows import Rows, joined_rows
 from .._data.ratings import Ratings

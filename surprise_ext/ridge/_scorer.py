@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from .._core.lazy import sparse
 from .._core.neighbors import Products
 from .._core.parallel import Workers, one_blas_thread, split, steps
 from .._core.rows import Rows, joined_rows, look_up, stack
@@ -65,7 +65,7 @@ class LinearScorer:
 
     def _user_vectors(self, weights: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return a vector for each row of h, and the largest score that it can give."""
-        vectors = user_vectors(weights, self.from_item, self.vectors)
+        vectors = _weighted_sums(weights, self.from_item, self.vectors)
         return vectors, np.linalg.norm(vectors, axis=1) * self.target_size
 
     def best(self, request: Request, workers: Workers) -> Rows:
@@ -97,13 +97,13 @@ class LinearScorer:
         def work(first: int, stop: int) -> None:
             band = order[first:stop]
             own = left.take(users[band])
-            sparse = scores[band] = own.sums(own.values * _links_to(self.right, own, items[band]))
+            linked = scores[band] = own.sums(own.values * _links_to(self.right, own, items[band]))
             if self.rank:
                 distinct, places = np.unique(users[band], return_inverse=True)
                 vectors, sizes = self._user_vectors(weights.take(distinct))
                 broad = (vectors[places] * self.targets[items[band]]).sum(axis=1)
                 scores[band] += np.where(
-                    (sparse != 0) | (np.abs(broad) > NOISE * sizes[places]), broad, 0
+                    (linked != 0) | (np.abs(broad) > NOISE * sizes[places]), broad, 0
                 )
 
         costs = (left.indptr[users + 1] - left.indptr[users])[order] + self.rank + 1
@@ -147,11 +147,13 @@ class LinearScorer:
         return links
 
 
-def user_vectors(weights: Rows, from_item: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def _weighted_sums(weights: Rows, from_item: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Return the sum of h_ui * from_item[i] * vectors[i], for each row of h."""
     items, columns = np.unique(weights.indices, return_inverse=True)
     arrays = weights.values * from_item[weights.indices], columns, weights.indptr
-    return csr_array(arrays, (weights.n_rows, len(items))) @ vectors[items].astype(np.float64)
+    return sparse.csr_array(arrays, (weights.n_rows, len(items))) @ vectors[items].astype(
+        np.float64
+    )
 
 
 def _links_to(links: Rows, own: Rows, items: np.ndarray) -> np.ndarray:

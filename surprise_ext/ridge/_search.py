@@ -14,9 +14,9 @@ from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
 from .._core import memory
+from .._core.lazy import pd, sparse
 from .._core.neighbors import Lists, Products, partial_dots
 from .._core.parallel import progress_bar, steps
 from .._core.rows import Rows, joined_rows
@@ -27,18 +27,18 @@ from .._judging.runs import ListRules, request_for
 from .._judging.tuning import paired_gain, trials_table
 from ..datasets._features import feature_vectors
 from ._regressions import Gram, Learner
-from ._scorer import LinearScorer, user_vectors
+from ._scorer import LinearScorer
 from ._settings import DECLARED, RidgeSettings
 from ._terms import Activity, Links, content_links, factors_of, history_of, links_of, sparse_terms
 from ._vectors import BYTES_PER_ENTRY, singular_vectors
 
 CUTOFF = 20  # of the NDCG
-MOST_USERS = 10_000  # of one fold; a sample of them tells settings apart as well as all
-POOL, POOL_OF_VARIANT = (
-    80,
-    30,
-)  # items from the list of the best settings so far, and of each variant
+# The users of one fold are sampled, so that the trials cost about as much as the fits among them.
+FEWEST_SAMPLED, RATINGS_PER_SAMPLED = 10_000, 25
+POOL = 80  # items from the list of the best settings so far
+POOL_OF_VARIANT = 30
 FIRST_BROAD = 0.25
+KEPT_SCORES = 6  # of each term
 MOST_ROUNDS = 3  # over the settings that are cheap to try
 PATIENCE = 2  # values in a row that may do worse, before such a setting's walk turns back
 
@@ -63,7 +63,8 @@ class Validation:
         self, fold: Fold, rules: ListRules, features: pd.DataFrame | None, learner: Learner
     ) -> None:
         relevant = fold.relevant(rules.threshold, rules.include_seen)
-        self.relevant = relevant.sample(MOST_USERS, np.random.RandomState(learner.seed))
+        n_users = max(FEWEST_SAMPLED, len(fold.train) // RATINGS_PER_SAMPLED)
+        self.relevant = relevant.sample(n_users, np.random.RandomState(learner.seed))
         # Held-out items that nobody has yet can be listed by their features.
         self.train = (
             fold.train if features is None else fold.train.with_items(Ids("item", fold.item_codes))
@@ -83,7 +84,7 @@ class Validation:
         kept = self._kept[key[0]]
         value = kept.pop(key) if key in kept else compute()
         kept[key] = value
-        while len(kept) > (3 if self.learner.k else 1):
+        while len(kept) > (KEPT_SCORES if key[0] != "regressions" else 2 if self.learner.k else 1):
             del kept[next(iter(kept))]
         return value
 
@@ -130,6 +131,13 @@ class Validation:
         self.pool = joined_rows(*lists).summed()
         self._kept = defaultdict(dict, regressions=self._kept["regressions"])
 
+    def keep_ranks(self, ranks: Sequence[int]) -> None:
+        """From here on only these ranks are tried, so further vectors need not be multiplied."""
+        if "_vectors" in vars(self):
+            self._vectors = np.ascontiguousarray(self._vectors[:, : max(ranks)])
+        self.ranks = ranks
+        self._kept.pop("broad", None)
+
     def _sparse_scores(self, term: str, settings: RidgeSettings) -> np.ndarray:
         """Return a term's score of each entry of the pool, without its weight and t."""
         left = history_of(term, self.activity, settings).take(self.relevant.users)
@@ -140,21 +148,20 @@ class Validation:
         def work(first: int, stop: int) -> np.ndarray:
             return Products(left.band(first, stop), right).at(self.pool.band(first, stop))
 
-        return np.concatenate(
-            self.learner.workers.run(work, left.sums_by_column(right.counts) + POOL, "Scores")
-        )
+        costs = left.sums_by_column(right.counts) + POOL
+        return np.concatenate(self.learner.workers.run(work, costs, "Scores"), dtype=np.float32)
 
     def _broad_scores(self, settings: RidgeSettings) -> np.ndarray:
         """Return those of `broad`, with a row for each rank."""
-        weights, counts = (
-            self.activity.weights(settings.half_life).take(self.relevant.users),
-            self.activity.counts,
+        weights, counts = self.activity.weights(settings.half_life), self.activity.counts
+        weights = weights.take(self.relevant.users)
+        scaled = (weights.values * counts[weights.indices] ** -0.5).astype(np.float32)
+        histories = sparse.csr_array(
+            (scaled, weights.indices, weights.indptr), (weights.n_rows, len(counts))
         )
 
         def work(first: int, stop: int) -> np.ndarray:
-            users = user_vectors(weights.band(first, stop), counts**-0.5, self._vectors).astype(
-                np.float32
-            )
+            users = histories[first:stop] @ self._vectors
             return partial_dots(users, self._vectors, self.pool.band(first, stop), self.ranks)
 
         dots = np.hstack(self.learner.workers.run_bands(work, steps(weights.n_rows, 256), "Scores"))
@@ -170,9 +177,10 @@ class Validation:
             by_rank = self._cached(settings.key_of("broad"), partial(self._broad_scores, settings))
             scores["broad"] = by_rank[self.ranks.index(settings.rank)]
         trends = self.activity.trends(settings.trend)
-        total = sum(
-            factors_of(term, settings, trends)[self.pool.indices] * scores[term] for term in scores
-        )
+        total = np.zeros(len(self.pool.indices))
+        for term, term_scores in scores.items():
+            factors = factors_of(term, settings, trends)
+            total += (factors[self.pool.indices] if settings.trend else factors[0]) * term_scores
         lists = Lists(self.pool.n_rows, self.pool.n_columns, CUTOFF).best_entries(
             self.pool.with_values(total), True
         )
@@ -189,7 +197,7 @@ class Search:
         if "rank" in self.axes:
             self.axes["rank"] = tuple(self.ranks)
         for validation in validations:
-            validation.ranks = self.ranks
+            validation.keep_ranks(self.ranks)
         self.means: dict[RidgeSettings, float] = {}  # of every trial
         self._ndcgs: dict[RidgeSettings, np.ndarray] = {}  # on the current pools
         self._advance: Callable[[], Any] = bool
@@ -274,7 +282,7 @@ class Search:
     def _with_cheap_settings(self, best: RidgeSettings) -> RidgeSettings:
         for _ in range(MOST_ROUNDS):
             before = best
-            for name in (*CHEAP, *(("broad", "rank") if best.rank and best.broad else ())):
+            for name in (*CHEAP, "broad") if best.rank and best.broad else CHEAP:
                 best = self._along(best, name, 1 if DECLARED[name].changes else PATIENCE)
             if best == before:
                 break
@@ -289,7 +297,12 @@ class Search:
         wide = [replace(best, rank=rank, broad=broad) for rank in self.ranks]
         self._fill_pools(best, [replace(settings, broad=2 * broad) for settings in wide[::-3]])
         challenger = self._along(max(wide, key=self._mean), "broad")
-        return challenger if self._beats(challenger, best) else best
+        if not self._beats(challenger, best) and "rank" in self.axes and "broad" in self.axes:
+            return best
+        challenger = self._along(challenger, "rank")
+        for validation in self.validations:
+            validation.keep_ranks([challenger.rank])
+        return challenger
 
     def table(self) -> dict[str, np.ndarray]:
         rows = [(*vars(settings).values(), ndcg) for settings, ndcg in self.means.items()]

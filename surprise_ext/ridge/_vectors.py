@@ -1,9 +1,11 @@
 """The leading right singular vectors of diag(n_u^-1/2) X diag(n_i^-1/2), as in GF-CF."""
 
+from __future__ import annotations
+
 import numpy as np
-from scipy.sparse import csr_array
 
 from .._core import memory
+from .._core.lazy import sparse
 from .._core.parallel import Workers, one_blas_thread, steps
 from .._core.rows import Rows
 
@@ -26,7 +28,9 @@ def singular_vectors(users_of: Rows, rank: int, seed: int, workers: Workers) -> 
     )
     user_counts = np.bincount(users_of.indices, minlength=n_users)
     values = (users_of.spread(users_of.counts) * user_counts[users_of.indices]) ** -0.5
-    by_item = csr_array((values, users_of.indices, users_of.indptr), (n_items, n_users), copy=True)
+    by_item = sparse.csr_array(
+        (values, users_of.indices, users_of.indptr), (n_items, n_users), copy=True
+    )
     with one_blas_thread:
         if min(n_items, n_users) <= max(LARGEST_EXACT, 2 * rank):
             vectors = _exact(by_item, rank)
@@ -42,14 +46,14 @@ def _eigen(symmetric: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     return values[keep], vectors[:, keep]
 
 
-def _exact(by_item: csr_array, rank: int) -> np.ndarray:
+def _exact(by_item: sparse.csr_array, rank: int) -> np.ndarray:
     if by_item.shape[0] <= by_item.shape[1]:
         return _eigen((by_item @ by_item.T).toarray(), rank)[1]
     values, of_users = _eigen((by_item.T @ by_item).toarray(), rank)
     return by_item @ (of_users / np.sqrt(values))
 
 
-def _randomised(by_item: csr_array, rank: int, seed: int, workers: Workers) -> np.ndarray:
+def _randomised(by_item: sparse.csr_array, rank: int, seed: int, workers: Workers) -> np.ndarray:
     """Subspace iteration (Halko et al. 2011). No array is users by rank in size."""
     by_user, bands = by_item.T.tocsr(), steps(by_item.shape[0], ROWS_AT_ONCE)
 

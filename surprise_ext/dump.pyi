@@ -1,0 +1,2 @@
+from surprise.dump import dump as dump
+from surprise.dump import load as load

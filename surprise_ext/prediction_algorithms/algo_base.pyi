@@ -1,0 +1,1 @@
+from .._model.bases import AlgoBase as AlgoBase

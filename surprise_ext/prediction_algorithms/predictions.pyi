@@ -1,0 +1,2 @@
+from surprise import Prediction as Prediction
+from surprise import PredictionImpossible as PredictionImpossible

@@ -1,0 +1,1 @@
+from surprise.reader import Reader as Reader

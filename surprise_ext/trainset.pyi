@@ -1,0 +1,1 @@
+from surprise.trainset import Trainset as Trainset
