@@ -10,9 +10,10 @@ from joblib import Parallel, delayed
 import peers
 from common import RATED, load, medians, report, run_parts, split
 from speed import stock_split
-from surprise_ext import KNNAuto, KNNBaseline, KNNBlend, blend, load_ratings
-from surprise_ext.evaluation import thin
-from surprise_ext.model_selection import train_test_split
+from surprise_ext import KNNAuto, KNNBaseline, KNNBlend, load_ratings
+from surprise_ext.blend import _parts
+from surprise_ext.evaluation import compare, thin
+from surprise_ext.model_selection import KFold, LeaveLastOut, TimeSplit, train_test_split
 
 ITEM_BASED = {"name": "pearson_baseline", "user_based": False}
 SETS = [(name, None) for name in RATED]
@@ -56,11 +57,11 @@ def of_ratio_sparse(trainset, _, seed):
     """On a validation split of the trainset: the default parts, without it and with it."""
     sides = train_test_split(load_ratings(peers.frame(trainset)), 0.2, random_state=seed)
     scores = {"without": rmse(KNNBlend(seed), *sides)}
-    blend.NEIGHBORHOODS.append(("ratio_sparse", 0, 40, 3))
+    _parts.NEIGHBORHOODS.append(("ratio_sparse", 0, 40, 3))
     try:
         return scores | {"gain": scores["without"] - rmse(KNNBlend(seed), *sides)}
     finally:
-        blend.NEIGHBORHOODS.pop()
+        _parts.NEIGHBORHOODS.pop()
 
 
 def scored(score, folder, name, sparsity, seed):
@@ -102,5 +103,17 @@ def times(folder):
     report("Seconds for fit + test on ml-100k", [medians(jobs, 3)], 2)
 
 
+def blend_with_times(folder):
+    warnings.filterwarnings("ignore", ".*leaves out the")
+    algos, rows = {times: KNNBlend(0, times=times) for times in (False, True)}, []
+    for name in ("ml-100k", "ml-latest-small", "movietweetings"):
+        for cv in (KFold(5, 0), LeaveLastOut(0.2), TimeSplit(0.2)):
+            table = compare(algos, load(folder, name), cv)
+            scores = {"without": table.rmse[0], "with": table.rmse[1]}
+            factor = {"time factor": table.seconds[1] / table.seconds[0]}
+            rows.append({"data": name, "split": type(cv).__name__, **scores, **factor})
+    report("RMSE of KNNBlend(times=)", rows, 4)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, times, ours, stock, myfm, ratio_sparse)
+    run_parts(__doc__, times, blend_with_times, ours, stock, myfm, ratio_sparse)

@@ -92,30 +92,37 @@ def time_splits(folder):
     report("NDCG@10", rows, 4)
 
 
-def on_gowalla(folder, label):
-    trainset = load(folder, "gowalla").build_full_trainset()
+def on_public_split(folder, name, label, seed):
+    trainset = load(folder, name).build_full_trainset()
     if label == "implicit ALS":
         ones, found = peers.ones_of(trainset), []
         elapsed = seconds(lambda: found.append(peers.implicit_als(ones, 20, 256, 30, 30)))
         model = peers.as_algorithm(trainset, found[0])
     else:
         settings = FIXED if label == "KNNRidge, fixed" else {}
-        model = KNNRidge(random_state=0, **settings) if "Ridge" in label else knn(label)
+        model = KNNRidge(random_state=seed, **settings) if "Ridge" in label else knn(label)
         start = time.perf_counter()
         lists = model.fit(trainset).recommend_all(20)
         elapsed = time.perf_counter() - start
         print(label, getattr(model, "best_params_", ""))
         model = peers.with_lists(trainset, lists)
     megabytes = peak_mb()
-    testset = [row[:3] for row in load(folder, "gowalla-test").raw_ratings]
-    scores = evaluate_ranking(model, testset, 20, None)
-    quality = {name: scores[name] for name in ("recall", "ndcg")}
-    return {"model": label, **quality, "seconds": elapsed, "peak MB": megabytes}
+    scores = evaluate_ranking(model, load(folder, f"{name}-test"), 20, None)
+    quality = {metric: scores[metric] for metric in ("recall", "ndcg")}
+    return {"model": label, "seed": seed, **quality, "seconds": elapsed, "peak MB": megabytes}
 
 
 def gowalla(folder):
-    labels = ["KNNRidge", "KNNRidge, fixed", "implicit ALS", "rp3beta", "jaccard"]
-    report("Gowalla, lists of 20", [in_new_process(on_gowalla, folder, one) for one in labels], 4)
+    runs = [("KNNRidge", seed) for seed in range(3)]
+    runs += [(label, 0) for label in ("KNNRidge, fixed", "implicit ALS", "rp3beta", "jaccard")]
+    rows = [in_new_process(on_public_split, folder, "gowalla", *run) for run in runs]
+    report("Gowalla, lists of 20", rows, 4)
+
+
+def yelp(folder):
+    labels = ["KNNRidge", "implicit ALS", "rp3beta"]
+    rows = [in_new_process(on_public_split, folder, "yelp2018", label, 0) for label in labels]
+    report("Yelp2018, lists of 20", rows, 4)
 
 
 def measures(folder):
@@ -135,4 +142,4 @@ def measures(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, random_splits, time_splits, gowalla, measures)
+    run_parts(__doc__, random_splits, time_splits, gowalla, yelp, measures)

@@ -5,6 +5,7 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from common import (
@@ -19,7 +20,16 @@ from common import (
     synthetic,
 )
 from speed import closeness
-from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, KNNWithMeans, dump, load_ratings
+from surprise_ext import (
+    KNNAuto,
+    KNNBasic,
+    KNNBlend,
+    KNNRidge,
+    KNNWithMeans,
+    dump,
+    load_events,
+    load_ratings,
+)
 from surprise_ext.model_selection import GridSearchCV, KFold
 
 
@@ -62,14 +72,103 @@ def measured(frame, jobs):
         return {job: in_new_process(from_file, Path(scratch, "ratings.csv"), job) for job in jobs}
 
 
-def five_million(_):
-    frame, rows = synthetic(100_000, 20_000, 53).head(5_000_000), []
-    for label, table in {"no": frame.drop(columns="timestamp"), "yes": frame}.items():
-        for job, (elapsed, megabytes) in measured(table, list(JOBS)[:2]).items():
-            per_rating = {"bytes a rating": 1e6 * megabytes / len(frame)}
-            rows.append({"times": label, "job": job, "seconds": elapsed, **per_rating})
-    co_ratings = (frame.user.value_counts() ** 2).sum()
-    report(f"From a CSV of {len(frame):,} ratings, with {co_ratings:,} item co-ratings", rows, 1)
+def write_long_tail(path, n_ratings):
+    """Write a CSV with 100 ratings a user on average, in which both sides have a long tail.
+
+    Profile sizes are log-normal, as in MovieLens. The catalogue grows with the root of the number
+    of ratings, to 50,000 items at 100 million, and popularity falls as 1 / (rank + 50).
+    """
+    rng, n_items = np.random.default_rng(0), int(5 * n_ratings**0.5)
+    shares = np.cumsum(1 / (np.arange(n_items) + 50))
+    n_users = n_written = 0
+    with open(path, "w") as file:
+        while n_written < n_ratings:
+            sizes = np.minimum(5 + rng.lognormal(4.1, 1.1, 10_000), n_items / 2).astype(int)
+            users = np.repeat(np.arange(len(sizes)) + n_users, sizes)
+            items = np.searchsorted(shares, shares[-1] * rng.random(len(users)))
+            users, items = np.divmod(np.unique(users * n_items + items), n_items)
+            part = pd.DataFrame(
+                {"user": users, "item": items, "rating": rng.integers(1, 6, len(users))}
+            )
+            part = part.head(n_ratings - n_written).sample(frac=1, random_state=0)
+            part.to_csv(file, index=False, header=not n_written)
+            n_users, n_written = n_users + len(sizes), n_written + len(part)
+
+
+def file_to_lists(path, label):
+    fixed = {"reg": 50, "reg_scale": 2, "activity": 0.5, "popularity": 0.1, "rank": 0}
+    model = KNNRidge(**fixed) if label == "KNNRidge" else item_knn()
+    before, start = peak_mb(), time.perf_counter()
+    data = load_ratings(path)
+    loading = time.perf_counter() - start
+    model.fit(data).recommend_all(10).to_csv(path.with_name("lists.csv"), index=False)
+    trainset, megabytes = model.trainset, peak_mb() - before
+    sizes = {"ratings": trainset.n_ratings, "users": trainset.n_users, "items": trainset.n_items}
+    costs = {"loading s": loading, "all s": time.perf_counter() - start, "MB": megabytes}
+    return {
+        "model": label,
+        **sizes,
+        **costs,
+        "bytes a rating": 1e6 * megabytes / trainset.n_ratings,
+    }
+
+
+def from_file_to_lists(*sizes):
+    for n_ratings in sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_long_tail(path := Path(scratch, "ratings.csv"), n_ratings)
+            for label in ("item jaccard", "KNNRidge"):
+                report(
+                    "From a file to saved lists", [in_new_process(file_to_lists, path, label)], 1
+                )
+
+
+def ten_million(_):
+    from_file_to_lists(10**6, 10**7)
+
+
+def hundred_million(_):
+    from_file_to_lists(10**8)
+
+
+def loaded(loader, path):
+    before = peak_mb()
+    elapsed = seconds(lambda: loader(path).build_full_trainset())
+    return {"loader": loader.__name__, "seconds": elapsed, "MB": peak_mb() - before}
+
+
+def events(_):
+    """The same 5 million rows with times: as ratings, and as events of which a fifth repeat."""
+    frame = synthetic(100_000, 20_000, 53).head(5_000_000)
+    log = frame.rename(columns={"rating": "quantity"})
+    log.iloc[4_000_000:, :2] = log.iloc[:1_000_000, :2].to_numpy()
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = []
+        for loader, table in ((load_ratings, frame), (load_events, log)):
+            table.to_csv(path := Path(scratch, "rows.csv"), index=False)
+            rows.append(in_new_process(loaded, loader, path))
+    report("Reading 5 million rows with times", rows, 1)
+
+
+def common_feature(_):
+    rng, rows = np.random.default_rng(0), []
+    frame = pd.DataFrame({"user": np.arange(100_000) // 5, "item": range(100_000)})
+    for share in (0, 0.9):
+        features = pd.DataFrame({"tag": rng.integers(2000, size=100_000), "item": range(100_000)})
+        features["kind"] = np.where(rng.random(100_000) < share, "usual", None)
+        model = KNNBasic(
+            sim_options={"name": "features", "features": features, "user_based": False},
+            verbose=False,
+        )
+        rows.append(
+            {
+                "share": share,
+                "seconds": seconds(lambda model=model: model.fit(frame).neighbor_graph(100)),
+            }
+        )
+    report(
+        "The 100 nearest of 100,000 items by features, of which one is shared by a share", rows, 2
+    )
 
 
 def growth(_):
@@ -120,4 +219,6 @@ def saving(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, five_million, growth, on_demand, saving)
+    run_parts(
+        __doc__, ten_million, hundred_million, events, common_feature, growth, on_demand, saving
+    )

@@ -192,27 +192,6 @@ def loading(folder):
     report("Seconds to read ml-1m", [medians(jobs, 7)], 2)
 
 
-def one_list(folder):
-    data, rows = load(folder, "ml-1m"), []
-    trainset = data.build_full_trainset()
-    users = [trainset.to_raw_uid(u) for u in range(0, trainset.n_users, 30)]
-    items = [trainset.to_raw_iid(i) for i in trainset.all_items()]
-    options = {"name": "jaccard", "user_based": False}
-    for label, model in {
-        "item jaccard": surprise_ext.KNNBasic(sim_options=options, verbose=False).fit(data),
-        "KNNRidge": surprise_ext.KNNRidge(random_state=0).fit(data),
-    }.items():
-        calls = {
-            "recommend": model.recommend,
-            "with 3,000 candidates": partial(model.recommend, candidates=items[:3000]),
-            "recommend_for, 30 items": lambda _, model=model: model.recommend_for(items[:30]),
-        }
-        jobs = {name: lambda call=call: list(map(call, users)) for name, call in calls.items()}
-        times = {name: 1e3 * time / len(users) for name, time in medians(jobs, 5).items()}
-        rows.append({"model": label, **times})
-    report("Milliseconds for one list on ml-1m", rows, 2)
-
-
 if __name__ == "__main__":
-    parts = fits, searches, formula, matrix_libraries, knn_libraries, loading, one_list
+    parts = fits, searches, formula, matrix_libraries, knn_libraries, loading
     run_parts(__doc__, *parts)

@@ -102,3 +102,11 @@ def random_log(n_events=900, n_users=40, n_items=25, seed=0):
     return pd.DataFrame(
         {"user": [f"u{u}" for u in users], "item": [f"i{i}" for i in items], "date": dates}
     )
+
+
+def random_features(ids, seed=0):
+    """A brand and some tags for each id."""
+    rng = np.random.default_rng(seed)
+    tags = [rng.choice(list("abcdefg"), rng.integers(4), replace=False).tolist() for _ in ids]
+    brands = rng.choice(["north", "south", "east"], len(ids)).tolist()
+    return pd.DataFrame({"brand": brands, "tags": tags}, list(ids))

@@ -260,3 +260,22 @@ def weighted_deviation(votes, k, damping):
     """sum(sim * dev) / (sum(sim) + damping) over the top k of (sim, dev); None without any."""
     top = [votes[place] for place, _ in nearest([sim for sim, _ in votes], k)]
     return sum(s * dev for s, dev in top) / (sum(s for s, _ in top) + damping) if top else None
+
+
+def feature_cosine(features, i, j):
+    """From a frame with one row for each id, whose cells are values or lists of them."""
+    sets = {
+        raw_id: {
+            (column, value)
+            for column, cell in row.items()
+            for value in (cell if isinstance(cell, list) else [cell])
+        }
+        for raw_id, row in features.to_dict("index").items()
+    }
+
+    def square(shared):
+        counts = (sum(feature in own for own in sets.values()) for feature in shared)
+        return sum(math.log(len(sets) / count) ** 2 for count in counts)
+
+    first, second = sets.get(i, set()), sets.get(j, set())
+    return square(first & second) / (math.sqrt(square(first) * square(second)) or 1)

@@ -119,7 +119,7 @@ class Ids:
                 twin = int(raw_id)
             elif raw_id == int(raw_id):
                 twin = str(int(raw_id))
-        if twin not in self.inner_of:
+        if twin not in self.inner_of or raw_id in self.inner_of:
             return ""
         shown = f'"{twin}"' if isinstance(twin, str) else twin
         return (

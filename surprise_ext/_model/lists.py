@@ -106,7 +106,7 @@ class Recommender(Model[Fit]):
            item  score
         0  Jaws    3.1
         >>> model.recommend("ann", recent=["Jaws"], explain=1).because[0]
-        [('Jaws', 1.0)]
+        [('Jaws', 1.25)]
         """
         fit = self._fit
         histories = _histories_of(fit.catalogue, [user], fill or recent is not None)

@@ -5,15 +5,19 @@ objects, so that private modules are free to move. To change what a state holds,
 FORMAT_VERSION, convert older states in `upgraded`, and add a file to tests/saved.
 """
 
+from collections.abc import Callable
 from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 
+from .._core.lazy import is_frame, pd
+from .._data.ids import index_of
 from .._data.trainset import flattened, known_without_ratings, ratings_to_plain
 from .fitted import FittedAttribute
 
 FORMAT_VERSION = 3
+TABLE = "surprise-ext table"  # the first entry of a saved DataFrame
 
 
 class NewerFormatError(UnpicklingError, ValueError):
@@ -21,12 +25,62 @@ class NewerFormatError(UnpicklingError, ValueError):
 
 
 def stamped(state: dict[str, Any]) -> dict[str, Any]:
-    return {**state, "_format_version": FORMAT_VERSION}
+    """Return the state as it is saved."""
+    return {**_with_features(state, _plain_table, {}), "_format_version": FORMAT_VERSION}
+
+
+def _with_features(state: Any, convert: Callable[[Any], Any], done: dict[int, Any]) -> Any:
+    """Return nested dicts with each entry "features" converted. A dict without any is kept.
+
+    A pickled DataFrame may not open with another pandas, so it is saved as arrays.
+    """
+    if type(state) is not dict or id(state) in done:
+        return done.get(id(state), state)
+    done[id(state)], changed = state, {}
+    for key, value in state.items():
+        if type(key) is str and key == "features":
+            new = done.setdefault(id(value), convert(value))
+        else:
+            new = _with_features(value, convert, done)
+        if new is not value:
+            changed[key] = new
+    done[id(state)] = state | changed if changed else state
+    return done[id(state)]
+
+
+def _plain_table(table: Any) -> Any:
+    if not is_frame(table) or table.index.nlevels > 1:
+        return table
+    columns = [
+        column.to_numpy()
+        if isinstance(column.dtype, np.dtype)
+        else column.to_numpy(float, na_value=np.nan)
+        if column.dtype.kind == "f"
+        else column.astype(object).to_numpy(na_value=None)
+        for _, column in table.items()
+    ]
+    index = (
+        len(table)
+        if isinstance(table.index, pd.RangeIndex) and table.index.equals(pd.RangeIndex(len(table)))
+        else table.index.tolist()
+    )
+    return TABLE, index, table.index.name, list(table.columns), columns
+
+
+def _table(plain: Any) -> Any:
+    if not (type(plain) is tuple and plain and type(plain[0]) is str and plain[0] == TABLE):
+        return plain
+    _, index, name, labels, columns = plain
+    rows = pd.RangeIndex(index) if isinstance(index, int) else index_of(index)
+    table = pd.DataFrame(
+        {place: pd.Series(column, dtype=column.dtype) for place, column in enumerate(columns)}
+    )
+    return table.set_axis(labels, axis=1).set_axis(rows.rename(name))
 
 
 def upgraded(state: dict[str, Any], cls: type) -> dict[str, Any]:
-    """The state of a model of this class, in the current format."""
-    state = dict(state)
+    """Return the state of a model of this class, in the current format."""
+    state = dict(_with_features(state, _table, {}))
     version = state.pop("_format_version")
     if version > FORMAT_VERSION:
         raise NewerFormatError(

@@ -94,8 +94,8 @@ def results_table(
     >>> print(results_table(rows, ["mae"], format="markdown", digits=1))
     | Algorithm | films: MAE |
     | --- | ---: |
-    | k-NN | <u>1.2</u> ± 0.3 |
-    | baseline | **1.0** ± 0.2 |
+    | k-NN | <u>1.2</u> ± 0.6 |
+    | baseline | **1.0** ± 0.4 |
     """
     style, digits = (
         STYLES[checks.choice("format", format, STYLES)],

@@ -59,6 +59,7 @@ def test_ranking_metrics_by_hand():
     ndcg = (1 / math.log2(3)) / (1 + 1 / math.log2(3))
     expected = {"precision": 1 / 6, "recall": 1 / 4, "ndcg": ndcg / 2, "coverage": 3 / 5}
     expected |= {"map": (1 / 2) / 2 / 2, "mrr": (1 / 2) / 2, "hit": 1 / 2}
+    expected |= {"f1": 2 / (3 + 2) / 2, "novelty": math.log2(3), "diversity": 0, "gini": 2 / 5}
     assert evaluate_ranking(algo, testset, 3) == pytest.approx(expected)
     assert evaluate_ranking(algo, testset, 3, None)["precision"] == pytest.approx(1 / 3)
     with pytest.raises(ValueError, match="threshold=6"):

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 import surprise
 
-from helpers import all_pairs, dataset, fit, parse, random_frame
+from helpers import all_pairs, as_rows, dataset, fit, parse, random_frame
 from surprise_ext import SVD, AlgoBase, KNNAuto, KNNBaseline, KNNBasic, KNNBlend
 from surprise_ext.blend._weights import ridge_weights
+from surprise_ext.evaluation import compare
 
 FRAME = random_frame(60, 40, 0.3)
 
@@ -130,3 +131,45 @@ def test_the_regression_recovers_known_weights():
     target = columns @ [2, -0.03, 0, 0, 1] + rng.normal(0, 0.1, 20_000)
     weights = ridge_weights(columns, np.zeros(5, bool), target)
     np.testing.assert_allclose(weights, [2, -0.03, 0, 0, 1], atol=0.03)
+
+
+@pytest.fixture(scope="module")
+def moody():
+    """Each user rates in two sittings a year apart, and is a star kinder in one of them."""
+    frame = random_frame(80, 40, 0.4)
+    sitting = frame.timestamp % 2
+    return frame.assign(
+        rating=frame.rating / 2 + sitting, timestamp=1.6e9 + 3e7 * sitting + frame.index % 5
+    )
+
+
+def test_times_lower_the_error_where_a_sitting_has_a_mood(moody):
+    algos = {times: KNNBlend(0, times=times) for times in (False, True)}
+    without, timed = compare(algos, moody, 2, random_state=0, threshold=2).rmse
+    assert without**2 - timed**2 > 2 / 3 * 0.5**2  # most of the variance of the mood
+
+
+def test_a_time_reaches_predict_explain_and_test_alike(moody):
+    train, test = moody[:-20], moody[-20:]
+    model, plain = (KNNBlend(0, times=times).fit(train) for times in (True, False))
+    rows = as_rows(test.astype(object))
+    singles = [model.predict(user, item, rating, time=time) for user, item, rating, time in rows]
+    assert [p.est for p in model.test(test)] == pytest.approx([p.est for p in singles])
+    triples = [row[:3] for row in rows]
+    assert [p.est for p in model.test(triples)] == pytest.approx(
+        [p.est for p in plain.test(triples)]
+    )
+
+    user, item, _, time = rows[0]
+    terms = model.explain(user, item, time=pd.Timestamp(time, unit="s"))
+    estimate = model.predict(user, item, clip=False, time=time).est
+    assert terms.contribution.sum() + terms.attrs["offset"] == pytest.approx(estimate)
+    own = train[train.user == user]
+    misses = own.rating - [model.explain(user, rated).attrs["offset"] for rated in own.item]
+    weights = np.exp(-abs(own.timestamp - time) / 10)
+    value = terms.set_index("term").value["ratings within 10 s"]
+    assert value == pytest.approx((weights * misses).sum() / (weights.sum() + 3))
+    with pytest.warns(UserWarning, match="no effect"):
+        plain.predict(user, item, time=time)
+    with pytest.raises(ValueError, match="needs times"):
+        KNNBlend(times=True).fit(train.drop(columns="timestamp"))

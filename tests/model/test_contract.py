@@ -13,8 +13,8 @@ import scipy.sparse
 import surprise
 
 import surprise_ext
-from helpers import CLASSES, all_pairs, as_rows, dataset, parse, random_frame
-from surprise_ext import KNNAuto, KNNBlend, KNNRidge, formula, load_ratings
+from helpers import CLASSES, all_pairs, as_rows, dataset, parse, random_features, random_frame
+from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, formula, load_ratings
 from surprise_ext._core import parallel
 from surprise_ext._neighbors import scorers
 from surprise_ext.model_selection import LeaveLastOut
@@ -37,6 +37,11 @@ KNNS = {
     for side in (True, False)
 }
 FIXED = {"reg": 3, "reg_scale": 0.5, "activity": 0.5, "popularity": 0.1, "random_state": 0}
+TERMS = {"rank": 3, "broad": 0.2, "half_life": 4, "trend": 0.5}
+TERMS |= {"again": 1, "bestsellers": 1, "order": 2, "content": 5}
+FRAME = random_frame(40, 24, 0.3)
+USERS, ITEMS = FRAME.user.unique().tolist(), FRAME.item.unique().tolist()
+FEATURES = random_features(ITEMS)
 MODELS = {
     **KNNS,
     "KNNAuto": partial(KNNAuto, 0),
@@ -44,12 +49,29 @@ MODELS = {
     "KNNRidge-tuned": partial(KNNRidge, 5, random_state=0),
     "KNNRidge-broad": partial(KNNRidge, 5, rank=4, broad=0.5, threshold=2, **FIXED),
     "KNNRidge-whole": partial(KNNRidge, None, rank=0, **FIXED),
+    "KNNRidge-terms": partial(KNNRidge, 5, **TERMS, **FIXED, features=FEATURES),
+    "KNNBlend-times": partial(KNNBlend, 0, times=True),
+    "KNNBasic-features": partial(
+        KNNBasic, sim_options={"name": "features", "features": FEATURES, "user_based": False}
+    ),
 }
-FRAME = random_frame(40, 24, 0.3)
-USERS, ITEMS = FRAME.user.unique().tolist(), FRAME.item.unique().tolist()
+NEED_TIMES = ["KNNRidge-terms", "KNNBlend-times"]
 HISTORY = {"i3": 5, "i0": 1, "i7": 4}
+GROUPS = pd.Series({item: place % 4 for place, item in enumerate(ITEMS[:20])})
+PAIRS = random_frame(40, 24, 0.6, seed=3)[["user", "item"]]
+LATER = pd.DataFrame(
+    {
+        "user": ["u1", "new", "new", FRAME.user[0]],
+        "item": ["fresh", "i1", "fresh", FRAME.item[0]],
+        "rating": [5, 4, 2, 6 - FRAME.rating[0]],
+        "timestamp": range(1000, 1004),
+    }
+)
 
 each_model = pytest.mark.parametrize("name", MODELS)
+each_plain_model = pytest.mark.parametrize(
+    "name", [name for name in MODELS if name not in [*NEED_TIMES, "KNNBasic-features"]]
+)
 each_score = pytest.mark.parametrize("score", ["sum", "rating"])
 
 
@@ -66,7 +88,9 @@ def fitted(name):
 def results(model):
     calls = [model.recommend_all(3, score=score, fill=True) for score in ("sum", "rating")]
     calls += [model.recommend_for(HISTORY, score=score) for score in ("sum", "rating")]
-    calls += [model.similar_all(2)]
+    calls += [model.similar_all(2), model.similar_all(2, min_support=3)]
+    calls += [model.recommend("u1", recent=["i2"], explain=2)]
+    calls += [model.recommend_all(3, exclude=PAIRS, groups=GROUPS, max_per_group=1, fill=True)]
     return model.test(all_pairs(model.trainset)), [as_rows(frame) for frame in calls]
 
 
@@ -86,8 +110,10 @@ def test_an_unfitted_model_says_so(name):
 
 
 @each_model
-@pytest.mark.parametrize("share", [0, 0.3, 0.7, 1])
-def test_an_interrupted_fit_changes_nothing(name, share):
+@pytest.mark.parametrize(
+    ("method", "share"), [("fit", 0), ("fit", 0.3), ("fit", 0.7), ("fit", 1), ("updated", 0.8)]
+)
+def test_an_interrupted_fit_changes_nothing(name, method, share):
     """Ctrl-C strikes at one of the fit's own calls, from the first to the last."""
     other, calls = random_frame(30, 20, 0.4, seed=5), []
 
@@ -102,13 +128,14 @@ def test_an_interrupted_fit_changes_nothing(name, share):
         calls.clear()
         sys.settrace(count)
         try:
-            model.fit(other)
+            getattr(model, method)(other)
         finally:
             sys.settrace(None)
 
-    refit(new(name, n_threads=1), None)
     model = copy.copy(fitted(name))
     model.n_threads = 1
+    refit(copy.copy(model), None)
+    refit(copy.copy(model), None)  # now with whatever the first has cached
     before = dict(vars(model))
     with pytest.raises(KeyboardInterrupt):
         refit(model, max(1, int(share * len(calls)) - 2))
@@ -149,7 +176,7 @@ def test_saving_changes_nothing(name):
     assert results(pickle.loads(pickle.dumps(new(name))).fit(FRAME)) == expected
 
 
-@each_model
+@each_plain_model
 def test_every_form_of_the_data_gives_the_same_model(name):
     frame = FRAME[["user", "item", "rating"]].sort_values(["user", "item"])
     frame = frame.assign(
@@ -186,7 +213,7 @@ def test_explanations_add_up(name, score):
     model = fitted(name)
     lists = model.recommend_all(2, USERS[:6], score, explain=2)
     assert len(lists) > 6
-    for user, item, value, _, because in as_rows(lists):
+    for user, item, value, _, because, *_ in as_rows(lists):
         terms = model.explain(user, item, score)
         assert terms.contribution.sum() + terms.attrs["offset"] == pytest.approx(value, rel=1e-10)
         largest = terms.nlargest(2, "contribution")
@@ -237,7 +264,7 @@ def test_nobody_is_left_without_a_list(name):
     assert model.recommend_all(5, fill=True).user.value_counts().tolist() == [5] * len(USERS)
 
 
-@each_model
+@each_plain_model
 @pytest.mark.filterwarnings("ignore:All ratings are equal")
 @pytest.mark.parametrize(
     "data",
@@ -266,9 +293,11 @@ def test_no_ratings_are_refused(name):
 def test_eight_threads_share_a_model(name):
     def serve(model, user):
         lists = [model.recommend(user, score=how, fill=True) for how in ("sum", "rating")]
-        lists += [model.recommend_for(HISTORY), model.explain(user, "i2"), model.similar_all(1)]
+        lists += [model.recommend_for(HISTORY), model.explain(user, "i2").fillna(0)]
+        lists += [model.similar_all(1), model.recommend(user, recent=["i2"], candidates=stock)]
         return list(map(as_rows, lists)), model.test([(user, item, 3) for item in ITEMS])
 
+    stock = pd.Index(ITEMS[:15])
     shared, interval = pickle.loads(pickle.dumps(new(name).fit(FRAME))), sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     try:
@@ -312,3 +341,99 @@ def test_both_cross_validations_take_it(name):
         for module in (surprise.model_selection, surprise_ext.model_selection)
     ]
     assert scores[1] == pytest.approx(scores[0], abs=1e-12)
+
+
+def plain_list(ranked, n, allowed, cap):
+    """The first n allowed items, skipping one whose group is full."""
+    listed = []
+    for item in ranked:
+        same = [other for other in listed if GROUPS.get(other, other) == GROUPS.get(item, item)]
+        if item in allowed and len(same) < (cap or n) and len(listed) < n:
+            listed.append(item)
+    return listed
+
+
+@each_model
+@each_score
+def test_any_mix_of_rules_gives_the_plain_list(name, score):
+    model, rng = fitted(name), np.random.default_rng(0)
+    for _ in range(12):
+        n, cap = int(rng.integers(1, 12)), [None, 1, 2][rng.integers(3)]
+        mode = {"fill": bool(rng.integers(2)), "include_seen": bool(rng.integers(2))}
+        shapes = [None, PAIRS.sample(300, random_state=rng), rng.choice(ITEMS, 12).tolist()]
+        candidates, exclude = (shapes[rng.integers(3)] for _ in range(2))
+        if exclude is candidates is not None:
+            exclude = exclude[:5]
+        rules = {"candidates": candidates, "exclude": exclude, "max_per_group": cap}
+        rules["groups"] = GROUPS if cap else None
+
+        def items_of(rule, user, default):
+            if isinstance(rule, pd.DataFrame):
+                return set(rule.item[rule.user == user])
+            return set(default if rule is None else rule)
+
+        lists = model.recommend_all(n, score=score, **mode, **rules)
+        whole = model.recommend_all(99, USERS[:6], score, **mode)
+        for user in USERS[:6]:
+            allowed = items_of(candidates, user, ITEMS) - items_of(exclude, user, [])
+            expected = plain_list(whole.item[whole.user == user], n, allowed, cap)
+            assert lists.item[lists.user == user].tolist() == expected
+        assert model.recommend(user, n, score, **mode, **rules).item.tolist() == expected
+
+
+@each_model
+def test_similar_items_keep_min_support_and_the_cap(name):
+    similar = partial(fitted(name).similar, "i5", user_based=False)
+    whole = similar(99)
+    least = int(whole.support.median())
+    expected = plain_list(whole.id, 3, set(whole.id[whole.support >= least]), 1)
+    assert similar(3, min_support=least, groups=GROUPS, max_per_group=1).id.tolist() == expected
+
+
+@each_model
+@each_score
+def test_recent_items_join_the_history_for_one_call(name, score):
+    model = fitted(name)
+    own = FRAME[FRAME.user == "u1"].sort_values("timestamp")
+    visit = {item: 4 for item in ITEMS if item not in set(own.item)}
+    visit = dict(list(visit.items())[:2])
+    history = dict(zip(own.item, own.rating, strict=True)) | visit
+    expected = model.recommend_for(history, score=score, times=[*own.timestamp, 1000, 1001])
+    before = model.recommend("u1", score=score)
+    pd.testing.assert_frame_equal(model.recommend("u1", score=score, recent=visit), expected)
+    assert model.recommend("u1", score=score).equals(before)
+    assert model.recommend("?", score=score, recent=visit).equals(
+        model.recommend_for(visit, score=score)
+    )
+
+
+@each_model
+def test_an_update_gives_a_new_model_and_leaves_the_old(name):
+    model = fitted(name)
+    before, newer = results(model), model.updated(LATER)
+    assert results(model) == before and type(newer) is type(model)
+    assert results(pickle.loads(pickle.dumps(newer))) == results(newer) != before
+    assert newer.trainset.n_ratings == len(FRAME) + 3
+    assert newer.trainset.ur[0][0] == (0, LATER.rating[3])
+    assert {"i1", "fresh"}.isdisjoint(newer.recommend("new", 99).item) and len(
+        newer.recommend("new")
+    )
+    assert results(model.updated(LATER[:2]).updated(LATER[2:])) == results(newer)
+
+
+@each_model
+def test_the_callers_data_is_left_unchanged_and_is_not_kept(name):
+    given = [FRAME, LATER, PAIRS, GROUPS, FEATURES]
+    frame, later, pairs, groups, features = copies = [table.copy() for table in given]
+    model, recent = new(name), ["i2", "i3"]
+    if "features" in model.sim_options:
+        model.sim_options = model.sim_options | {"features": features}
+    elif getattr(model, "features", None) is not None:
+        model.features = features
+    model.fit(frame).updated(later)
+    model.recommend("u1", candidates=pairs, groups=groups, max_per_group=1, recent=recent)
+    assert all(
+        table.equals(kept) for table, kept in zip(given, copies, strict=True)
+    ) and recent == ["i2", "i3"]
+    frame["rating"], features["brand"] = 1, "same"
+    assert results(model) == results(fitted(name))

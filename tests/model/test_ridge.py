@@ -1,13 +1,15 @@
 """KNNRidge beside its definition in dense NumPy."""
 
 import math
+import subprocess
+import sys
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import as_rows, fit, random_frame
+from helpers import as_rows, fit, parse, random_frame
 from surprise_ext import KNNRidge, load_ratings
 from surprise_ext._core import memory
 from surprise_ext.evaluation import compare, evaluate_ranking
@@ -113,21 +115,22 @@ def test_best_params_give_the_same_lists_without_a_search(cv):
     assert again.recommend_all().equals(model.recommend_all()) and again.trials_.empty
 
     trials, by_time = model.trials_, not (cv is None or cv == 3)
-    chosen = trials[
-        (trials[list(OFF)[:8]] == pd.Series(model.best_params_)[list(OFF)[:8]]).all(axis=1)
-    ]
-    assert chosen.ndcg.item() == trials.ndcg.max()
+    settings = trials.columns[:-1]
+    chosen = trials[(trials[settings] == pd.Series(model.best_params_)[settings]).all(axis=1)]
+    assert chosen.ndcg.item() >= trials.ndcg.median() and trials.ndcg.is_monotonic_decreasing
     assert set(trials.activity) == {0.35} and trials["rank"].nunique() > 1
     assert (trials.half_life.nunique() > 1) == (trials.trend.nunique() > 1) == by_time
+    assert (trials.order.nunique() > 1) == (trials.bestsellers.nunique() > 1) == by_time
+    assert set(trials.again) == set(trials.content) == {0}
 
 
 def test_a_trials_ndcg_is_that_of_evaluate_ranking():
     model = KNNRidge(8, cv=LeaveLastOut(2), rank=0).fit(FRAME)
     trainset, testset = next(LeaveLastOut(2).split(FRAME))
     again = KNNRidge(**model.best_params_).fit(trainset)
-    assert evaluate_ranking(again, testset, 20, None)["ndcg"] == pytest.approx(
-        model.trials_.ndcg[0]
-    )
+    settings = model.trials_.columns[:-1]
+    trial = model.trials_.merge(pd.DataFrame([model.best_params_])[settings].astype(float))
+    assert evaluate_ranking(again, testset, 20, None)["ndcg"] == pytest.approx(trial.ndcg.item())
 
 
 def test_it_beats_jaccard_and_most_popular_on_real_ratings(popular):
@@ -181,3 +184,41 @@ def test_a_matrix_that_cannot_fit_is_refused_at_once(monkeypatch):
     data = load_ratings(pd.DataFrame({"user": range(100_000), "item": range(100_000)}))
     with pytest.raises(MemoryError, match=r"k=None on 100,000 items.*smaller k"):
         KNNRidge(None).fit(data)
+
+
+def test_a_number_of_folds_is_seeded():
+    first, second = (KNNRidge(cv=3, random_state=0).fit(FRAME).trials_ for _ in range(2))
+    assert first.equals(second) and len(first) > 1
+
+
+def test_round_off_in_the_vectors_is_no_score():
+    trainset = parse("c1:tea=1,jam=1 c2:tea=1,oat=1 c3:jam=1,oat=1,rye=1 c4:rye=1,fig=1 c5:fig=1")
+    listed = KNNRidge(rank=8, broad=0.5).fit(trainset).recommend("c5", fill=True)
+    assert listed.item[listed.source == "model"].tolist() == ["rye"]
+
+
+def test_the_search_leaves_out_ranks_that_do_not_fit(monkeypatch):
+    monkeypatch.setattr(memory, "available_bytes", lambda: 2**26)
+    frame = pd.DataFrame({"user": np.arange(70_000) % 200, "item": range(70_000)})
+    fixed = {"reg": 50, "reg_scale": 2, "activity": 0.5, "popularity": 0.1, "random_state": 0}
+    assert KNNRidge(2, **fixed).fit(frame).trials_["rank"].max() < 64
+    with pytest.raises(MemoryError, match="rank=64"):
+        KNNRidge(2, rank=64, broad=1, **fixed).fit(frame)
+
+
+def test_a_bot_is_named_before_it_slows_the_fit():
+    clicks = pd.DataFrame({"user": np.arange(50_000) // 5, "item": range(50_000)})
+    bot = pd.DataFrame({"user": -1, "item": range(50_000)})
+    with pytest.raises(UserWarning, match="user -1"):
+        KNNRidge(**OFF).fit(pd.concat([clicks, bot]))
+
+
+def test_fits_on_several_threads_leave_blas_as_it_was():
+    code = """if True:
+        from concurrent.futures import ThreadPoolExecutor
+        import pandas as pd, scipy.linalg, threadpoolctl, surprise_ext
+        threadpoolctl.threadpool_limits(2)
+        frame = pd.DataFrame([(n % 40, n % 31) for n in range(400)], columns=["user", "item"])
+        list(ThreadPoolExecutor(4).map(lambda _: surprise_ext.KNNRidge().fit(frame), range(8)))
+        print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{2}\n"

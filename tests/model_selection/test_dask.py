@@ -10,10 +10,10 @@ from surprise import Trainset
 from surprise import model_selection as stock
 from surprise.model_selection import KFold
 
-from helpers import assert_same_bits, each_storage, fit
+from helpers import assert_same_bits, each_storage, fit, random_frame
 from surprise_ext import KNNBaseline, KNNRidge, KNNWithMeans, model_selection
 from surprise_ext._core.parallel import thread_count
-from surprise_ext.evaluation import compare, sweep
+from surprise_ext.evaluation import compare, study, sweep
 
 THREADS_BEFORE = thread_count(None)
 each_module = pytest.mark.parametrize("module", [stock, model_selection])
@@ -93,3 +93,14 @@ def test_a_cluster_leaves_our_own_threads_alone(client):
     assert os.environ["OMP_NUM_THREADS"] == "1"  # which Dask set, for its workers
     assert thread_count(None) == THREADS_BEFORE
     assert client.submit(thread_count, None).result() == 1
+
+
+def test_the_regressions_of_order_and_a_nested_study_run_on_the_workers(client):
+    frame = random_frame(40, 30, 0.3)
+    search = model_selection.GridSearchCV(KNNWithMeans, {"k": [1, 9]}, cv=2)
+    fixed = {"reg": 5, "reg_scale": 0, "activity": 0, "popularity": 0, "rank": 0, "order": 2}
+    for job in (
+        lambda n_jobs: KNNRidge(5, **fixed).fit(frame, n_jobs).recommend_all().score,
+        lambda n_jobs: study({"tuned": search}, {"data": frame}, 2, n_jobs, by="fold").rmse,
+    ):
+        assert_same_bits(*local_and_remote(client, job))

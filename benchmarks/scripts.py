@@ -1,0 +1,84 @@
+"""Whole scripts from start to exit, with `surprise` and with that word replaced."""
+
+import subprocess
+import sys
+from functools import partial
+
+import surprise
+
+from common import FILES, around, medians, report, run_parts, seconds, split
+from surprise_ext import SVD
+from surprise_ext.evaluation import evaluate_ranking
+
+START = """
+import sys
+from surprise import SVD, Dataset, KNNWithMeans, Reader
+from surprise.model_selection import GridSearchCV, KFold, cross_validate
+data = Dataset.load_from_file(sys.argv[1], Reader("ml-100k"))
+algo = KNNWithMeans(sim_options={"name": "pearson"})
+"""
+TOP_N = """
+trainset = data.build_full_trainset()
+by_user = {}
+for user, item, _, est, _ in algo.fit(trainset).test(trainset.build_anti_testset()):
+    by_user.setdefault(user, []).append((est, item))
+lists = {user: sorted(scored, reverse=True)[:10] for user, scored in by_user.items()}
+"""
+SCRIPTS = {
+    "5-fold cross_validate": START + "cross_validate(algo, data, cv=KFold(5, 0))",
+    "GridSearchCV": START
+    + """
+grid = {"k": [20, 40], "sim_options": {"name": ["msd", "pearson"]}}
+GridSearchCV(KNNWithMeans, grid, cv=KFold(3, 0)).fit(data)
+""",
+    "top 10 through build_anti_testset": START + TOP_N,
+    "5-fold cross_validate of SVD": START + "cross_validate(SVD(), data, cv=KFold(5, 0))",
+    "top 10 of SVD through build_anti_testset": START + "algo = SVD()" + TOP_N,
+}
+
+
+def run(code, package, path=""):
+    command = [sys.executable, "-c", code.replace("surprise", package), path]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def whole(folder):
+    rows = []
+    for label, code in SCRIPTS.items():
+        theirs, ours = (
+            partial(run, code, package, folder / FILES["ml-100k"])
+            for package in ("surprise", "surprise_ext")
+        )
+        stock, own = around(theirs, [partial(seconds, ours)], repeats=1)
+        rows.append({"script": label, "Surprise s": stock, "ours s": own, "ratio": stock / own})
+    report("On ml-100k", rows, 2)
+
+
+def importing(_):
+    code = "from surprise import KNNBasic, Dataset"
+    jobs = {package: partial(run, code, package) for package in ("surprise", "surprise_ext")}
+    report(f"Seconds for a process that runs: {code}", [medians(jobs, 21)])
+
+
+class ByPredict(SVD):
+    """An override of `estimate` takes the path of one `predict` for each user and item."""
+
+    def estimate(self, u, i):
+        return surprise.SVD.estimate(self, u, i)
+
+
+def factor_lists(folder):
+    trainset, testset = split(folder, "ml-1m")
+    algo = SVD(random_state=0).fit(trainset)
+    quick = medians({"s": lambda: evaluate_ranking(algo, testset)}, 3)["s"]
+    tenth = [row for row in testset if int(row[0]) % 10 == 0]  # of the users
+    algo.__class__ = ByPredict
+    slow = 10 * seconds(lambda: evaluate_ranking(algo, tenth))
+    report(
+        "SVD's lists on ml-1m",
+        [{"by products s": quick, "by predict s": slow, "ratio": slow / quick}],
+    )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, whole, importing, factor_lists)

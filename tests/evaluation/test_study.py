@@ -1,0 +1,240 @@
+"""A paper's results section: further metrics, nested searches, the cache and the table."""
+
+import itertools
+import math
+import statistics
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+import surprise
+from matplotlib.figure import Figure
+
+from helpers import fit, parse, random_frame
+from surprise_ext import BaselineOnly, KNNBasic, KNNWithMeans, formula, load_ratings
+from surprise_ext._judging.runs import Job
+from surprise_ext.evaluation import (
+    compare,
+    evaluate_ranking,
+    paired_test,
+    plot_sweep,
+    results_table,
+    study,
+    sweep,
+)
+from surprise_ext.model_selection import GridSearchCV, KFold, RandomizedSearchCV, cross_validate
+
+FRAME = random_frame(40, 30, 0.3)
+DATASETS = {"first": FRAME, "second": random_frame(40, 30, 0.3, seed=1)}
+ALGOS = {"knn": KNNBasic(), "base": BaselineOnly()}
+SHOP = fit(parse("c1:tea=5,jam=3 c2:tea=4,jam=2,oat=5 c3:jam=1,oat=4,fig=2"), user_based=False)
+
+
+def test_the_metrics_beyond_accuracy_follow_their_definitions():
+    train, test = FRAME[:200], FRAME[200:]
+    model, users_of = fit(train, user_based=False), train.groupby("item").user.agg(set)
+    relevant = test[test.user.isin(train.user)].groupby("user").item.agg(set)
+    lists = {user: model.recommend(user, 4).item.tolist() for user in relevant.index}
+
+    def f1(user):
+        hits = len(relevant[user] & set(lists[user]))
+        return statistics.harmonic_mean([hits / 4, hits / len(relevant[user])])
+
+    def novelty(items):
+        return np.mean([-math.log2(len(users_of[i]) / train.user.nunique()) for i in items])
+
+    def diversity(items):
+        pairs = itertools.combinations(users_of[items], 2)
+        return 1 - np.mean([len(a & b) / math.sqrt(len(a) * len(b)) for a, b in pairs])
+
+    counts = [sum(item in items for items in lists.values()) for item in users_of.index]
+    expected = {
+        "f1": np.mean(list(map(f1, lists))),
+        "novelty": np.mean(list(map(novelty, lists.values()))),
+        "diversity": np.mean(list(map(diversity, lists.values()))),
+        "gini": sum(abs(a - b) for a in counts for b in counts) / (2 * len(counts) * sum(counts)),
+    }
+    found = evaluate_ranking(model, test, 4, None)
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_search_knows_that_a_lower_gini_is_better():
+    search = GridSearchCV(
+        KNNBasic,
+        {"k": [1, 30], "sim_options": {"name": ["jaccard"]}},
+        ["gini@3", "f1@3"],
+        KFold(2, 0),
+    )
+    search.fit(load_ratings(FRAME))
+    assert search.best_score["gini@3"] == search.cv_results["mean_test_gini@3"].min()
+    assert search.best_score["f1@3"] == search.cv_results["mean_test_f1@3"].max()
+
+
+@pytest.mark.filterwarnings("ignore:.*ranks badly")
+def test_rows_by_item():
+    trainset, testset = next(KFold(3, 0).split(load_ratings(FRAME)))
+    rows = compare({"knn": KNNBasic()}, None, [(trainset, testset)], by="item", top_n=3)
+    rows = rows[rows.algorithm == "knn"].set_index("item")
+    found = pd.DataFrame(KNNBasic(verbose=False).fit(trainset).test(testset))
+    expected = (found.est - found.r_ui).abs().groupby(found.iid).mean()
+    assert rows.mae.to_dict() == pytest.approx(expected.to_dict())
+    assert rows.train_ratings["i1"] == len(trainset.ir[trainset.to_inner_iid("i1")])
+
+
+@pytest.mark.parametrize("cls", [GridSearchCV, surprise.model_selection.GridSearchCV])
+def test_no_test_rating_reaches_a_nested_search(cls):
+    seen = set()
+
+    class Spy(KNNBasic):
+        def fit(self, trainset):
+            seen.update(row[:2] for row in trainset.build_testset())
+            return super().fit(trainset)
+
+        def predict(self, uid, iid, *args, **kwargs):
+            asked.append((uid, iid))
+            return super().predict(uid, iid, *args, **kwargs)
+
+    asked, grid = [], {"k": [1, 30], "verbose": [False]}
+    trainset, testset = next(KFold(3, 0).split(load_ratings(FRAME)))
+    search = cls(Spy, grid, ["mae", "rmse"], cv=2)
+    table = compare({"tuned": search}, None, [(trainset, testset)], random_state=0)
+    held = [row[:2] for row in testset]
+    assert seen == {row[:2] for row in trainset.build_testset()}
+    assert asked[-len(held) :] == held and set(asked[: -len(held)]) == seen
+    assert table.best_params[0] == [{"k": 30, "verbose": False}] and not hasattr(
+        search, "cv_results"
+    )
+    same = compare({"fixed": KNNBasic(30)}, None, [(trainset, testset)])
+    assert table.rmse[0] == same.rmse[0]
+
+
+def test_a_study_is_compare_on_each_data_set_on_any_workers():
+    algos = ALGOS | {
+        "tuned": RandomizedSearchCV(KNNBasic, {"k": [1, 5, 9]}, 2, cv=2, random_state=0)
+    }
+    rows = study(algos, DATASETS, 2, n_jobs=2, by="fold")
+    for name, data in DATASETS.items():
+        alone = compare(algos, data, 2, random_state=0, by="fold")
+        assert rows.rmse[rows.dataset == name].tolist() == alone.rmse.tolist()
+
+
+def test_the_cache_resumes_and_notices_every_change(tmp_path, monkeypatch):
+    runs, run = [], Job.run
+
+    def counted(job, score):
+        if len(runs) == stop_at:
+            raise KeyboardInterrupt
+        runs.append(job)
+        return run(job, score)
+
+    def n_runs(function=lambda pair: pair.common, k=5, data=FRAME, **arguments):
+        runs.clear()
+        algo = KNNWithMeans(k, sim_options={"name": formula(function)})
+        rows = study({"mine": algo}, {"data": data}, 3, cache=tmp_path, **arguments)
+        n = len(runs)
+        assert rows.rmse.equals(study({"mine": algo}, {"data": data}, 3, **arguments).rmse)
+        return n
+
+    monkeypatch.setattr(Job, "run", counted)
+    stop_at = 2
+    with pytest.raises(KeyboardInterrupt):
+        n_runs()
+    stop_at = None
+    assert [n_runs(), n_runs()] == [1, 0]
+    assert n_runs(lambda pair: pair.common + 1) == n_runs(lambda pair: pair.common + 2) == 3
+    assert n_runs(k=6) == n_runs(random_state=1) == n_runs(top_threshold=3, top_n=2) / 2 == 3
+    assert n_runs(data=FRAME.assign(rating=6 - FRAME.rating)) == 3
+    ages = pd.Series(1.0, FRAME.user.unique())
+    for expected in (3, 0, 3):
+        assert n_runs(lambda pair: pair.i.get(ages.add(1))) == expected
+        ages.iloc[0] += expected == 0
+
+
+def test_the_table_marks_the_best_the_second_and_what_is_significant():
+    values = {"a_1 & b": [1.0, 1.2, 1.1], "worse": [2.0, 2.21, 2.1], "noisy": [0.2, 2.4, 1.0]}
+    rows = pd.DataFrame(
+        {"dataset": "50%", "algorithm": label, "fold": fold, "rmse": value, "top_ndcg": value}
+        for label, folds in values.items()
+        for fold, value in enumerate(folds)
+    )
+    assert 2 * scipy.stats.ttest_rel(values["worse"], values["a_1 & b"]).pvalue < 0.001
+    lines = results_table(rows, ["rmse", "top_ndcg"], "a_1 & b", digits=2).splitlines()
+    assert lines[2].startswith(r"Algorithm & 50\%: RMSE & ")
+    assert lines[4:7] == [
+        r"a\_1 \& b & \textbf{1.10} $\pm$ 0.08 & 1.10 $\pm$ 0.08 \\",
+        r"worse & 2.10 $\pm$ 0.09$^{***}$ & \textbf{2.10} $\pm$ 0.09$^{***}$ \\",
+        r"noisy & \underline{1.20} $\pm$ 0.91 & \underline{1.20} $\pm$ 0.91 \\",
+    ]
+
+
+def test_a_table_of_rows_by_user_pairs_the_users():
+    rows = study(ALGOS, DATASETS, 2, by="user")
+    tests = paired_test(rows, "mae", "base")
+    cells = results_table(rows, "mae", "base", "markdown").splitlines()[2].split("|")[2:4]
+    assert tests.dataset.tolist() == list(DATASETS)
+    assert [cell.count("\\*") for cell in cells] == [
+        sum(p < level for level in (0.05, 0.01, 0.001)) for p in tests.p_value
+    ]
+    with pytest.raises(ValueError, match="occurs twice"):
+        paired_test(rows.drop(columns="dataset"), "mae", "base")
+    with pytest.raises(ValueError, match="by='fold'"):
+        results_table(study(ALGOS, DATASETS, 2), "mae")
+
+
+@pytest.mark.parametrize("band", [True, False])
+def test_the_spread_can_be_left_out_of_a_plot(band):
+    axes = Figure().subplots()
+    plot_sweep(sweep(ALGOS, FRAME, [0.75, 0.8], seeds=2), "mae", axes, band=band)
+    assert bool(axes.collections) == band
+
+
+@pytest.mark.parametrize("row", [(0, "12", 5), ("0", 12, 5)])
+def test_a_testset_with_ids_of_another_type_is_refused(row):
+    model = fit(pd.DataFrame({"user": [0, 1, 1], "item": [3, 3, 12], "rating": [1, 2, 3]}))
+    with pytest.raises((KeyError, ValueError), match="int"):
+        evaluate_ranking(model, [row])
+
+
+def test_every_form_of_a_testset_is_judged_alike():
+    expected = evaluate_ranking(SHOP, [("c1", "oat", 5)])
+    frame = pd.DataFrame({"user": "c1", "item": ["oat", "tea"], "rating": [5, 4]})
+    assert expected["recall"] == 1
+    for testset in (frame, load_ratings(frame), [("c1", "oat", 5), ("c1", "tea", 5)]):
+        assert evaluate_ranking(SHOP, testset) == expected
+
+
+def test_a_sweep_fits_a_subclass_for_each_k():
+    class Pruned(KNNBasic):
+        def fit(self, trainset):
+            super().fit(trainset)
+            self.sim = self.sim * (self.sim >= np.sort(self.sim)[:, [-self.k]])
+            return self
+
+    up, down = (
+        sweep({"p": Pruned()}, FRAME, [None], ks=ks).rmse.tolist() for ks in ([2, 20], [20, 2])
+    )
+    assert up == down[::-1]
+
+
+def test_a_randomized_search_obeys_its_seed():
+    grid = {"k": list(range(1, 50))}
+    first, second = (RandomizedSearchCV(KNNBasic, grid, 3, random_state=0) for _ in range(2))
+    assert list(first.param_combinations) == list(second.param_combinations)
+
+
+def test_predictions_need_no_details():
+    class Bare(surprise.BaselineOnly):
+        def predict(self, *args, **kwargs):
+            return super().predict(*args, **kwargs)._replace(details=None)
+
+    found = cross_validate(Bare(verbose=False), load_ratings(FRAME), cv=KFold(2, 0))["test_rmse"]
+    assert compare({"bare": Bare(), **ALGOS}, FRAME, 2, random_state=0).rmse[
+        [0, 2]
+    ].tolist() == pytest.approx([found.mean()] * 2)
+
+
+@pytest.mark.parametrize(("factor", "place"), [(20, "threshold=70"), (0.2, "threshold=0.7")])
+def test_a_threshold_outside_the_scale_is_named(factor, place):
+    with pytest.warns(UserWarning, match=f"same place on this scale is {place}"):
+        compare(ALGOS, FRAME.assign(rating=FRAME.rating * factor), 2)

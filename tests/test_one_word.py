@@ -1,0 +1,108 @@
+"""A Surprise script runs after `surprise` is replaced by `surprise_ext` throughout."""
+
+import importlib
+import pickle
+import pkgutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import surprise
+
+import surprise_ext
+from helpers import STOCK_MEASURES, assert_stock_numbers, each_side, fit
+from surprise_ext import NMF, SVD, AlgoBase, BaselineOnly, formula
+from surprise_ext.evaluation import evaluate_ranking
+from surprise_ext.prediction_algorithms.knns import SymmetricAlgo
+
+THEIRS = [module.name for module in pkgutil.walk_packages(surprise.__path__, "surprise.")]
+
+
+def python(code, given=b""):
+    return subprocess.check_output([sys.executable, "-c", code], input=given).decode().split()
+
+
+@pytest.mark.parametrize("name", [name for name in THEIRS if "._" not in name])
+def test_a_submodule_has_all_of_surprises_names_and_our_classes(name):
+    theirs, ours = map(importlib.import_module, (name, name.replace("surprise", "surprise_ext")))
+    for member, value in vars(theirs).items():
+        if member[0] != "_" and getattr(value, "__module__", "") == name:
+            if isinstance(value, type) and member in surprise_ext.__all__:
+                assert getattr(ours, member) is getattr(surprise_ext, member)
+            assert hasattr(ours, member)
+            assert value.__module__ == name  # Surprise's own module is as it was
+
+
+def test_what_a_tutorial_imports_is_ours_and_opens_in_a_fresh_process(split):
+    from surprise_ext.prediction_algorithms import knns, matrix_factorization
+
+    assert knns.KNNBasic is surprise_ext.KNNBasic is not surprise.prediction_algorithms.KNNBasic
+    models = [knns.KNNBasic(verbose=False), matrix_factorization.SVD(2)]
+    saved = pickle.dumps([model.fit(split[0]) for model in models])
+    code = "import pickle, sys\nfor model in pickle.load(sys.stdin.buffer):\n"
+    code += "    print(model.predict('u1', 'i1').est)"
+    assert python(code, saved) == [str(model.predict("u1", "i1").est) for model in models]
+
+
+def test_the_first_import_loads_no_large_library():
+    loaded = python("import sys; from surprise_ext import KNNBasic, Dataset; print(*sys.modules)")
+    assert {"pandas", "scipy", "tqdm"}.isdisjoint(loaded)
+
+
+@each_side
+@pytest.mark.parametrize("name", STOCK_MEASURES)
+@pytest.mark.parametrize("base", [AlgoBase, SymmetricAlgo])
+def test_a_users_algorithm_gets_surprises_bits(split, base, name, user_based):
+    ours, theirs = (
+        cls(sim_options={"name": name, "user_based": user_based})
+        for cls in (type("Mine", (base,), {}), surprise.AlgoBase)
+    )
+    ours.verbose = False
+    ours.fit(split[0]), theirs.fit(split[0])
+    assert_stock_numbers(ours.compute_similarities(), theirs.compute_similarities())
+    assert_stock_numbers(*(np.concatenate(algo.compute_baselines()) for algo in (ours, theirs)))
+
+
+@pytest.mark.parametrize("name", ["ratio_sparse", formula(lambda pair: pair.common)])
+def test_a_users_algorithm_gets_our_measures(split, name):
+    algo = AlgoBase(sim_options={"name": name}).fit(split[0])
+    np.testing.assert_array_equal(algo.compute_similarities(), fit(split[0], name).sim)
+
+
+def test_every_algorithm_is_an_algobase_but_not_a_users_subclass():
+    mine = type("Mine", (AlgoBase,), {})
+    for algo in (SVD(), surprise.KNNBasic(), surprise_ext.KNNRidge(), mine()):
+        assert isinstance(algo, AlgoBase) and isinstance(algo, surprise.AlgoBase)
+    assert not isinstance(SVD(), mine | SymmetricAlgo) and not isinstance(3, AlgoBase)
+    assert isinstance(surprise_ext.KNNBasic(), SymmetricAlgo)
+
+
+@pytest.mark.parametrize(
+    "algo",
+    [SVD(5), SVD(5, biased=False), NMF(5), NMF(5, biased=True), BaselineOnly(verbose=False)],
+)
+def test_lists_from_factors_are_those_of_predict(split, algo, monkeypatch):
+    class Slow(type(algo)):
+        def estimate(self, u, i):
+            asked.append(u)
+            return super().estimate(u, i)
+
+    asked, algo.random_state = [], 0
+    with monkeypatch.context() as patch:
+        patch.setattr(surprise.AlgoBase, "predict", lambda *_, **__: pytest.fail("slow path"))
+        quick = evaluate_ranking(algo.fit(split[0]), split[1], 5)
+    algo.__class__ = Slow
+    assert evaluate_ranking(algo, split[1], 5) == pytest.approx(quick) and asked
+
+
+@pytest.mark.parametrize("fill", [None, 0])
+def test_the_anti_testset_is_surprises(data, fill):
+    rows = [row[:3] for row in data.raw_ratings]
+    frame = pd.DataFrame(rows)
+    ours, theirs = (
+        module.Dataset.load_from_df(frame, module.Reader()).build_full_trainset()
+        for module in (surprise_ext, surprise)
+    )
+    assert ours.build_anti_testset(fill) == theirs.build_anti_testset(fill)
