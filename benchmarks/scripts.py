@@ -1,11 +1,13 @@
 """Whole scripts from start to exit, with `surprise` and with that word replaced."""
 
+import compileall
 import subprocess
 import sys
 from functools import partial
 
 import surprise
 
+import surprise_ext
 from common import FILES, around, medians, report, run_parts, seconds, split
 from surprise_ext import SVD
 from surprise_ext.evaluation import evaluate_ranking
@@ -81,4 +83,5 @@ def factor_lists(folder):
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(surprise_ext.__path__[0], quiet=1)  # as pip does when it installs
     run_parts(__doc__, whole, importing, factor_lists)

@@ -1,6 +1,7 @@
 """What a service does between two fits: single lists, rules and updates."""
 
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -40,16 +41,15 @@ def many_candidates(folder):
     model = knn("jaccard").fit(load(folder, "epinions"))
     users = [model.trainset.to_raw_uid(u) for u in range(0, 2000, 100)]
     items = [model.trainset.to_raw_iid(i) for i in range(250_000)]
+    others = cycle([items[first:] + items[:first] for first in range(1, 9)])
     calls = {
         "none": model.recommend,
-        "a list": partial(model.recommend, candidates=items),
+        "another list each time": lambda user: model.recommend(user, candidates=next(others)),
+        "the same list": partial(model.recommend, candidates=items),
         "the same Index": partial(model.recommend, candidates=pd.Index(items)),
     }
-    report(
-        "Milliseconds for one list on Epinions, by 250,000 candidates",
-        [milliseconds(calls, users)],
-        2,
-    )
+    row = {name: milliseconds({name: call}, users)[name] for name, call in calls.items()}
+    report("Milliseconds for one list on Epinions, by 250,000 candidates", [row], 2)
 
 
 def rules(folder):

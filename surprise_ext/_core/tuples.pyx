@@ -43,6 +43,16 @@ def look_up_ids(list raw_ids not None, dict inner_of not None):
     return np.asarray(inner)
 
 
+def types_in(list values not None):
+    """The set of the values' types."""
+    kinds, last = set(), None
+    for value in values:
+        if type(value) is not last:
+            last = type(value)
+            kinds.add(last)
+    return kinds
+
+
 def read_raw_ratings(raw_ratings, dict users not None, dict items not None):
     """The columns of (user, item, rating, timestamp) tuples. Ids are encoded as by `encode`."""
     cdef list given = raw_ratings if type(raw_ratings) is list else list(raw_ratings)

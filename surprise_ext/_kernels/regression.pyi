@@ -9,6 +9,7 @@ class Regressions:
         weights: np.ndarray,
         table: np.ndarray,
         slots: np.ndarray,
+        user_bits: np.ndarray,
         with_values: bool,
     ) -> None: ...
     def solve(self, neighbors: Rows, diagonal: np.ndarray) -> np.ndarray: ...

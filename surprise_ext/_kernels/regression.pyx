@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from surprise_ext._core.rows cimport Rows, find, length
@@ -28,12 +28,14 @@ cdef class Regressions:
     G[a, b] is the sum of weights[u] over the users who have both a and b, times their two values
     if `with_values`. Among the most popular items it is read from `table`, at slots[a] and
     slots[b]. A rarer item has slot -1, and its entries are added up from the lists of its users.
+    `user_bits` has a row for each of the first slots, with a bit for each user who has the item.
     """
 
     cdef Rows users_of
     cdef const double[::1] weights
     cdef const double[:, ::1] table
     cdef const int[::1] slots
+    cdef const uint8_t[:, ::1] user_bits
     cdef bint with_values
     cdef Posv posv
 
@@ -47,18 +49,21 @@ cdef class Regressions:
         const double[::1] weights not None,
         const double[:, ::1] table not None,
         const int[::1] slots not None,
+        const uint8_t[:, ::1] user_bits not None,
         bint with_values,
     ):
         if (
             weights.shape[0] != users_of.n_columns
             or slots.shape[0] != users_of.n_rows
+            or 8 * user_bits.shape[1] < users_of.n_columns
+            or (with_values and user_bits.shape[0])
             or np.max(slots, initial=-1) >= min(table.shape[0], table.shape[1])
         ):
-            raise ValueError("The shapes of users_of, weights, table and slots do not match.")
+            raise ValueError("The shapes of users_of, weights and the tables do not match.")
         self.users_of, self.weights, self.table, self.slots = users_of, weights, table, slots
         self.head = np.full(users_of.n_columns, -1, np.intc)
         self.touched = np.empty(users_of.n_columns, np.intc)
-        self.with_values, self.posv = with_values, cholesky_solver()
+        self.user_bits, self.with_values, self.posv = user_bits, with_values, cholesky_solver()
 
     def solve(self, Rows neighbors not None, const double[::1] diagonal not None):
         """The weights, for rows of (neighbour i, G_ij). `diagonal` is that of G plus the
@@ -99,6 +104,7 @@ cdef class Regressions:
         cdef const int[::1] users = self.users_of.column
         cdef Py_ssize_t a, b, p, entry, n_touched = 0
         cdef int u, n_links = 0
+        cdef const uint8_t* bits
         memset(&self.gram[0], 0, n * n * sizeof(double))
 
         for a in range(n):  # rare with rare
@@ -108,7 +114,7 @@ cdef class Regressions:
                     if self.head[u] < 0:
                         self.touched[n_touched] = u
                         n_touched += 1
-                    self.meet(p, a, n)
+                    self.meet(u, p, a, n)
                     if self.with_values:
                         self.member_value[n_links] = self.users_of.value[p]
                     self.link[n_links], self.member[n_links] = self.head[u], <int> a
@@ -119,14 +125,20 @@ cdef class Regressions:
             if self.slots[items[a]] < 0:
                 continue
             # Popular with rare. An item that everybody has must not cost everybody each time.
-            if length(self.users_of, items[a]) > 8 * n_touched:
+            if self.slots[items[a]] < self.user_bits.shape[0]:
+                bits = &self.user_bits[self.slots[items[a]], 0]
+                for p in range(n_touched):
+                    u = self.touched[p]
+                    if bits[u >> 3] >> (u & 7) & 1:
+                        self.meet(u, 0, a, n)
+            elif length(self.users_of, items[a]) > 8 * n_touched:
                 for p in range(n_touched):
                     entry = find(self.users_of, items[a], self.touched[p])
                     if entry >= 0:
-                        self.meet(entry, a, n)
+                        self.meet(self.touched[p], entry, a, n)
             else:
                 for p in range(start[items[a]], start[items[a] + 1]):
-                    self.meet(p, a, n)
+                    self.meet(users[p], p, a, n)
 
         for a in range(n):
             for b in range(a + 1, n):
@@ -138,9 +150,9 @@ cdef class Regressions:
         for p in range(n_touched):
             self.head[self.touched[p]] = -1
 
-    cdef inline void meet(self, Py_ssize_t entry, Py_ssize_t a, Py_ssize_t n) noexcept nogil:
-        """A user has neighbour a, at this entry: add to a's pairs with their listed neighbours."""
-        cdef int u = self.users_of.column[entry], link = self.head[u]
+    cdef inline void meet(self, int u, Py_ssize_t entry, Py_ssize_t a, Py_ssize_t n) noexcept nogil:
+        """User u has neighbour a, at this entry: add to a's pairs with their listed neighbours."""
+        cdef int link = self.head[u]
         cdef double term
         while link >= 0:
             term = self.weights[u]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,7 +35,8 @@ class Fitted:
     ratings: Ratings
     warned: set[str] = field(default_factory=set, kw_only=True)
     _jaccard: dict[bool, Neighbors] = field(default_factory=dict, kw_only=True)
-    _known_filters: dict[int, tuple[Any, np.ndarray]] = field(default_factory=dict, init=False)
+    # The latest candidates and exclusions, with their Ids and their flags.
+    _known_filters: deque[Any] = field(default_factory=partial(deque, maxlen=4), init=False)
 
     include_seen: ClassVar[bool] = False  # the default of the list methods
     has_several_terms: ClassVar[bool] = False  # whether a reason must say which term it is from

@@ -81,8 +81,8 @@ class Recommender(Model[Fit]):
                 better list. "rating" ranks by the unclipped estimate.
             candidates, exclude: The only items to choose from, and items to leave out. Each is a
                 list of ids, or a frame with the columns user and item for rules that differ by
-                user. Items outside the trainset are skipped. The same pandas Index is looked up
-                only once.
+                user. Items outside the trainset are skipped. The same ids are looked up only
+                once, and the same pandas Index costs nothing.
             include_seen: Also list what the user has already. By default False, unless the model
                 was tuned for such lists.
             fill: Bring a short list to n, first with items similar to the user's own, then with

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,14 @@ import numpy as np
 from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import Rows, grouped
+from .._core.tuples import types_in
 from .._data.columns import coded_ids
 from .._data.ids import Ids, objects
 from .._neighbors.scorers import Filters
 from ..datasets._columns import EVENTS, columns_named
 from .fitted import Fitted
 
-INDEXES_KEPT = 8  # a service gives the same few again and again
+FEWEST_KEPT = 100  # ids of a filter; a look-up of fewer is not worth keeping
 
 
 class Rules(NamedTuple):
@@ -61,7 +62,7 @@ class Rules(NamedTuple):
 def plain_ids(name: str, given: Any, ids: Ids) -> list[Any]:
     """Return a collection of ids as a list. Pairs or flags would be skipped as unknown ids."""
     values = checks.listed(name, given)
-    kinds = set(map(type, given.values() if isinstance(given, Mapping) else values))
+    kinds = types_in(list(given.values()) if isinstance(given, Mapping) else values)
     is_nested = any(
         issubclass(kind, Iterable) and not issubclass(kind, str | bytes) for kind in kinds
     )
@@ -83,17 +84,19 @@ def plain_ids(name: str, given: Any, ids: Ids) -> list[Any]:
 def _flags(name: str, given: Any, ids: Ids, fit: Fitted) -> np.ndarray:
     """Return which ids are given. Those outside the trainset are skipped: a catalogue has some.
 
-    A pandas Index cannot change, so its flags are kept for as long as it lives.
+    The look-up is most of the cost of one list, and a service gives the same ids again and again.
+    So the latest few are kept: a pandas Index, which cannot change, and a copy of anything else.
     """
-    key, known = hash((id(given), ids.kind)), fit._known_filters
-    if (kept := known.get(key)) is not None and kept[0]() is given:
-        return kept[1]
-    inner, flags = ids.find_typed(plain_ids(name, given, ids)), np.zeros(len(ids) + 1, bool)
+    kept = [entry for entry in tuple(fit._known_filters) if entry[0] is ids]
+    key = given if isinstance(given, pd.Index | Mapping) else checks.listed(name, given)
+    for _, other, flags in kept:
+        with suppress(TypeError, ValueError):  # from an entry such as NA, or an array
+            if other is key or (type(other) is type(key) is list and other == key):
+                return flags
+    inner, flags = ids.find_typed(plain_ids(name, key, ids)), np.zeros(len(ids) + 1, bool)
     flags[inner] = True  # -1 finds the last, which is cut off
-    if isinstance(given, pd.Index):
-        if len(known) >= INDEXES_KEPT:
-            known.clear()
-        known[key] = weakref.ref(given), flags[:-1]
+    if len(inner) >= FEWEST_KEPT and not isinstance(key, Mapping):
+        fit._known_filters.append((ids, key, flags[:-1]))
     return flags[:-1]
 
 

@@ -24,6 +24,7 @@ from .._measures.rows import KernelRows, nearest_rows
 from ._terms import Activity
 
 LARGEST_TABLE = 4096  # items among which G is held whole; 128 MiB
+BITS_FROM = 2**22  # ratings; with fewer, reading a popular item's users is as quick
 MOST_BANDS = 512  # each sets up arrays as long as the users and the items
 BYTES_PER_WEIGHT = 48  # at the peak, with the copies that are sorted and scaled
 EVENTS_BETWEEN = 10  # with this many between two events, the earlier says nothing of the later
@@ -163,6 +164,20 @@ class Gram:
         order = np.argsort(-self.columns.counts, kind="stable")
         return np.arange(len(order)) if self.k is None else order[:size]
 
+    @cached_property
+    def _user_bits(self) -> np.ndarray:
+        """A bit for each user, for the items of which that is smaller than the list of their
+        users."""
+        columns, n_users = self.columns, self.columns.n_columns
+        is_worth_it = self.targets is None and len(columns.values) >= BITS_FROM
+        items = self._popular[(32 * columns.counts[self._popular] > n_users) & is_worth_it]
+        bits = np.empty((len(items), (n_users + 7) // 8), np.uint8)
+        for row, item in zip(bits, items, strict=True):
+            flags = np.zeros(n_users, bool)
+            flags[columns.band(item, item + 1).indices] = True
+            row[:] = np.packbits(flags, bitorder="little")
+        return bits
+
     def _among_popular(self, workers: Workers) -> np.ndarray:
         """Return G among the items of the table. Its diagonal is not used."""
         table, columns = np.empty((len(self._popular),) * 2), self.columns.take(self._popular)
@@ -180,11 +195,11 @@ class Gram:
             )
         neighbors, table, n = self._neighbors, self._table, len(self.items)
         slots = np.full(self.columns.n_rows, -1, np.intc)
-        slots[self._popular] = np.arange(len(self._popular))
+        slots[self._popular], bits = np.arange(len(self._popular)), self._user_bits
 
         def work(first: int, stop: int) -> np.ndarray:
             regressions = Regressions(
-                self.columns, self.weights, table, slots, self.targets is not None
+                self.columns, self.weights, table, slots, bits, self.targets is not None
             )
             return regressions.solve(neighbors.band(first, stop), diagonal)
 

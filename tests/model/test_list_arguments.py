@@ -103,3 +103,12 @@ def test_another_trainset_changes_no_estimate_and_baselines_are_there(cls):
     rows = [("c4", "fig", 5), ("c3", "oat", 1), ("c1", "tea", 2)]
     model.trainset = load_ratings(pd.DataFrame(rows)).build_full_trainset()
     assert model.predict("c1", "oat") == before == model.test([("c1", "oat", None)])[0]
+
+
+def test_a_list_that_has_changed_is_read_again():
+    stock = ["oat", *(f"other {n}" for n in range(200))]
+    for _ in range(2):
+        assert MODEL.recommend("c1", candidates=stock).item.tolist() == ["oat"]
+        assert MODEL.recommend("c1", exclude=pd.Index(stock)).item.tolist() == ["fig"]
+    stock[0] = "fig"
+    assert MODEL.recommend("c1", candidates=stock).item.tolist() == ["fig"]

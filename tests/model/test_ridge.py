@@ -56,7 +56,7 @@ def scores_of(model, frame):
     return np.reshape([p.est for p in model.test(pairs)], (frame.user.nunique(), -1))
 
 
-@pytest.mark.parametrize("table", [0, 9, 4096])
+@pytest.mark.parametrize(("table", "bits_from"), [(0, 0), (9, 0), (9, 10**6), (4096, 0)])
 @pytest.mark.parametrize("k", [6, 100, None])
 @pytest.mark.parametrize(
     "settings",
@@ -67,7 +67,8 @@ def scores_of(model, frame):
     ],
     ids=["sparse", "broad", "time"],
 )
-def test_scores_and_lists_follow_the_definition(k, settings, table, monkeypatch):
+def test_scores_and_lists_follow_the_definition(k, settings, table, bits_from, monkeypatch):
+    monkeypatch.setattr(learned, "BITS_FROM", bits_from)
     monkeypatch.setattr(learned, "LARGEST_TABLE", table)
     model = KNNRidge(k, **OFF | settings).fit(FRAME)
     expected = reference_scores(FRAME, k, **OFF | settings)
