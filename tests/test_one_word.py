@@ -106,3 +106,8 @@ def test_the_anti_testset_is_surprises(data, fill):
         for module in (surprise_ext, surprise)
     )
     assert ours.build_anti_testset(fill) == theirs.build_anti_testset(fill)
+
+
+def test_no_frame_is_a_value_error_as_in_surprise():
+    with pytest.raises(ValueError, match="DataFrame"):
+        surprise_ext.Dataset.load_from_df(None, None)

@@ -192,6 +192,13 @@ cdef class Rows:
 
     def sorted(self):
         """Each row in ascending order of column."""
+        cdef Py_ssize_t row, p
+        cdef bint is_sorted = True
+        for row in range(self.n_rows):
+            for p in range(self.start[row] + 1, self.start[row + 1]):
+                is_sorted &= self.column[p - 1] <= self.column[p]
+        if is_sorted:
+            return self
         if len(self.indices) * 8 > self.n_columns:
             return self.transpose().transpose()
         return self.reordered(np.lexsort((self.indices, self.owners())))

@@ -55,6 +55,8 @@ class Dataset(surprise.Dataset):
     @classmethod
     def load_from_df(cls, df: pd.DataFrame, reader: Reader) -> ArrayDataset:
         """Read a frame whose three columns are the user, the item and the rating."""
+        if df is None:
+            raise ValueError("df is None. Give a DataFrame of user, item and rating.")
         if df.shape[1] != 3 and len(df):
             raise ValueError(
                 f"The frame has the columns {checks.shown(list(df.columns))}. Give exactly three: "
