@@ -58,9 +58,8 @@ def rules(folder):
     for label, model in {"item jaccard": knn("jaccard"), "KNNRidge, rank=0": ridge}.items():
         lists = model.fit(data).recommend_all(10)
         items = pd.Index([model.trainset.to_raw_iid(i) for i in model.trainset.all_items()])
-        groups = pd.Series(
-            np.arange(len(items)) // 50, items
-        )  # close ids are often listed together
+        # Close ids are often listed together.
+        groups = pd.Series(np.arange(len(items)) // 50, items)
         jobs = {
             "plain": model.recommend_all,
             "2 of a group": partial(model.recommend_all, groups=groups, max_per_group=2),

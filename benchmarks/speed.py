@@ -86,10 +86,8 @@ def searches(folder):
 
     def cross_validation(package, data):
         options = {"name": "pearson", "user_based": False}
-        algo, tools = (
-            package.KNNWithMeans(sim_options=options, verbose=False),
-            package.model_selection,
-        )
+        algo = package.KNNWithMeans(sim_options=options, verbose=False)
+        tools = package.model_selection
         return lambda: tools.cross_validate(algo, data, cv=tools.KFold(5, 0))
 
     versus_surprise(

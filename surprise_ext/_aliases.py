@@ -41,6 +41,7 @@ class _Finder:
         pass
 
     def exec_module(self, module: ModuleType) -> None:
+        """Fill the module with Surprise's names, and then with ours."""
         submodule = module.__name__.partition(".")[2]
         theirs = import_module(f"surprise.{submodule}")
         if not SUBMODULES[submodule]:

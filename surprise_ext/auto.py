@@ -60,7 +60,7 @@ class Neighborhood:
         return {"method": "als", "reg_u": self.reg_u, "reg_i": self.reg_i}
 
     def params(self, k: int = 40, damping: float = 0.4) -> dict[str, Any]:
-        """The arguments of KNNBaseline."""
+        """Return the arguments of KNNBaseline."""
         options = {"sim_options": self.sim_options, "bsl_options": self.bsl_options}
         return {"k": k, "damping": damping, **options}
 
@@ -71,7 +71,7 @@ def usable_name(name: str, ratings: Ratings) -> str:
 
 
 def best_baselines(folds: Sequence[Fold]) -> Neighborhood:
-    """The regularisation under which the baselines alone do best."""
+    """Return the regularisation under which the baselines alone do best."""
 
     @cache
     def error(neighborhood: Neighborhood) -> float:
@@ -102,7 +102,7 @@ def _squared_errors(fold: Fold, neighborhood: Neighborhood, workers: Workers) ->
 def _search(
     ratings: Ratings, rng: np.random.RandomState, workers: Workers
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The best arguments for KNNBaseline, and every trial by column, best first."""
+    """Return the best arguments for KNNBaseline, and every trial by column, best first."""
     if ratings.all_equal:  # every model is then exact
         return Neighborhood("jaccard", shrinkage=0).params(), _table({})
     if len(ratings) < FEWEST_RATINGS:

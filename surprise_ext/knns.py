@@ -19,6 +19,8 @@ __all__ = ["KNNBaseline", "KNNBasic", "KNNWithMeans", "KNNWithZScore"]
 class KNNBasic(KNN, surprise.KNNBasic):
     """The mean of the neighbours' ratings, weighted by similarity.
 
+        est = sum(sim * r) / sum(sim)
+
     The neighbours of a query are the k raters of y most similar to x, of which the positive ones
     count. x is the user and y the item or, if item-based, the other way round.
 
@@ -32,7 +34,7 @@ class KNNBasic(KNN, surprise.KNNBasic):
         damping: Added to the sum of similarities, so that weak neighbours move the estimate
             only a little from the global mean. It is in the measure's units.
 
-    `k`, `min_k` and `damping` are read at predict time.
+    `k`, `min_k` and `damping` are read at predict time. A bad value is a ValueError from `fit`.
 
     >>> from surprise_ext import KNNBasic
     >>> algo = KNNBasic(sim_options={"name": "ratio_sparse"}, verbose=False).fit(ratings)
@@ -50,6 +52,8 @@ class KNNBasic(KNN, surprise.KNNBasic):
 
 class KNNWithMeans(KNN, surprise.KNNWithMeans):
     """x's mean, plus the weighted mean of the neighbours' distances from their own means.
+
+        est = mean_x + sum(sim * (r - its mean)) / (sum(sim) + damping)
 
     The arguments are those of `KNNBasic`; `damping` pulls towards x's mean.
 
@@ -74,6 +78,8 @@ class KNNWithMeans(KNN, surprise.KNNWithMeans):
 
 class KNNWithZScore(KNN, surprise.KNNWithZScore):
     """As `KNNWithMeans`, with each distance measured in that neighbour's standard deviations.
+
+        est = mean_x + sigma_x * sum(sim * (r - its mean) / its sigma) / (sum(sim) + damping)
 
     The arguments are those of `KNNBasic`; `damping` pulls towards x's mean.
 
@@ -112,6 +118,8 @@ def _z_scales(rows: Rows, overall_sigma: float) -> tuple[np.ndarray, np.ndarray,
 
 class KNNBaseline(KNN, surprise.KNNBaseline):
     """The baseline, plus the weighted mean of the neighbours' distances from their baselines.
+
+        est = baseline + sum(sim * (r - its baseline)) / (sum(sim) + damping)
 
     The arguments are those of `KNNBasic`, with `bsl_options` in fourth place as in Surprise;
     `damping` pulls towards the baseline.

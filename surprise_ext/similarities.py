@@ -2,7 +2,9 @@
 
 `yr` maps each y to its (x, rating) pairs, as a Trainset's `ur` or `ir` does. Pairs with fewer than
 `min_support` co-ratings get 0, and `rating_scale` defaults to the ratings' range. Each function
-also takes the keywords `shrinkage` and `significance`. docs/measures.md has the formulas.
+also takes the keywords `shrinkage` and `significance`. It returns a float64 array, and raises a
+ValueError for an x outside range(n_x), a rating that is not finite, or a bad option.
+docs/measures.md has the formulas.
 
 The examples use these ratings:
 
@@ -357,7 +359,9 @@ def _matrix(
         raise TypeError(f"yr is a {type(yr).__name__}. Give a dict of y: [(x, rating), ...].")
     lists = {y: listed for y, pairs in yr.items() if (listed := list(pairs))}
     ys, rows = list(lists), flatten(lists.values(), len(matrix))
-    check_values(rows.values, lambda at: f"x={rows.indices[at]} for y={ys[rows.owners()[at]]!r}")
+    check_values(
+        rows.values, lambda entry: f"x={rows.indices[entry]} for y={ys[rows.owners()[entry]]!r}"
+    )
     if n_repeats := rows.n_repeats():
         warn_of_repeats(n_repeats)
         rows = merged_rows(rows)
@@ -372,6 +376,8 @@ def _matrix(
 
 
 def _checked(baselines: tuple[float, Any, Any], n_x: int, ys: list[Any]) -> Baselines:
+    """Return the global mean and the biases of the xs and of these ys."""
+
     def of(name: str, biases: Any, ids: Any) -> np.ndarray:
         biases, ids = np.asarray(biases, np.float64), np.asarray(ids)
         has_all = (

@@ -38,6 +38,7 @@ def _is_finite(value: Any) -> bool:
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
+    """Return the value as an int, or raise a ValueError that names it and its range."""
     if type(value) is int and least <= value <= LARGEST_COUNT:
         return value  # checked on every predict, so the usual case comes first
     if not (_is_number(value) and least <= value < math.inf and value == int(value)):
@@ -48,6 +49,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> float:
+    """Return the value as a float, or raise a ValueError that names it and its range."""
     if type(value) in (int, float) and least <= value <= most and abs(value) < 1e300:
         return float(value)  # as above
     if not (_is_number(value) and least <= value <= most and _is_finite(value)):
@@ -72,6 +74,7 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
 
 
 def scale(name: str, value: Any) -> tuple[float, float]:
+    """Return a rating scale as (lowest, highest), checked."""
     try:
         low, high = (float(bound) for bound in value if not isinstance(bound, str))
     except (TypeError, ValueError):
@@ -111,6 +114,7 @@ def threshold(name: str, value: Any) -> float:
 
 
 def algorithms(name: str, algos: Any) -> None:
+    """Refuse anything but a dict of labels to algorithms."""
     example = "such as {'basic': KNNBasic()}."
     if not isinstance(algos, Mapping):
         raise TypeError(
@@ -126,12 +130,12 @@ def algorithms(name: str, algos: Any) -> None:
 
 
 def argument(name: str) -> str:
-    """An argument of the loader, as both Python and the command line spell it."""
+    """Return an argument of the loader, as both Python and the command line spell it."""
     return f"{name}= (--{name.removeprefix('rating_').replace('_', '-')})"
 
 
 def did_you_mean(value: Any, known: Iterable[str]) -> str:
-    """A sentence that suggests the nearest known word, after a space; or nothing."""
+    """Return a sentence that suggests the nearest known word, after a space; or nothing."""
     nearest = difflib.get_close_matches(str(value)[:100].lower(), list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
@@ -152,6 +156,7 @@ def warn(message: str) -> None:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """Return an optional module, or raise an ImportError that names the extra to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -197,7 +202,9 @@ def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | 
 
     def text(value: Any) -> str:
         if isinstance(value, Mapping):
-            return "{" + ", ".join(f"{key!r}: {text(one)}" for key, one in value.items()) + "}"
+            return (
+                "{" + ", ".join(f"{key!r}: {text(member)}" for key, member in value.items()) + "}"
+            )
         if len(shape := getattr(value, "shape", ())) == 2 and isinstance(shape, tuple):
             return f"<{type(value).__name__} of {shape[0]} x {shape[1]}>"
         if hasattr(value, "fit") or hasattr(value, "get_n_folds"):
@@ -207,14 +214,16 @@ def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | 
     parameters: dict[str, inspect.Parameter] = {}
     for cls in (cls for cls in type(instance).__mro__ if "__init__" in vars(cls)):
         own = list(inspect.signature(vars(cls)["__init__"]).parameters.values())[1:]
-        parameters |= {one.name: one for one in own if one.name not in parameters}
-        if not any(one.kind is one.VAR_KEYWORD for one in own):
+        parameters |= {member.name: member for member in own if member.name not in parameters}
+        if not any(member.kind is member.VAR_KEYWORD for member in own):
             break
     arguments = []
     for name in (name for name in parameters if name in vars(instance)):
         value = vars(instance)[name]
         if (defaults := (default_options or {}).get(name)) is not None and isinstance(value, dict):
-            value = {key: one for key, one in value.items() if differs(one, defaults.get(key))}
+            value = {
+                key: member for key, member in value.items() if differs(member, defaults.get(key))
+            }
             if not value:
                 continue
         if differs(value, parameters[name].default):

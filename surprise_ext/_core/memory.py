@@ -24,7 +24,7 @@ def available_bytes() -> int:
 
 
 def _room_in_groups() -> Iterator[int]:
-    """What is left under the limit of this process's group, and of each group above it."""
+    """Yield what is left under the limit of this process's group, and of each group above it."""
     for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else []:
         _, controller, path = line.split(":", 2)
         if controller in GROUP_FILES:

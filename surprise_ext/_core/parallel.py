@@ -36,8 +36,10 @@ _cpu_count = cache(joblib.cpu_count)
 
 
 def thread_count(n_threads: Any) -> int:
-    """The threads to use. joblib sets OMP_NUM_THREADS in its processes to share out the cores.
-    Its other backends do not, and a task of theirs takes one thread."""
+    """Return the threads to use. joblib sets OMP_NUM_THREADS in its processes to share out the
+    cores.
+    Its other backends do not, and a task of theirs takes one thread.
+    """
     if n_threads is not None:
         return checks.whole_number("n_threads", n_threads, 1)
     if _in_dask_task():
@@ -99,7 +101,7 @@ class Workers:
     def run(
         self, work: Callable[[int, int], Result], costs: np.ndarray, label: str
     ) -> list[Result]:
-        """The results of `work(first, stop)` for bands that cover all rows, in order."""
+        """Return the results of `work(first, stop)` for bands that cover all rows, in order."""
         total = float(costs.sum())
         even = total / self.n_threads / BANDS_PER_THREAD if self.n_threads > 1 else total
         band_cost = min(max(even, SMALLEST_BAND), LARGEST_BAND)
@@ -108,6 +110,7 @@ class Workers:
     def run_bands(
         self, work: Callable[[int, int], Result], bands: Sequence[Band], label: str
     ) -> list[Result]:
+        """Return work(first, stop) of each band, in order. The first error stops them all."""
         if len(bands) == 1:
             return [work(*bands[0])]
         waiting = deque(enumerate(bands))
@@ -141,7 +144,9 @@ class Workers:
                 for helper in helpers:
                     helper.join()
         if errors:  # Ctrl-C, or else the error that one thread would have met first
-            raise errors[min(errors, key=lambda at: (isinstance(errors[at], Exception), at))]
+            raise errors[
+                min(errors, key=lambda failed: (isinstance(errors[failed], Exception), failed))
+            ]
         return [results[place] for place in range(len(bands))]
 
 
@@ -154,13 +159,15 @@ def job_count(n_jobs: Any) -> int | None:
 
 
 def runs_here(n_jobs: Any) -> bool:
-    """Whether joblib would run the tasks in this thread, one after the other."""
+    """Return whether joblib would run the tasks in this thread, one after the other."""
     return job_count(n_jobs) == 1 or joblib.effective_n_jobs(n_jobs) == 1
 
 
 def uses_workers(n_jobs: Any) -> bool:
-    """Whether work should leave this process. With None, that is up to joblib's configuration,
-    except inside a task, which has its share of the workers already."""
+    """Return whether work should leave this process. With None, that is up to joblib's
+    configuration,
+    except inside a task, which has its share of the workers already.
+    """
     in_task = _in_dask_task() or joblib.parallel.get_active_backend()[0].nesting_level
     return not (runs_here(n_jobs) or (n_jobs is None and in_task))
 

@@ -14,18 +14,20 @@ ROUND_OFF = 4 * float(np.finfo(np.float64).eps)
 
 
 def means(rows: Rows) -> np.ndarray:
-    """Each row's `np.mean`, to the bit; 0 for an empty row."""
+    """Return each row's `np.mean`, to the bit; 0 for an empty row."""
     return rows.sums(rows.values) / np.maximum(rows.counts, 1)
 
 
 def sds(rows: Rows, row_means: np.ndarray) -> np.ndarray:
-    """Each row's `np.std`, to the bit, given its `np.mean`."""
+    """Return each row's `np.std`, to the bit, given its `np.mean`."""
     return np.sqrt(means(rows.with_values((rows.values - rows.spread(row_means)) ** 2)))
 
 
 def exact_means(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    """The mean of each group. One that is a member of its group but for round-off becomes that
-    member, so that subtracting it gives exactly 0."""
+    """Return the mean of each group. One that is a member of its group but for round-off becomes
+    that
+    member, so that subtracting it gives exactly 0.
+    """
     counts = np.maximum(np.bincount(groups, minlength=n_groups), 1)
     result = np.bincount(groups, values, n_groups) / counts
     tolerance = ROUND_OFF * np.bincount(groups, np.abs(values), n_groups)
@@ -35,7 +37,8 @@ def exact_means(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.nda
 
 
 def histograms(rows: Rows, codes: np.ndarray, n_levels: int) -> Rows:
-    """How often each row holds each level, in ascending order. `codes` gives each entry's."""
+    """Return how often each row holds each level, in ascending order. `codes` gives each
+    entry's."""
     ordered = Rows(rows.indptr, codes, rows.values, n_levels).sorted()
     starts = ordered.run_starts()
     return ordered.where(starts).with_values(np.diff(np.flatnonzero(starts), append=len(codes)))
@@ -49,7 +52,7 @@ BSL_KEYS = ["method", *{**BSL_DEFAULTS["als"], **BSL_DEFAULTS["sgd"]}]
 
 
 def parse_bsl_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The method and all of its settings, checked."""
+    """Return the method and all of its settings, checked."""
     given = {key: value for key, value in given.items() if value is not None}
     method = checks.choice("bsl_options method", given.get("method", "als"), BSL_DEFAULTS)
     settings = {
@@ -63,7 +66,7 @@ def parse_bsl_options(given: Mapping[str, Any]) -> dict[str, Any]:
 def fit_biases(
     ur: Rows, ir: Rows, mean: float, settings: Mapping[str, Any]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The users' and the items' biases."""
+    """Return the users' and the items' biases."""
     bu, bi = np.zeros(ur.n_rows), np.zeros(ir.n_rows)
     for _ in range(settings["n_epochs"]):
         if settings["method"] == "als":

@@ -43,6 +43,7 @@ def row_name(column: pd.Series, place: int) -> str:
 
 
 def coded_ids(kind: str, column: pd.Series) -> tuple[np.ndarray, Ids]:
+    """Return a column as inner ids in order of appearance, and their Ids."""
     if (missing := column.isna().to_numpy()).any():
         raise ValueError(
             f"In {row_name(column, int(missing.argmax()))}, the {kind} id is missing "
@@ -68,6 +69,7 @@ def _factorized(kind: str, column: pd.Series) -> Coded:
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
+    """Return a column of ratings as floats."""
     if column.dtype.kind in "Mmc":
         raise ValueError(f"The ratings, {column.name!r}, are {column.dtype}. Give real numbers.")
     try:

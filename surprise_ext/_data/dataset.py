@@ -47,14 +47,22 @@ class Dataset(surprise.Dataset):
 
     @classmethod
     def load_from_file(cls, file_path: str, reader: Reader) -> ArrayDataset:
-        """Read a file in the layout that the reader describes."""
+        """Return the ratings of a file, in the layout that the Reader describes.
+
+        Raises:
+            ValueError: For a line that cannot be read.
+        """
         data = ArrayDataset(_read_file(file_path, reader), reader)
         data.ratings_file = file_path
         return data
 
     @classmethod
     def load_from_df(cls, df: pd.DataFrame, reader: Reader) -> ArrayDataset:
-        """Read a frame whose three columns are the user, the item and the rating."""
+        """Return the ratings of a frame of user, item and rating, on the Reader's scale.
+
+        Raises:
+            ValueError: For another number of columns, a missing id, or a rating that is no number.
+        """
         if df is None:
             raise ValueError("df is None. Give a DataFrame of user, item and rating.")
         if df.shape[1] != 3 and len(df):
@@ -73,7 +81,7 @@ class Dataset(surprise.Dataset):
         return FoldsDataset(folds_files, reader)
 
     def construct_trainset(self, raw_trainset: Iterable[Any]) -> Trainset:
-        """A Trainset of these (user, item, rating, timestamp) tuples."""
+        """Return a Trainset of these (user, item, rating, timestamp) tuples."""
         return self._trainset_of(_ratings_of_rows(self, raw_trainset))
 
     def construct_testset(self, raw_testset: Iterable[Any]) -> list[Any]:

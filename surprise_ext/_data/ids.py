@@ -16,7 +16,7 @@ from .._core.tuples import look_up_ids
 
 
 def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
-    """The values, unchanged, as a vector. `np.array` would unpack tuples."""
+    """Return the values, unchanged, as a vector. `np.array` would unpack tuples."""
     return np.fromiter(values, object, count)
 
 
@@ -89,7 +89,7 @@ class Ids:
         return ids.find(raw_ids), ids
 
     def find(self, raw_ids: Iterable[Hashable]) -> np.ndarray:
-        """The inner ids; -1 for an unknown one."""
+        """Return the inner ids; -1 for an unknown one."""
         return look_up_ids(raw_ids if isinstance(raw_ids, list) else list(raw_ids), self.inner_of)
 
     def find_typed(self, raw_ids: list[Hashable]) -> np.ndarray:

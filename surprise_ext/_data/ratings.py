@@ -196,7 +196,7 @@ class Ratings:
         return fit_biases(self.ur, self.ir, self.mean, parse_bsl_options(bsl_options))
 
     def co_ratings(self, user_based: bool) -> float:
-        """How many terms the similarities of this side add up."""
+        """Return how many terms the similarities of this side add up."""
         return float(np.sum((self.item_counts if user_based else self.user_counts) ** 2.0))
 
     @cached_property
@@ -213,6 +213,7 @@ class Ratings:
         return None
 
     def times_for(self, purpose: str) -> np.ndarray:
+        """Return `times`, or raise an error that says that this purpose needs them."""
         if self.times is None:
             raise ValueError(
                 f"{purpose} needs times, and these ratings have none, or all the same one. Load "
@@ -240,7 +241,8 @@ class Ratings:
         return self if scale == self.scale else replace(self, scale=scale)
 
     def select(self, places: np.ndarray) -> Ratings:
-        """These ratings, in this order. Inner ids stay, so some may be left without ratings."""
+        """Return these ratings, in this order. Inner ids stay, so some may be left without
+        ratings."""
         stamps = self.stamps and self.stamps.take(places)
         columns = self.inner_users[places], self.inner_items[places], self.values[places]
         log = self.log and self.log.of_pairs(places, len(self))
@@ -252,7 +254,7 @@ class Ratings:
         return max(least, SMALLEST_RATING) if self.origin.are_events else least
 
     def at_least(self, least: float) -> Ratings:
-        """The ratings that reach a threshold. Inner ids stay."""
+        """Return the ratings that reach a threshold. Inner ids stay."""
         return (
             self
             if not len(self) or least <= self.extremes[0]
@@ -261,10 +263,8 @@ class Ratings:
 
     def renumbered(self) -> Ratings:
         """Return these ratings with inner ids in order of appearance, as Surprise gives them."""
-        users, items = (
-            self.users.renumbered(self.inner_users),
-            self.items.renumbered(self.inner_items),
-        )
+        users = self.users.renumbered(self.inner_users)
+        items = self.items.renumbered(self.inner_items)
         ratings = ratings_of_codes(users, items, self.values, self.scale, self.stamps)
         return replace(ratings, origin=self.origin, log=self.log)
 

@@ -58,10 +58,8 @@ def extended(ratings: Ratings, more: Ratings) -> Ratings:
     count as one moment after the last.
     """
     old, new = ratings.events, more.events
-    (user_codes, users), (item_codes, items) = (
-        _with_ids(old.users, new.users),
-        _with_ids(old.items, new.items),
-    )
+    user_codes, users = _with_ids(old.users, new.users)
+    item_codes, items = _with_ids(old.items, new.items)
     new_columns = user_codes[new.inner_users], item_codes[new.inner_items], new.values
     old_columns = old.inner_users, old.inner_items, old.values
     stamps = None
@@ -138,7 +136,8 @@ class Repeats:
         return np.bincount(self.pair_of, terms, len(self.firsts))
 
     def latest(self, times: np.ndarray | None) -> np.ndarray:
-        """The place of each pair's latest entry. At equal times, or without, the last one."""
+        """Return the place of each pair's latest entry. At equal times, or without, the last
+        one."""
         later, pairs, latest = self.later, self.pair_of, self.firsts.copy()
         if times is not None:
             order = np.lexsort((times[later], pairs))

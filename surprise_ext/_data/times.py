@@ -197,6 +197,7 @@ def with_clock(dates: Iterable[Any], clocks: Iterable[Any]) -> list[str]:
 
 
 def _read(stamps: Any, time_format: str | None) -> np.ndarray:
+    """Return the given times as plain numbers, datetime64 or timedelta64."""
     if stamps.dtype.kind not in "Siu":
         _refuse_missing(np.asarray(pd.isna(stamps)))
     if stamps.dtype.kind == "m":
@@ -296,6 +297,7 @@ def _dates_of_unknown_format(texts: list[str]) -> pd.DatetimeIndex:
 
 
 def _day_comes_first(dates: list[re.Match[str]]) -> bool:
+    """Return whether dates such as 03/02/2024 start with the day. All of them must agree."""
     parts = np.array([match.group(1, 3, 5) for match in dates], int)
     day_first, month_first = parts[:, 1].max() <= 12, parts[:, 0].max() <= 12
     year_first = day_first and parts[:, 2].max() <= 31

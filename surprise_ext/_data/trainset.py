@@ -94,6 +94,7 @@ class ArrayTrainset(Trainset):
         return pairs
 
     def is_as_built(self) -> bool:
+        """Return whether its arrays still hold the truth, as nothing can have been edited."""
         held, users, items = vars(self), self._ratings.users, self._ratings.items
         return (
             not ("ur" in held or "ir" in held)
@@ -137,7 +138,9 @@ def lists_of(rows: Rows) -> defaultdict:
 
 
 def read_trainset(trainset: Trainset) -> tuple[Trainset, Ratings]:
-    """A checked snapshot. The trainset returned is a copy if repeated pairs had to be merged."""
+    """Return a checked snapshot. The trainset returned is a copy if repeated pairs had to be
+    merged.
+    """
     ratings = snapshot(trainset)
     clean = _cleaned(ratings)
     if clean is ratings:
@@ -236,6 +239,7 @@ _OPENED: WeakValueDictionary[int, Ratings] = WeakValueDictionary()
 
 
 def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
+    """Return the `ratings` field of the save format."""
     if ratings not in _PLAIN:
         log = ratings.log if ratings.origin.are_events else None
         _PLAIN[ratings] = {
@@ -260,6 +264,7 @@ def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
 
 
 def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
+    """Return the Ratings of that field."""
     if (ratings := _OPENED.get(id(plain))) is None:
         origin, log = Origin(), None
         if events := plain.get("events"):  # since format 3

@@ -32,9 +32,8 @@ class Estimated:
 
     held: Ratings
     est: np.ndarray  # clipped
-    has_neighbors: np.ndarray | None = (
-        None  # whether enough counted; None for another kind of model
-    )
+    # Whether enough counted; None for another kind of model.
+    has_neighbors: np.ndarray | None = None
     at_cutoff: AtCutoff | None = None
 
     @cached_property

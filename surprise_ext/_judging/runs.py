@@ -98,6 +98,7 @@ class Run:
 
     @cached_property
     def estimated(self) -> Estimated:
+        """The estimates of the held-out ratings."""
         if not len(self.fold.held):
             raise ValueError("The testset is empty. Hold out at least one rating.")
         est, actual_k, seconds = self.shared() if self.shared else self._estimates_alone()
@@ -141,6 +142,7 @@ class Run:
         return Listed(lists.where(lists.places() < cutoff), cutoff, relevant, self.fold.train)
 
     def _lists(self, relevant: Relevant, rules: ListRules) -> Rows:
+        """Return the lists of the users who have a relevant item, by the quickest way there is."""
         algo, request = self.algo, request_for(self.fold.train, relevant, rules)
         if isinstance(algo, Reference):
             return algo.best(request)
@@ -219,6 +221,7 @@ class _Batch:
 
     @cached_property
     def _all(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each variant's estimates and actual_k, and its share of the seconds."""
         algo, start = self.algo, time.perf_counter()
         users, items = _queries(algo, self.fold)
         found = algo._estimates_for(

@@ -37,6 +37,8 @@ class FeatureRows(Storage):
             )
 
     def _for_nearest(self, k: int) -> Storage:
+        """Return rows with the same k nearest, which do not visit every holder of a common
+        feature."""
         if (rows := self._categories) is None:
             return self
         is_common = counts_of(rows.indices, rows.n_columns)[rows.indices] > MOST_HOLDERS
@@ -60,6 +62,8 @@ class _Shortlists(Storage):
 
 
 def _dense_source(vectors: np.ndarray, boosts: np.ndarray) -> Source:
+    """Return the cosines of vectors, computed for a block of rows at a time."""
+
     @lru_cache(1)
     def block(first: int) -> np.ndarray:
         with one_blas_thread:

@@ -122,6 +122,7 @@ def from_plain(code: bytes, symmetric: bool, name: str, python: tuple[int, int])
 
 
 def _options_of(name: str, function: Callable[..., Any]) -> dict[str, Option]:
+    """Return a formula's further arguments, as options."""
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters:
         raise TypeError(f"The formula {name} takes no argument. Give it one, the pair.")

@@ -132,6 +132,8 @@ class FormulaRows(KernelRows):
         return pairs.with_values(values + 0.0)  # which turns -0.0 into 0.0
 
     def _built_in(self, sim_options: dict[str, Any], first: int, pairs: Rows) -> np.ndarray:
+        """Return the values of `pair.measure` for these pairs."""
+
         def prepared() -> Storage:
             checks.warn_of_unknown_keys("pair.measure", sim_options, SIM_KEYS)
             if not isinstance(sim_options["name"], str):

@@ -39,6 +39,8 @@ def flag(default: bool) -> Option:
 
 @dataclass(frozen=True, eq=False)
 class Measure:
+    """A similarity measure: how to prepare its kernel, its options and its traits."""
+
     name: str
     prepare: Callable[..., Any]  # takes Profiles and the options as keywords; gives a Kernel
     summary: str = ""
@@ -142,7 +144,7 @@ class Profiles:
         return statistics.ROUND_OFF * np.abs(self.known.values).max(initial=0)
 
     def coded(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each rating's index into the distinct ratings, and those, ascending."""
+        """Return each rating's index into the distinct ratings, and those, ascending."""
         return pd.factorize(self.xr.values + 0.0, sort=True)  # + 0.0 turns -0.0 into 0.0
 
     def mid_and_width(self) -> tuple[float, float]:

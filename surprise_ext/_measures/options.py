@@ -40,6 +40,8 @@ SIM_KEYS = [*SHARED_KEYS, *OWN_KEYS]
 
 @dataclass(frozen=True, eq=False)
 class Options:
+    """The caller's `sim_options`, checked and with their defaults."""
+
     name: Any  # a registry name, a Formula, a function or a DataFrame
     user_based: bool
     min_support: int
@@ -104,7 +106,10 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
         name = known_name(name) if isinstance(name, str) else name
         measure = _measure(name)
         min_support, shrinkage = measure.min_support, measure.shrinkage
-        own = {key: one.check(key, get(key, one.default)) for key, one in measure.options.items()}
+        own = {
+            key: option.check(key, get(key, option.default))
+            for key, option in measure.options.items()
+        }
     elif not (callable(name) or isinstance(name, pd.DataFrame)):
         raise ValueError(
             f"sim_options['name'] is a {type(name).__name__}. Give a measure's name, a @formula, "
@@ -156,7 +161,7 @@ def warn_of_likely_mistakes(given: Mapping[str, Any], options: Options) -> None:
 
 
 def known_name(name: str) -> str:
-    """The registry's spelling of a name. An unknown one is a NameError, as in Surprise."""
+    """Return the registry's spelling of a name. An unknown one is a NameError, as in Surprise."""
     if name.lower() not in NAMED:
         raise NameError(
             f"Wrong sim name {checks.shown(name)}.{checks.did_you_mean(name, NAMED)} "

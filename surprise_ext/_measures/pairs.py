@@ -119,6 +119,7 @@ class Block:
     may_tabulate: bool = True  # see `_sum_by_level`
 
     def as_pair(self) -> Lazy:
+        """Return the `pair` that a formula is called with."""
         context, pairs, known = self.context, self.pairs, self.context.profiles.known
         own, other = self._names()
         rows = slice(self.first, self.first + pairs.n_rows)
@@ -148,6 +149,7 @@ class Block:
         return self.sum(term) / np.maximum(self.pairs.values, 1)
 
     def sum(self, term: Callable[[Lazy], Any]) -> np.ndarray:
+        """Return each pair's sum of term(co) over its co-ratings."""
         if not callable(term):
             raise TypeError("pair.sum and pair.mean take a function, such as lambda co: co.ri.")
         sums = None
@@ -162,13 +164,12 @@ class Block:
         return CoRatings(xr, yr, self.first, self.pairs, self.side)
 
     def _sum_each(self, term: Callable[[Lazy], Any]) -> np.ndarray:
+        """Return those sums, with one value of the term for each co-rating."""
         co = self._co_ratings()
         for first, stop in split(co.lengths, co.lengths.sum() / CO_RATINGS_AT_ONCE):
             lengths = co.lengths[first:stop]
-            of_entries, others = (
-                partial(co.of_entries, first, stop),
-                partial(co.of_others, first, stop),
-            )
+            of_entries = partial(co.of_entries, first, stop)
+            others = partial(co.of_others, first, stop)
             block = self._co(
                 co,
                 slice(first, stop),
@@ -205,6 +206,7 @@ class Block:
         of_others: Gather,
         of_entries: Gather,
     ) -> Lazy:
+        """Return the `co` that a term is called with."""
         context, xr = self.context, self.context.profiles.xr
         own, other = self._names()
 
@@ -229,7 +231,7 @@ class Block:
 
 
 def numbers(result: Any, size: int, what: str) -> np.ndarray:
-    """What a formula or a term returned, as `size` floats with 0 for NaN."""
+    """Return what a formula or a term returned, as `size` floats with 0 for NaN."""
     array = np.asarray(result)
     if array.dtype.kind not in "biuf" or array.shape not in ((), (size,)):
         raise ValueError(

@@ -69,7 +69,7 @@ class Storage:
 
 
 def storage_of(sim: Any, n_x: int) -> Storage:
-    """Whatever stands in `algo.sim`, as a Storage. Nothing is copied."""
+    """Return whatever stands in `algo.sim`, as a Storage. Nothing is copied."""
     if np.shape(sim) != (n_x, n_x):
         raise ValueError(
             f"The similarity matrix has shape {np.shape(sim)}, but this model needs "
@@ -103,6 +103,8 @@ def nearest_rows(storage: Storage, xs: np.ndarray, k: int, workers: Workers) -> 
 
 
 class KernelRows(Storage):
+    """The similarities that the pair loop computes with one kernel."""
+
     def __init__(
         self, kernel: Kernel, min_support: float = 1, shrinkage: float = 0, significance: float = 0
     ) -> None:

@@ -74,6 +74,7 @@ class SideData:
     def gathered(
         self, series: Any, default: Any, ids: Ids, gather: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray | Categories:
+        """Return a Series' values at the inner ids that `gather` picks."""
         if not isinstance(series, pd.Series):
             raise TypeError(
                 "get takes a pandas Series that is indexed by raw id, and not a "

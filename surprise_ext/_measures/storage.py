@@ -58,15 +58,15 @@ class OnDemandSimilarities(Storage):
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> Any:
-        i, *rest = key if isinstance(key, tuple) else (key,)
+        i, *columns = key if isinstance(key, tuple) else (key,)
         if not isinstance(i, int | np.integer):
             raise TypeError(
                 f"On-demand similarities are read one row at a time, so {checks.shown(i)} cannot "
                 "pick rows. Use sim[i], sim[i, j], or np.asarray(sim) for the whole matrix."
             )
-        if len(rest) == 1 and isinstance(rest[0], int | np.integer):
-            return self._read(Source.entry, self._inner_id(i), self._inner_id(rest[0]))
-        return self._read(Source.row, self._inner_id(i))[tuple(rest)]
+        if len(columns) == 1 and isinstance(columns[0], int | np.integer):
+            return self._read(Source.entry, self._inner_id(i), self._inner_id(columns[0]))
+        return self._read(Source.row, self._inner_id(i))[tuple(columns)]
 
     def _inner_id(self, index: Any) -> int:
         if not -len(self) <= index < len(self):

@@ -35,7 +35,7 @@ NO_FEATURES = (
 
 
 def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
-    """Whatever `fit` takes, as a Trainset and a checked snapshot of it."""
+    """Return whatever `fit` takes, as a Trainset and a checked snapshot of it."""
     # The class comes first, since asking a Trainset of ours for `ur` would build it.
     if not (isinstance(data, Trainset) or {"ur", "ir"} <= set(getattr(data, "__dict__", ()))):
         dataset = as_dataset(data, "a Trainset, ")
@@ -66,7 +66,7 @@ def _read_more(source: Any, fitted: Ratings) -> Ratings:
 
 
 def overrides(model: object, *methods: str) -> bool:
-    """Whether a user's subclass, or the instance, has replaced one of these methods."""
+    """Return whether a user's subclass, or the instance, has replaced one of these methods."""
     for method in methods:
         owner = next(cls for cls in type(model).__mro__ if method in vars(cls))
         if method in vars(model) or not owner.__module__.startswith("surprise_ext."):
@@ -240,7 +240,7 @@ class Model(AlgoBase, Generic[Fit]):
         return float(est[0])
 
     def _is_plain(self) -> bool:
-        """Whether `_estimates` gives what `predict` would."""
+        """Return whether `_estimates` gives what `predict` would."""
         return not overrides(self, "estimate", "predict")
 
     def default_prediction(self) -> float:
@@ -255,7 +255,16 @@ class Model(AlgoBase, Generic[Fit]):
         clip: bool = True,
         verbose: bool = False,
     ) -> Prediction:
-        """The Prediction for a raw user id and a raw item id, as in Surprise.
+        """Return the Prediction for one user and one item, as in Surprise.
+
+        Args:
+            uid, iid: Raw ids. An unknown one makes the prediction impossible, and is no error.
+            r_ui: The true rating, which is only passed on.
+            clip: Keep the estimate within the rating scale.
+            verbose: Print the prediction.
+
+        Raises:
+            ValueError: If the model is not fitted. It is an AttributeError too, as in Surprise.
 
         >>> round(model.predict("ann", "Jaws").est, 2)
         4.43
@@ -267,7 +276,14 @@ class Model(AlgoBase, Generic[Fit]):
         return super().predict(uid, iid, r_ui, clip, verbose)
 
     def test(self, testset: Any, verbose: bool = False) -> list[Prediction]:
-        """`predict` for each (user, item, true rating), as one batch on several threads.
+        """Return a Prediction for each query, in order. It is `predict` as one batch on every core.
+
+        Args:
+            testset: (user, item, true rating) tuples, a DataFrame or a Dataset.
+            verbose: Print each prediction.
+
+        Raises:
+            ValueError: If the model is not fitted.
 
         >>> [round(prediction.est, 2) for prediction in model.test([("ann", "Jaws", 4)])]
         [4.43]

@@ -79,6 +79,7 @@ class Fitted:
                 self.warn_once("id type", f"The {ids.kind} {raw_id!r} is unknown. {hint}")
 
     def to_plain(self) -> dict[str, Any]:
+        """Return the `_fit` of the save format."""
         trainset = self.trainset
         is_ours = type(trainset) in (Trainset, ArrayTrainset)
         return {
@@ -107,7 +108,7 @@ class Fitted:
 
     @classmethod
     def _own_names(cls) -> list[str]:
-        return [one.name for one in fields(cls)[len(fields(Fitted)) :]]
+        return [own.name for own in fields(cls)[len(fields(Fitted)) :]]
 
     @classmethod
     def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
@@ -116,6 +117,8 @@ class Fitted:
 
 @dataclass(frozen=True, eq=False)
 class KNNFit(Fitted):
+    """The fit of a k-NN class: its similarities, and what Surprise keeps in attributes."""
+
     user_based: bool
     known_without_ratings: tuple[frozenset, frozenset]  # users and items
     bsl_options: dict[str, Any]  # as they were at the fit; they give a new user's bias
@@ -153,6 +156,7 @@ class KNNFit(Fitted):
         raise AttributeError(f"This fit has no {name!r}.")
 
     def assigned(self, name: str, value: Any) -> KNNFit:
+        """Return a copy in which one of Surprise's attributes has this value."""
         fit = self.with_values(**{name: value})
         if name in ("xr", "yr") and value is vars(self.trainset).get(self._list_name(name)):
             fit = self.without(name)  # still a view, with no tuples to save

@@ -39,6 +39,8 @@ ONE_THREAD = Workers()
 
 
 class KNN(Recommender[KNNFit], SymmetricAlgo):
+    """What Surprise's four k-NN classes share: the fit, the estimates and the two scores."""
+
     _fit_class = KNNFit
     _has_own_ids = False
     _counts_neighbors = True
@@ -143,6 +145,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         return draft.with_values(bu=bu, bi=bi)
 
     def _with_similarities(self, draft: KNNFit) -> KNNFit:
+        """Return the fit with the similarities of `sim_options`."""
         options = measures.parse_sim_options(self.sim_options)
         measures.warn_of_likely_mistakes(self.sim_options, options)
         if options.needs_baselines:
@@ -171,7 +174,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         self._fitted = draft
 
     def compute_baselines(self) -> tuple[np.ndarray, np.ndarray]:
-        """The users' and the items' biases, as in Surprise.
+        """Return the users' and the items' biases, as in Surprise.
 
         >>> [len(biases) for biases in model.compute_baselines()]
         [5, 4]
@@ -260,10 +263,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         """New users are further xs if the model is user-based, and else the only ys."""
         neighbors, yr, first_user, new_users = self._neighbors(fit), fit.yr, 0, histories.new_rows
         if new_users and fit.user_based:
-            storage, first_user = (
-                neighbors.with_new_users(histories.ratings, fit.bsl_options),
-                yr.n_columns,
-            )
+            storage = neighbors.with_new_users(histories.ratings, fit.bsl_options)
+            first_user = yr.n_columns
         else:
             storage, yr = neighbors.storage(self._workers()), new_users or yr
         estimator = self._estimator(fit, yr, damping, new_users)
@@ -330,7 +331,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         return EstimateScorer(estimates, terms)
 
     def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
-        """The similarities and the k of `score="sum"`."""
+        """Return the similarities and the k of `score="sum"`."""
         return self._neighbors(fit), self._voting().k
 
     def _warn_of_bad_lists(self, fit: KNNFit, score: str) -> None:
@@ -347,7 +348,9 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
 
 def shares_fits(cls: Any) -> bool:
-    """Whether a Setting is known to play no part in this class's fit. A subclass might read it."""
+    """Return whether a Setting is known to play no part in this class's fit. A subclass might read
+    it.
+    """
     return getattr(cls, "__module__", None) == "surprise_ext.knns"
 
 

@@ -305,15 +305,11 @@ class Recommender(Model[Fit]):
         """
         fit, ratings = self._fit, self._fit.catalogue
         scorer = self._list_scorer(fit, score)
-        users, items = (
-            np.array([ratings.users.inner(user, NEW_USER)]),
-            np.array([ratings.items.inner(item)]),
-        )
+        users = np.array([ratings.users.inner(user, NEW_USER)])
+        items = np.array([ratings.items.inner(item)])
         terms = scorer.terms(Histories(ratings, users), items, self._workers())
-        user_based, others = (
-            self._term_labels(fit, score).kind == "user",
-            terms.contributions.indices,
-        )
+        user_based = self._term_labels(fit, score).kind == "user"
+        others = terms.contributions.indices
         xs = np.repeat(users if user_based else items, len(others))
         frame = pd.DataFrame(
             {
@@ -412,10 +408,8 @@ class Recommender(Model[Fit]):
     ) -> tuple[Rows, dict[str, Any]]:
         """Return each x's most similar others, and their columns."""
         ids, xr = side.ratings.ids(side.user_based), side.ratings.sorted_xr(side.user_based)
-        n, min_support = (
-            checks.whole_number("n", n, 1),
-            checks.whole_number("min_support", min_support, 0),
-        )
+        n = checks.whole_number("n", n, 1)
+        min_support = checks.whole_number("min_support", min_support, 0)
         storage, workers = side.row_storage(), self._workers()
 
         def work(first: int, stop: int) -> Rows:

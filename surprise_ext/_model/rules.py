@@ -121,10 +121,8 @@ def _pairs(
     )
     known_users.find_typed(given_users.raw.tolist())
     lists = users if isinstance(users, Ids) else Ids("user", objects(users))
-    rows, columns = (
-        lists.find(given_users.raw)[user_codes],
-        items.find_typed(given_items.raw.tolist())[item_codes],
-    )
+    rows = lists.find(given_users.raw)[user_codes]
+    columns = items.find_typed(given_items.raw.tolist())[item_codes]
     keep = (rows >= 0) & (columns >= 0)
     pairs = grouped(rows[keep], columns[keep], np.zeros(keep.sum()), len(lists), len(items))
     return pairs.summed() if name == "candidates" else pairs

@@ -49,6 +49,7 @@ def _with_features(state: Any, convert: Callable[[Any], Any], done: dict[int, An
 
 
 def _plain_table(table: Any) -> Any:
+    """Return a DataFrame as a tuple of its labels and its columns' arrays."""
     if not is_frame(table) or table.index.nlevels > 1:
         return table
     columns = [
@@ -68,6 +69,7 @@ def _plain_table(table: Any) -> Any:
 
 
 def _table(plain: Any) -> Any:
+    """Return the DataFrame of such a tuple."""
     if not (type(plain) is tuple and plain and type(plain[0]) is str and plain[0] == TABLE):
         return plain
     _, index, name, labels, columns = plain

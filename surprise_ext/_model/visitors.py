@@ -80,10 +80,8 @@ def read_history(
                 zip(events.inner_items[own].tolist(), events.values[own].tolist(), strict=True)
             )
             values = np.array(list(map(rating_of.get, items.tolist(), values)))
-        items, values = (
-            np.append(events.inner_items[own], items),
-            np.append(events.values[own], values),
-        )
+        items = np.append(events.inner_items[own], items)
+        values = np.append(events.values[own], values)
         moments = np.append(earlier, moments)
 
     users = np.zeros(len(items), np.intc), Ids("user", objects([user]))

@@ -17,7 +17,7 @@ from .._measures.options import Options
 
 
 def custom_matrix(options: Options, ratings: Ratings) -> np.ndarray:
-    """The matrix by inner id, as an array of our own. Row x holds x's view of the others."""
+    """Return the matrix by inner id, as an array of our own. Row x holds x's view of the others."""
     raw_ids = ratings.ids(options.user_based).raw.tolist()
     n_x = len(raw_ids)
     sim = empty_matrix(
@@ -75,6 +75,7 @@ def _copy_frame(frame: pd.DataFrame, raw_ids: Sequence[Any], sim: np.ndarray) ->
 
 
 def _find(raw_ids: Sequence[Any], labels: pd.Index, axis: str) -> np.ndarray:
+    """Return the place of each raw id among a frame's labels."""
     if not labels.is_unique:
         raise ValueError(
             f"The id {labels[labels.duplicated()].tolist()[0]!r} stands twice in the similarity "

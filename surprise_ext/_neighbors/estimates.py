@@ -70,6 +70,8 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """Rating estimates and their terms, from similarities and an estimate formula."""
+
     storage: Storage
     estimator: Estimator
     user_based: bool
@@ -127,6 +129,11 @@ class Predictor:
         back = np.argsort(order)
         indptr = np.concatenate([[0], np.cumsum(counts)])
         rows = Rows(indptr, yr.indices[places], np.arange(len(places)), yr.n_columns).take(back)
-        at = rows.values.astype(np.intp)
-        terms = Terms(offsets[back], rows.with_values(shares[at]), sims[at], yr.values[places[at]])
+        entries = rows.values.astype(np.intp)
+        terms = Terms(
+            offsets[back],
+            rows.with_values(shares[entries]),
+            sims[entries],
+            yr.values[places[entries]],
+        )
         return terms.where(rows.spread(rows.counts >= voting.min_k))

@@ -112,7 +112,7 @@ class Neighbors:
         return self._storage
 
     def hand_out(self, workers: Workers) -> Any:
-        """What the user gets as `algo.sim`."""
+        """Return what the user gets as `algo.sim`."""
         if self._sim is None:
             self.storage(workers)
         self._users_own |= isinstance(self._sim, np.ndarray)
@@ -164,7 +164,7 @@ class Neighbors:
         return self._similarities(self._profiles().with_new_users(ratings, biases))
 
     def nearest(self, xs: np.ndarray, k: int, workers: Workers) -> Rows:
-        """These rows of the graph. A few rows do not cost everybody's."""
+        """Return these rows of the graph. A few rows do not cost everybody's."""
         if (graph := self._kept(k)) is not None:
             return graph.take(xs)
         distinct, places = np.unique(xs, return_inverse=True)
@@ -173,7 +173,7 @@ class Neighbors:
         return nearest_rows(self.row_storage(), distinct, k, workers).take(places)
 
     def graph(self, k: int, workers: Workers) -> Rows:
-        """Each x's k most similar others, best first. It is kept for the next call."""
+        """Return each x's k most similar others, best first. It is kept for the next call."""
         with self._lock:
             if (graph := self._kept(k)) is None:
                 graph = self.keep(k, self.new_graph(k, workers))
@@ -214,7 +214,7 @@ class Neighbors:
         return stack(list(Processes(n_jobs, "Neighbours", workers.verbose).run(tasks, len(bands))))
 
     def to_plain(self) -> dict[str, Any]:
-        """The `neighbors` field of the save format."""
+        """Return the `neighbors` field of the save format."""
         sim = self._sim if self._users_own else None
         is_on_demand = isinstance(sim, OnDemandSimilarities)
         return {

@@ -25,9 +25,8 @@ class Histories:
     ratings: Ratings  # the trainset's, or ratings of its items that the caller brought
     users: np.ndarray  # inner ids in `ratings`; one may stand several times
     are_new: bool = False  # whether the caller brought them
-    moments: np.ndarray | None = (
-        None  # for each, the time in seconds for which an estimate is wanted
-    )
+    # For each, the time in seconds for which an estimate is wanted.
+    moments: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -164,16 +163,15 @@ class SumScorer:
             nearest, votes = self._nearest_users(histories, workers), self.neighbors.ratings.by_user
             places = look_up(votes, nearest.indices, nearest.spread(items))
         else:
-            nearest, votes = (
-                self.neighbors.nearest(items, self.k, workers),
-                histories.ratings.by_user,
-            )
+            nearest = self.neighbors.nearest(items, self.k, workers)
+            votes = histories.ratings.by_user
             places = look_up(votes, nearest.spread(histories.users), nearest.indices)
         voters, ratings = nearest.where(places >= 0), votes.values[places[places >= 0]]
         contributions = voters.with_values(voters.values * ratings)
         return Terms(np.zeros(len(items)), contributions, voters.values, ratings)
 
     def _nearest_users(self, histories: Histories, workers: Workers) -> Rows:
+        """Return the k nearest known users of each history."""
         neighbors, n_known = self.neighbors, self.neighbors.n_x
         if not histories.are_new:
             return neighbors.nearest(histories.users, self.k, workers)

@@ -123,9 +123,8 @@ class KNNBlend(Recommender[BlendFit]):
         )
 
     def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return np.ones(
-            len(users), bool
-        )  # the held-out ratings showed what is usual for an unknown id
+        # The held-out ratings showed what is usual for an unknown id.
+        return np.ones(len(users), bool)
 
     @property
     def weights_(self) -> pd.Series:

@@ -72,6 +72,7 @@ class Background:
 
     @classmethod
     def of(cls, ratings: Ratings, bsl_options: dict[str, Any]) -> Background:
+        """Return the baselines and the traits of these ratings' users and items."""
         unit, (bu, bi) = float(ratings.values.std()) or 1, ratings.biases(bsl_options)
         residuals = (
             ratings.values - ratings.mean - bu[ratings.inner_users] - bi[ratings.inner_items]
@@ -95,6 +96,7 @@ class Background:
         return replace(self, users=self._whole(rows, own, self.items))
 
     def _whole(self, rows: Rows, own: Traits, peers: Traits) -> Traits:
+        """Return one side's traits, with those that depend on the other side's."""
         rows = stack([rows, Rows([0, 0], [], [], rows.n_columns)])
         bias, count, n = peers.bias[rows.indices], peers.count[rows.indices], rows.counts
         residuals = (rows.values - self.mean) / self.unit - rows.spread(own.bias) - bias
@@ -145,13 +147,14 @@ class Background:
 
 
 def _plain_traits(rows: Rows, biases: np.ndarray, lengths: Lengths) -> Traits:
-    """Those that do not depend on the other side's."""
+    """Return those that do not depend on the other side's."""
     n, pending = np.append(rows.counts, 0), np.empty(0)
     trust = np.minimum(n / lengths.shortest, 1) if lengths.shortest else np.ones(len(n))
     return Traits(trust, np.append(biases, 0), np.log1p(n) - lengths.usual, *[pending] * 5)
 
 
 def _of_side(name: str, own: Traits, peer_name: str, peer: Traits) -> Iterator[Column]:
+    """Yield the labelled terms of the users' traits, or of the items'."""
     bias, count = f"{peer_name} bias", f"{peer_name} count"
     yield f"{name} bias", own.bias
     yield f"{name} bias squared", own.bias * own.bias

@@ -40,10 +40,13 @@ PartEstimates = tuple[Any, np.ndarray, np.ndarray | None]
 
 
 class Part(NamedTuple):
+    """One algorithm of a blend, and the settings at which its one fit is asked."""
+
     algo: Any
     settings: dict[Any, Any]  # by label: a k-NN's (k, min_k, damping), or None
 
     def fitted(self, ratings: Ratings, n_threads: int) -> Part:
+        """Return the part with a quiet copy of its algorithm, fitted to these ratings."""
         algo = copy.copy(self.algo)
         vars(algo).pop("_fitted", None)
         algo = copy.deepcopy(algo)
@@ -63,7 +66,9 @@ class Part(NamedTuple):
         algo, label = self.algo, next(iter(self.settings))
         is_plain = isinstance(algo, Model) and algo._is_plain() and not overrides(algo, "fit")
         if is_plain and isinstance(algo, KNN):
-            settings = [Voting(*one) if one else algo._voting() for one in self.settings.values()]
+            settings = [
+                Voting(*voting) if voting else algo._voting() for voting in self.settings.values()
+            ]
             found = algo._estimates_for(histories, items, settings, workers)
             yield from zip(self.settings, found.est.T, found.sum_sim.T, strict=True)
             return
@@ -91,9 +96,10 @@ class Part(NamedTuple):
 
 
 def grouped_parts(algos: Mapping[Any, Any]) -> list[Part]:
+    """Return the algorithms as parts. Those that can share a fit become one."""
     parts: dict[Any, Part] = {}
-    for at, (label, algo) in enumerate(algos.items()):
-        key, setting = at, None
+    for place, (label, algo) in enumerate(algos.items()):
+        key, setting = place, None
         if shares_fits(type(algo)) and algo._is_plain():
             key, setting = fit_key({**vars(algo), "type": type(algo)}), tuple(algo._voting())
         parts.setdefault(key, Part(algo, {})).settings[label] = setting
@@ -103,6 +109,7 @@ def grouped_parts(algos: Mapping[Any, Any]) -> list[Part]:
 def default_parts(
     ratings: Ratings, sides: list[bool], bsl_options: dict[str, Any]
 ) -> dict[Hashable, AlgoBase]:
+    """Return the usual neighbourhoods on these sides, by label."""
     parts: dict[Hashable, AlgoBase] = {}
     for user_based in sides:
         ids = ratings.ids(user_based)

@@ -38,7 +38,7 @@ def ridge_weights(columns: np.ndarray, is_gate: np.ndarray, target: np.ndarray) 
             error = total - 2 * weights @ moments + weights @ gram @ weights
             return error / max(n - COST_OF_FREEDOM * freedom, 1) ** 2, weights
 
-        trials = (solved(*one) for one in product(PENALTIES, GATE_FACTORS))
+        trials = (solved(*penalties) for penalties in product(PENALTIES, GATE_FACTORS))
         weights = min(trials, key=lambda trial: trial[0])[1] / spreads
     return np.append(weights, target.mean() - np.sum(weights * means))
 
@@ -61,6 +61,8 @@ class HeldOut(NamedTuple):
         with_times: bool,
         workers: Workers,
     ) -> HeldOut:
+        """Fit the parts to a fold's training part, and return their terms for its held-out
+        ratings."""
         fold = Fold(fold.train.renumbered(), fold.held.renumbered())
         background, (users, items) = Background.of(fold.train, bsl_options), fold.queries
         fitted = (part.fitted(fold.train, workers.n_threads) for part in parts)  # one at a time

@@ -90,10 +90,8 @@ def _compared(
     against = args.against and _label(args.against, [*given, *references])
 
     wanted = Wanted(10, threshold, 0, top_n, top_threshold, args.include_seen)
-    views, processes = (
-        ["fold", "user"] if against else ["fold"],
-        Processes(args.jobs, "Comparing", True, log=True),
-    )
+    views = ["fold", "user"] if against else ["fold"]
+    processes = Processes(args.jobs, "Comparing", True, log=True)
     done = compared(given, data, cv, wanted, args.ks, views, processes)
     table = done.table(None)
     if args.ks:

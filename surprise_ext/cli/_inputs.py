@@ -104,6 +104,7 @@ def describe(args: Namespace, data: Dataset) -> None:
 
 
 def _builtin(name: str) -> str:
+    """Return the path of one of Surprise's built-in sets, downloaded if need be."""
     path = BUILTIN_DATASETS[name].path
     if not os.path.isfile(path):
         try:
@@ -230,7 +231,9 @@ def read_features(args: Namespace) -> pd.DataFrame | None:
 
 
 def find_item(wanted: str, items: Collection[str], titles: dict[str, str]) -> str:
-    """The item with this id or else this title, this title less its year, or part of a title."""
+    """Return the item with this id or else this title, this title less its year, or part of a
+    title.
+    """
     if wanted in items:
         return wanted
     known = {item: title.casefold() for item, title in titles.items() if item in items}

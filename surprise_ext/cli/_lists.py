@@ -129,6 +129,7 @@ def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
 
 
 def _user(args: Namespace, users: Ids) -> Any:
+    """Return the raw id of --user."""
     known = inputs.by_text(users)
     if args.user in known:
         return known[args.user]
@@ -182,10 +183,8 @@ def _with_reasons(
         histories = Histories(fit.catalogue, fit.ratings.users.find(scored["user"].tolist()))
     else:
         histories = history().at(np.zeros(len(scored), np.intc))
-    items, labels = (
-        fit.catalogue.items.find(scored["item"].tolist()),
-        model._term_labels(fit, score),
-    )
+    items = fit.catalogue.items.find(scored["item"].tolist())
+    labels = model._term_labels(fit, score)
     terms = model._largest_terms(fit, score, histories, items, REASONS)
     label = {"item": "because_you_rated", "user": "because_of_user"}.get(labels.kind, "because_of")
     reasons = pd.DataFrame(

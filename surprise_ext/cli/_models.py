@@ -70,6 +70,7 @@ def self_tuning(name: str, args: Namespace, split: str | None = None, **settings
 
 
 def splitter(args: Namespace, split: str | None, folds: int | None = None) -> Any:
+    """Return the splitter of --split, --period and --folds."""
     if args.period and split != "time":
         raise ValueError(f"--period splits by time. Leave out --split {split}.")
     if split == "time":

@@ -29,7 +29,7 @@ def note(message: str) -> None:
 
 
 def cells(frame: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
-    """The header and the rows as text, and which columns hold numbers."""
+    """Return the header and the rows as text, and which columns hold numbers."""
     values = [tuple(frame.columns), *frame.itertuples(index=False, name=None)]
     rows = [list(map(_cell, row)) for row in values]
     return rows, [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
@@ -134,7 +134,7 @@ def check_destination(path: str | None, *inputs: str | None) -> None:
         or not (_is_stream(path) or os.path.isdir(os.path.dirname(target)))
     ):
         raise ValueError(f"Cannot write {path!r}. Give a file name in a folder that exists.")
-    for other in (os.path.realpath(os.path.expanduser(one)) for one in inputs if one):
+    for other in (os.path.realpath(os.path.expanduser(given)) for given in inputs if given):
         both_exist = os.path.isfile(target) and os.path.isfile(other)
         if (
             os.path.samefile(target, other)

@@ -185,6 +185,7 @@ def _require_gain(result: Backtest | str | None) -> None:
 
 
 def _report(results: Results, args: Namespace, held_out: str) -> None:
+    """Print each backtest, and say in words if a reference row wins."""
     if results and args.settings_from:
         note("The settings come from an earlier search, which may have seen what is held out here.")
     for include_seen, result in results.items():

@@ -88,7 +88,7 @@ def _stems(name: str) -> set[str]:
 
 
 def columns_named(row: list[str], names: Names) -> dict[str, list[int]]:
-    """For each role that the row names, the columns that do."""
+    """Return, for each role that the row names, the columns that do."""
     stems = [_stems(field) for field in row]
     found: dict[str, list[int]] = {}
     for role, tiers in names.items():
@@ -111,12 +111,12 @@ def names_row_numbers(name: str) -> bool:
 
 
 def names_no_rating(name: str) -> bool:
-    """Whether the name is that of an id or a price, such as 'store_id' or 'UnitPrice'."""
+    """Return whether the name is that of an id or a price, such as 'store_id' or 'UnitPrice'."""
     return bool(re.search(r"(ids?|key|code|orderno|number|cost)$|price", _plain(name)))
 
 
 def names_a_summary(name: str) -> bool:
-    """Whether a spreadsheet's last row or column would have this name."""
+    """Return whether a spreadsheet's last row or column would have this name."""
     return _plain(name) in ("total", "totals", "grandtotal", "sum", "average", "mean")
 
 
@@ -390,7 +390,8 @@ def _are_unix_times(fields: list[str]) -> bool:
 
 
 def _are_row_numbers(first: list[str], third: list[str], fourth: list[str], names: Names) -> bool:
-    """Whether the columns are number, user, item, rating, and not user, item, rating, time."""
+    """Return whether the columns are number, user, item, rating, and not user, item, rating,
+    time."""
     if len(set(first)) < len(first) or not are_numbers(fourth):
         return False
     highest = max(map(to_float, fourth))

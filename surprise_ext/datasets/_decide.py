@@ -138,14 +138,19 @@ class Reading:
 
 
 def best_reading(head: Head, names: Names, sep: str | None, columns: Chosen | None) -> Reading:
+    """Return the first lines as rows, by the separator that fits them best."""
     readings = [
-        _read(head, one, quotes, names, columns)
-        for one in ([sep] if sep else SEPARATORS)
-        for quotes in ([True, False] if one in RARELY_QUOTED else [True])
+        _read(head, candidate, quotes, names, columns)
+        for candidate in ([sep] if sep else SEPARATORS)
+        for quotes in ([True, False] if candidate in RARELY_QUOTED else [True])
     ]
     reading = max(readings, key=Reading.merit)
-    is_empty = not any(one.body for one in readings if one.width >= reading.width)
-    if errors := [one.error for one in readings if one.error and (is_empty or reading.width < 2)]:
+    is_empty = not any(candidate.body for candidate in readings if candidate.width >= reading.width)
+    if errors := [
+        candidate.error
+        for candidate in readings
+        if candidate.error and (is_empty or reading.width < 2)
+    ]:
         raise errors[0]
     if is_empty:
         raise BadFile("the file is empty" + ", but for its header" * bool(reading.header) + ".")
@@ -158,6 +163,7 @@ def best_reading(head: Head, names: Names, sep: str | None, columns: Chosen | No
 
 
 def _delimited_schema(reading: Reading, names: Names, columns: Chosen | None) -> Schema:
+    """Return the Schema of a text file with one rating on each line."""
     header = reading.header
     if header and reading.width == len(header) + 1 and counts_rows(reading.column(0)):
         header = ["", *header]  # as R writes it: no name over the row numbers
@@ -182,6 +188,7 @@ def _delimited_schema(reading: Reading, names: Names, columns: Chosen | None) ->
 
 
 def _read(head: Head, sep: str, quotes: bool, names: Names, columns: Chosen | None) -> Reading:
+    """Return the first lines as rows, by this separator."""
     rows, ends, lengths, error = [], [0], Counter[int](), None
     numbers = list(head)
     reader = read_rows((with_delimiter(line, sep) for line in head.values()), sep, False, quotes)
@@ -198,14 +205,20 @@ def _read(head: Head, sep: str, quotes: bool, names: Names, columns: Chosen | No
         error = bad_quote(numbers[ends[-1]], cause)
 
     width, padded = _usual_length(rows), max(lengths, key=lengths.__getitem__, default=0)
-    for at, row in enumerate(rows[:MOST_TITLES]):
-        if _is_header(row, rows[at + 1 :], names, columns):
-            return Reading(sep, row, numbers[ends[at + 1] - 1], rows[at + 1 :], padded, error)
+    for row_number, row in enumerate(rows[:MOST_TITLES]):
+        if _is_header(row, rows[row_number + 1 :], names, columns):
+            return Reading(
+                sep, row, numbers[ends[row_number + 1] - 1], rows[row_number + 1 :], padded, error
+            )
         if len(row) == width and _looks_like_data(row):
             break  # only titles may be skipped
-    for at, row in enumerate(rows[:MOST_TITLES]):  # a header in which a given name is mistyped
+    for row_number, row in enumerate(
+        rows[:MOST_TITLES]
+    ):  # a header in which a given name is mistyped
         if _given_names(columns) & {cell.casefold() for cell in row} and len(row) > 1:
-            return Reading(sep, row, numbers[ends[at + 1] - 1], rows[at + 1 :], padded, error)
+            return Reading(
+                sep, row, numbers[ends[row_number + 1] - 1], rows[row_number + 1 :], padded, error
+            )
     return Reading(sep, [], 0, rows, padded, error)
 
 
@@ -217,14 +230,17 @@ def _looks_like_data(row: list[str]) -> bool:
     return len(row) > 1 and any(map(is_number, row[2:] or row))
 
 
-def _is_header(row: list[str], rest: list[list[str]], names: Names, columns: Chosen | None) -> bool:
+def _is_header(
+    row: list[str], later_rows: list[list[str]], names: Names, columns: Chosen | None
+) -> bool:
+    """Return whether a row names the columns of the rows below it."""
     if given := _given_names(columns):
         return given <= {field.casefold() for field in row}
-    below = rest[:MOST_TITLES]
+    below = later_rows[:MOST_TITLES]
     if len(row) < 2 or len(row) < _usual_length(below) - 1:
         return False
     if numbers_columns(row) and below:
-        return _is_pandas_header(row, rest, columns)
+        return _is_pandas_header(row, later_rows, columns)
     if below and len(columns_named(below[0], names)) > len(columns_named(row, names)):
         return False  # a title such as "Movie ratings", over the real header
     n_named = len(columns_named(row, names))
@@ -277,7 +293,7 @@ LISTS = (
 
 
 def hint(reading: Reading) -> str:
-    """What to add to any error in this file."""
+    """Return what to add to any error in this file."""
     rows = [reading.header, *reading.body] if reading.header else reading.body
     if {"item", "rating"} & set(columns_named(rows[0], RATINGS)) and len(rows[0]) < 6:
         return ""
@@ -301,10 +317,10 @@ def refuse_lookalike(reading: Reading, sep_is_given: bool) -> None:
 def _refuse_mixed_separators(reading: Reading) -> None:
     for column in (reading.column(0), reading.column(1)):
         parts = [re.split(r"[\s,;|]+", field) for field in column]
-        n_parts, lasts = len(parts[0]), [one[-1] for one in parts]
+        n_parts, lasts = len(parts[0]), [split_field[-1] for split_field in parts]
         if (
             n_parts > 1
-            and all(len(one) == n_parts for one in parts)
+            and all(len(split_field) == n_parts for split_field in parts)
             and are_numbers(lasts)
             and (n_parts > 2 or "." in "".join(lasts) or all(map(are_numbers, parts)))
         ):
@@ -317,7 +333,7 @@ def _refuse_mixed_separators(reading: Reading) -> None:
 
 
 def _cells(rows: list[list[str]]) -> list[list[float]] | None:
-    """The numbers in each column but the first; None if anything else stands there."""
+    """Return the numbers in each column but the first; None if anything else stands there."""
     columns: list[list[float]] = [[] for _ in range(max(map(len, rows), default=1) - 1)]
     for row in rows:
         for column, cell in zip(columns, row[1:], strict=False):
@@ -341,7 +357,7 @@ def _has_wide_header(rows: list[list[str]]) -> bool:
 
 
 def _is_wide(rows: list[list[str]], least_width: int) -> bool:
-    """Whether the column that should hold item ids holds what the later ones do."""
+    """Return whether the column that should hold item ids holds what the later ones do."""
     columns = [column for column in _cells(rows) or [] if column]
     if len(rows) < 3 or len(columns) < 3 or max(map(max, columns)) >= EARLIEST_UNIX_TIME:
         return False

@@ -33,6 +33,8 @@ Numbered = tuple[list[list[str]], Sequence[int]]  # rows, and the line on which 
 
 
 class Splitter:
+    """Cuts blocks of text into the fields of a Schema: by pandas, or else line by line."""
+
     def __init__(self, blocks: Iterator[str], schema: Schema) -> None:
         self.schema, self.sep = schema, schema.sep
         self.blocks = (with_delimiter(block, schema.sep) for block in blocks)
@@ -40,6 +42,7 @@ class Splitter:
         self.first_with: dict[str, int] = {}  # the first line with a "lone" or a "closed" quote
 
     def chunks(self) -> Iterator[Chunk]:
+        """Yield each block's fields by role, with their line numbers."""
         for block in self.blocks:
             if (skip := self.schema.skip + 1 - self.line) > 0:
                 skip = min(skip, block.count(NEWLINE))
@@ -55,6 +58,7 @@ class Splitter:
             self.line += n_lines
 
     def _by_pandas(self, block: str) -> Chunk | None:
+        """Return a block's fields, or None if it is too irregular for pandas' parser."""
         schema, mark = self.schema, delimiter(self.sep)
         if self.sep == SPACES:
             block, given = _with_single_spaces(block), block
@@ -83,14 +87,17 @@ class Splitter:
         return fields, self.line + grid.first_lines
 
     def _has_doubtful_quotes(self, block: str, grid: Grid) -> bool:
-        """Whether `_row_at` might take one for text, or would have to note it."""
+        """Return whether `_row_at` might take one for text, or would have to note it."""
         matter = grid.has_quoted_marks or grid.quoted_columns & {*self.schema.place.values()}
         if matter and self.sep in RARELY_QUOTED and "closed" not in self.first_with:
             return True
         lines = block.split(NEWLINE) if len(grid.later_lines) else []
-        return any(self._is_row(lines[at] + NEWLINE) for at in grid.later_lines.tolist())
+        return any(
+            self._is_row(lines[position] + NEWLINE) for position in grid.later_lines.tolist()
+        )
 
     def _rows(self, lines: list[str]) -> Numbered:
+        """Return the rows of these lines, and the line on which each starts."""
         has_lone_quotes = self.sep in RARELY_QUOTED
         try:
             rows = list(read_rows(lines, self.sep))
@@ -102,13 +109,13 @@ class Splitter:
         ):
             return rows, range(self.line, self.line + len(lines))
 
-        rows, starts, at = [], [], 0
-        while at < len(lines):
-            row, n_lines = self._row_at(lines, at) if '"' in lines[at] else (None, 1)
-            if row is not None or lines[at] != NEWLINE:
-                rows.append(row or self._literal(lines[at]))
-                starts.append(self.line + at)
-            at += n_lines
+        rows, starts, position = [], [], 0
+        while position < len(lines):
+            row, n_lines = self._row_at(lines, position) if '"' in lines[position] else (None, 1)
+            if row is not None or lines[position] != NEWLINE:
+                rows.append(row or self._literal(lines[position]))
+                starts.append(self.line + position)
+            position += n_lines
         return rows, starts
 
     def _literal(self, line: str) -> list[str]:
@@ -116,25 +123,25 @@ class Splitter:
             return next(read_rows([line], self.sep, quotes=False))
         return line[:-1].split(delimiter(self.sep))
 
-    def _from(self, lines: list[str], at: int) -> Iterator[str]:
-        while at < len(lines) or (block := next(self.blocks, "")):
-            if at == len(lines):
+    def _from(self, lines: list[str], position: int) -> Iterator[str]:
+        while position < len(lines) or (block := next(self.blocks, "")):
+            if position == len(lines):
                 lines += io.StringIO(block)
-            yield lines[at]
-            at += 1
+            yield lines[position]
+            position += 1
 
-    def _row_at(self, lines: list[str], at: int) -> tuple[list[str] | None, int]:
+    def _row_at(self, lines: list[str], position: int) -> tuple[list[str] | None, int]:
         """The row of a line with a quote, and how many lines it takes. None: the quote is text."""
-        reader, number = read_rows(self._from(lines, at), self.sep), self.line + at
+        reader, number = read_rows(self._from(lines, position), self.sep), self.line + position
         try:
             row = next(reader)
         except csv.Error as error:
-            if self.sep not in RARELY_QUOTED or not self._is_row(lines[at]):
+            if self.sep not in RARELY_QUOTED or not self._is_row(lines[position]):
                 raise bad_quote(number, error) from None
             return self._lone_quote(number)
 
         if reader.line_num > 1:
-            taken = [line for line in lines[at : at + reader.line_num] if line.strip()]
+            taken = [line for line in lines[position : position + reader.line_num] if line.strip()]
             n_rows = sum(map(self._is_row, taken))
             if n_rows == len(taken) and self.sep in RARELY_QUOTED and '""' not in "".join(taken):
                 return self._lone_quote(number)
@@ -145,7 +152,7 @@ class Splitter:
                     "rows of their own. Remove the stray quotes, or the line breaks in the field."
                 )
         if self.sep in RARELY_QUOTED:
-            literal = self._literal(lines[at])
+            literal = self._literal(lines[position])
             if len(row) < self.schema.least <= len(literal) and reader.line_num == 1:
                 return self._lone_quote(number)
             used = [place for place in self.schema.place.values() if place < len(row)]
@@ -158,7 +165,7 @@ class Splitter:
         return row, reader.line_num
 
     def _is_row(self, line: str) -> bool:
-        """Whether the line is a whole row, if its quotes are text."""
+        """Return whether the line is a whole row, if its quotes are text."""
         row, place = self._literal(line), self.schema.place
         if not self.schema.least <= len(row) <= max(self.schema.most, self.schema.padded):
             return False
@@ -171,6 +178,7 @@ class Splitter:
         return None, 1
 
     def _note(self, kind: str, line: int) -> None:
+        """Record the first line with this kind of quote, and refuse a file that has both."""
         self.first_with.setdefault(kind, line)
         if len(self.first_with) == 2:
             raise BadFile(
@@ -180,20 +188,26 @@ class Splitter:
             )
 
     def _checked(self, rows: list[list[str]], lines: Sequence[int]) -> Chunk:
+        """Return the fields by role, without empty rows."""
         place, most = self.schema.place, self.schema.most
         fits = most >= self.schema.least
         unusual = [
-            at
-            for at, row in enumerate(rows)
+            position
+            for position, row in enumerate(rows)
             if not (fits and len(row) == most and row[0].strip() and row[-1])
         ]
-        if empty := {at for at in unusual if not self._has_content(rows[at], lines[at])}:
-            rows = [row for at, row in enumerate(rows) if at not in empty]
-            lines = [line for at, line in enumerate(lines) if at not in empty]
+        if empty := {
+            position
+            for position in unusual
+            if not self._has_content(rows[position], lines[position])
+        }:
+            rows = [row for position, row in enumerate(rows) if position not in empty]
+            lines = [line for position, line in enumerate(lines) if position not in empty]
         fields = {role: [row[column] for row in rows] for role, column in place.items()}
         return fields, lines if isinstance(lines, range) else np.array(lines)  # type: ignore[return-value]
 
     def _has_content(self, row: list[str], line: int) -> bool:
+        """Return whether a row is not empty. A wrong number of fields is an error."""
         schema = self.schema
         if not "".join(row).strip():
             return False
@@ -254,7 +268,8 @@ def grid_of(data: bytes, mark: int) -> Grid | None:
 
 
 def _field_quotes(codes: np.ndarray, mark: int) -> np.ndarray | None:
-    """The quotes that open and close fields, in turn. A quote within such a field is both."""
+    """Return the quotes that open and close fields, in turn. A quote within such a field is
+    both."""
     quotes = np.flatnonzero(codes == QUOTE)
     before = codes[quotes - 1]
     starts_field = (before == mark) | (before == LINE_FEED)

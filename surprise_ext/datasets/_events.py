@@ -24,6 +24,7 @@ _QUANTITY = re.compile(r"[-+\u2212(]? ?\d*[\d.,' \xa0]*\d\.?([eE][-+]?\d+)?[-)]?
 
 
 def parse_weights(weights: Any) -> dict[Any, float] | None:
+    """Return the value of each kind of event, checked."""
     if weights is None:
         return None
     if not isinstance(weights, Mapping | pd.Series) or not len(weights):
@@ -102,10 +103,10 @@ def _returns(table: Table | FrameTable, n_rows: int) -> np.ndarray:
     """Return which rows have a quantity of 0 or less. Only its sign counts, and it may be empty."""
     if (quantities := table.coded("quantity") or table.coded("rating")) is None:  # a sheet's cell
         return np.zeros(n_rows, bool)
-    codes, texts = (
-        quantities[0],
-        [str(int(value) if isinstance(value, bool) else value).strip() for value in quantities[1]],
-    )
+    codes = quantities[0]
+    texts = [
+        str(int(value) if isinstance(value, bool) else value).strip() for value in quantities[1]
+    ]
     texts = ["" if text in NO_USER else text for text in texts]
     is_bad = np.array([bool(text) and not _QUANTITY.fullmatch(text) for text in texts])
     if is_bad.any():

@@ -188,6 +188,7 @@ def _holds_floats(column: pd.Series) -> bool:
 
 
 def _are_vectors(table: pd.DataFrame) -> bool:
+    """Return whether every column holds floats. Floats beside categories are an error."""
     filled = [(name, column) for name, column in table.items() if column.notna().any()]
     floats = [name for name, column in filled if _holds_floats(column)]
     if 0 < len(floats) < len(filled):

@@ -68,6 +68,7 @@ def load_ratings(
     where they are unclear, the error says which of these to give. See docs/files.md.
 
     Args:
+        path: The file, frame or matrix.
         columns: The user, item and rating columns, by name or by position from 0; or a dict with
             the keys user, item, rating and time. Without a rating, each is 1. A column that is
             named like a timestamp is kept in any case.
@@ -82,6 +83,14 @@ def load_ratings(
             "last". It keeps its latest time.
         time_format: Of dates that can be read two ways, such as "%d/%m/%Y".
         max_expansion: A compressed file that grows by more than this factor is refused.
+
+    Returns:
+        A Dataset with one rating for each pair. For an event log, `load_events` keeps the repeats.
+
+    Raises:
+        ValueError: If the layout is unclear or a row cannot be read. The message names the line,
+            the value and what to give.
+        OSError: If the file cannot be opened.
 
     >>> import pandas as pd
     >>> from surprise_ext import load_ratings
@@ -210,7 +219,7 @@ def is_table(data: Any) -> bool:
 
 
 def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
-    """A Dataset, from whatever stands for one."""
+    """Return a Dataset, from whatever stands for one."""
     if is_table(data):
         return load_ratings(data)
     if not (isinstance(data, surprise.Dataset) or hasattr(data, "raw_ratings")):
@@ -234,6 +243,7 @@ def _read_matrix(matrix: Any, given: Arguments) -> Ratings:
 def _refuse_unlikely_ratings(
     ratings: Ratings, scale: tuple[float, float] | None, given: Arguments
 ) -> None:
+    """Refuse times, counts and fillers that would pass for ratings."""
     values, highest = ratings.values, ratings.extremes[1]
     may_be_times = highest >= EARLIEST_UNIX_TIME and (scale or (0, 0))[1] < EARLIEST_UNIX_TIME
     if may_be_times and np.mean(values >= EARLIEST_UNIX_TIME) >= 0.5:
@@ -311,7 +321,10 @@ def _frame() -> pd.DataFrame:
 
 
 def load_demo() -> ArrayDataset:
-    """100,004 MovieLens ratings by GroupLens, from 0.5 to 5. Ids are text. Needs the demo extra.
+    """Return a Dataset of 100,004 MovieLens ratings by GroupLens, from 0.5 to 5. Ids are text.
+
+    Raises:
+        ImportError: Without the demo extra.
 
     >>> from surprise_ext.datasets import load_demo
     >>> load_demo().raw_ratings[0]

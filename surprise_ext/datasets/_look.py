@@ -45,6 +45,8 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ta
 
 @dataclass(frozen=True)
 class Arguments:
+    """What the caller has said of a source. Each argument switches a guess off."""
+
     columns: Chosen | None = None
     sep: str | None = None
     decimal: str | None = None
@@ -176,6 +178,7 @@ def _only_file(names: Iterable[str]) -> str:
 
 @contextmanager
 def open_blocks(path: str, encoding: str, max_expansion: float) -> Iterator[Iterator[str]]:
+    """Yield a text file as blocks of whole lines."""
     with open_bytes(path, max_expansion) as stream:
         try:
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
@@ -226,7 +229,7 @@ def checked_blocks(text: TextIO, encoding: str) -> Iterator[str]:
 
 
 def first_lines(blocks: Iterator[str], count: int) -> tuple[dict[int, str], list[str]]:
-    """The first lines with content, by number; and the blocks that were taken for them."""
+    """Return the first lines with content, by number; and the blocks that were taken for them."""
     lines: dict[int, str] = {}
     taken, number = [], 1
     while len(lines) < count and (block := next(blocks, "")):
@@ -254,7 +257,7 @@ def _opened_as(kind: str) -> Iterator[None]:
 
 
 def load_ids(path: str, encoding: str) -> list[str]:
-    """An id from each line of a text file. It may be quoted, as a spreadsheet saves it."""
+    """Return an id from each line of a text file. It may be quoted, as a spreadsheet saves it."""
     with blamed_on(path), open_blocks(path, encoding, Arguments.max_expansion) as blocks:
         lines = [line.strip() for block in blocks for line in block.split(NEWLINE)]
     quoted = re.compile(r'"((?:[^"]|"")*)"')
@@ -281,7 +284,7 @@ def look(source: Any, given: Arguments) -> Iterator[Sample]:
     if is_frame(source):
         yield Sample("frame", frame=source)
         return
-    suffixes = [one for one in PurePath(source.lower()).suffixes if one not in COMPRESSED]
+    suffixes = [suffix for suffix in PurePath(source.lower()).suffixes if suffix not in COMPRESSED]
     file_format = FORMATS.get(suffixes[-1] if suffixes else "", "text")
     if file_format in ("JSON lines", "MatrixMarket") and given.layout != "long":
         raise BadFile(f"layout={given.layout!r} is not possible with {file_format}. Leave it out.")
@@ -306,10 +309,8 @@ def text_sample(blocks: Iterator[str], sep: str | None = None) -> Sample:
 
 def _parquet(path: str, given: Arguments) -> pd.DataFrame:
     """Return a Parquet file, or the parts in a folder."""
-    parquet, path = (
-        checks.import_extra("pyarrow.parquet", "parquet"),
-        os.path.abspath(os.path.expanduser(path)),
-    )
+    parquet = checks.import_extra("pyarrow.parquet", "parquet")
+    path = os.path.abspath(os.path.expanduser(path))
     with _opened_as("Parquet"):
         parts = parquet.ParquetDataset(path).files if os.path.isdir(path) else [path]
         size = sum(map(os.path.getsize, parts))
@@ -387,7 +388,7 @@ def with_delimiter(text: str, sep: str) -> str:
 
 
 def read_rows(lines: Iterable[str], sep: str, strict: bool = True, quotes: bool = True) -> Any:
-    """A csv reader of lines that went through `with_delimiter`."""
+    """Return a csv reader of lines that went through `with_delimiter`."""
     return csv.reader(
         lines,
         delimiter=delimiter(sep),

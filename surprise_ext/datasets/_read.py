@@ -146,7 +146,7 @@ class Table:
             self.texts[role] = objects(distinct)
 
     def line_of(self, rows: np.ndarray) -> int:
-        """The line of the first row that a mask marks."""
+        """Return the line of the first row that a mask marks."""
         row = int(rows.argmax())
         for lines in self.lines:
             if row < len(lines):
@@ -225,6 +225,7 @@ class Table:
                 )
 
     def _values(self, decimal: str | None) -> np.ndarray:
+        """Return the column of ratings as floats."""
         codes, texts = self.codes["rating"], self.texts["rating"].tolist()
         values = parse_numbers(
             texts, decimal, self.schema.sep, lambda code: self.line_of(codes == code)
@@ -240,7 +241,7 @@ class Table:
 def parse_numbers(
     texts: Sequence[str], decimal: str | None, sep: str, line_of: Callable[[int], int]
 ) -> np.ndarray:
-    """The value of each distinct text. `line_of(index)` tells where one first stood."""
+    """Return the value of each distinct text. `line_of(index)` tells where one first stood."""
     if decimal is None:
         _refuse_unclear_marks(texts, sep, line_of)
     grouping = {".": ",", ",": "."}.get(decimal or "")
@@ -293,6 +294,8 @@ def _with_index(frame: pd.DataFrame, given: Arguments, names: Names) -> pd.DataF
 
 
 def _with_text_ids(ratings: Ratings) -> Ratings:
+    """Return the ratings with text as their ids, as any file gives them."""
+
     def as_text(ids: Ids, codes: np.ndarray) -> tuple[np.ndarray, Ids]:
         inner_of: dict[str, int] = {}
         texts = [id_as_text(ids.kind, raw_id) for raw_id in ids.raw.tolist()]
@@ -304,6 +307,7 @@ def _with_text_ids(ratings: Ratings) -> Ratings:
 
 
 def id_as_text(kind: str, raw_id: Any) -> str:
+    """Return a typed id as a text file would hold it: 7.0 is "7"."""
     if isinstance(raw_id, bytes):
         try:
             return raw_id.decode()
@@ -322,6 +326,7 @@ class _Fraction(str):
 
 
 def _json_chunks(blocks: Iterator[str], given: Arguments, names: Names) -> Iterator[Chunk]:
+    """Yield the fields of JSON lines by role, with their line numbers."""
     # Numbers stay as they are written, as in any other file.
     decode = json.JSONDecoder(
         parse_int=str,

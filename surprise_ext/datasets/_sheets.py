@@ -71,10 +71,10 @@ def list_chunks(rows: Iterator[Row]) -> Iterator[Chunk]:
 
 
 def filler_test(missing: Any) -> Callable[[str], bool]:
-    """Whether a cell stands for no rating. 99 also matches 99.0."""
+    """Return whether a cell stands for no rating. 99 also matches 99.0."""
     texts = {
         "",
-        *(str(one) for one in (missing if isinstance(missing, list | tuple) else [missing])),
+        *(str(filler) for filler in (missing if isinstance(missing, list | tuple) else [missing])),
     }
     texts = {""} if missing is None else texts
     numbers = {to_float(text) for text in texts if is_number(text)}
@@ -125,20 +125,23 @@ def wide_chunks(rows: Iterator[Row], sep: str, missing: Any) -> Iterator[Chunk]:
 def _without_titles(head: list[Row], is_filler: Callable[[str], bool]) -> list[Row]:
     """A header is the first row that names every column."""
     filled = [sum(map(bool, row[1:])) for _, row in head]
-    at = filled.index(max(filled))
-    if filled[0] + 1 >= filled[at] > 2 or not _is_header([row for _, row in head[at:]], is_filler):
+    widest = filled.index(max(filled))
+    if filled[0] + 1 >= filled[widest] > 2 or not _is_header(
+        [row for _, row in head[widest:]], is_filler
+    ):
         return head
-    for line, row in head[:at]:
+    for line, row in head[:widest]:
         if any(row[1:]) and all(is_number(cell) or is_filler(cell) for cell in row[1:]):
             raise BadFile(
-                f"line {head[at][0]} looks like the header, but line {line} above it like ratings. "
-                "Remove what stands above the header, or correct the cells that are no numbers."
+                f"line {head[widest][0]} looks like the header, but line {line} above it like "
+                "ratings. Remove what stands above the header, or correct the cells that are no "
+                "numbers."
             )
-    return head[at:]
+    return head[widest:]
 
 
 def _is_header(rows: list[list[str]], is_filler: Callable[[str], bool]) -> bool:
-    """A header's cells differ from each other, and from the ratings below."""
+    """Return a header's cells differ from each other, and from the ratings below."""
     corner, *cells = rows[0]
     named = [cell for cell in cells if cell]
     if not corner or "user" in columns_named([corner], RATINGS):

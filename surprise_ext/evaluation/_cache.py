@@ -53,6 +53,7 @@ class Cache:
         self._folds: WeakKeyDictionary[Fold, str] = WeakKeyDictionary()
 
     def key(self, algo: Any, fold: Fold, question: Any) -> str:
+        """Return the name of a run. `question` is what is asked of the fitted algorithm."""
         if fold not in self._folds:
             held = fold.carrier.held if isinstance(fold.carrier, TimedTestset) else fold.held
             parts = [
@@ -111,7 +112,7 @@ def _parts_of(value: Any) -> Any:
     """Return what decides how one of the user's functions, classes or objects behaves."""
     if isinstance(value, FunctionType):
         code = value.__code__
-        names = [name for one in _with_inner_code(code) for name in one.co_names]
+        names = [name for member_value in _with_inner_code(code) for name in member_value.co_names]
         read = {name: value.__globals__[name] for name in names if name in value.__globals__}
         read |= {
             name: cell.cell_contents
@@ -142,7 +143,9 @@ def _parts_of(value: Any) -> Any:
         return value.__name__
     if getattr(value, "__dict__", None) and not isinstance(value, np.ufunc):
         return type(value), {
-            name: one for name, one in sorted(vars(value).items()) if name not in IDLE_SETTINGS
+            name: member_value
+            for name, member_value in sorted(vars(value).items())
+            if name not in IDLE_SETTINGS
         }
     with suppress(Exception):
         return joblib.hash(value)
@@ -173,10 +176,10 @@ def _without_records(values: dict[str, Any], functions: list[Any]) -> dict[str, 
 
 def _with_inner_code(code: CodeType) -> list[CodeType]:
     inner = (
-        one
+        inner_code
         for constant in code.co_consts
         if isinstance(constant, CodeType)
-        for one in _with_inner_code(constant)
+        for inner_code in _with_inner_code(constant)
     )
     return [code, *inner]
 

@@ -92,10 +92,8 @@ def compare(
     wanted = Wanted(
         checks.whole_number("k", k, 1), threshold, undefined, top_n, top_threshold, include_seen
     )
-    algos, processes = (
-        entrants_of(algos, random_state),
-        Processes(n_jobs, "Comparing", verbose, log=True),
-    )
+    algos = entrants_of(algos, random_state)
+    processes = Processes(n_jobs, "Comparing", verbose, log=True)
     return compared(
         algos, data, _splitter(cv, random_state), wanted, ks, [_view(by)], processes
     ).table(by)

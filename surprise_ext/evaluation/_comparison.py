@@ -39,8 +39,8 @@ METRICS = {
     **{name: RATING_METRICS[name] for name in RATING_COLUMNS},
     "seconds": Metric("Seconds", NotImplemented, "fold", lower_is_better=True),
     **{
-        f"top_{name}": replace(one, title=f"{one.title} of the lists")
-        for name, one in LIST_METRICS.items()
+        f"top_{name}": replace(metric, title=f"{metric.title} of the lists")
+        for name, metric in LIST_METRICS.items()
     },
 }
 
@@ -88,7 +88,9 @@ class Wanted:
         has_ratings = self.threshold is not None and not is_one_class
         if ratings.origin.are_events:
             given = [
-                one for one in (top_threshold, self.threshold) if not isinstance(one, checks.Usual)
+                value
+                for value in (top_threshold, self.threshold)
+                if not isinstance(value, checks.Usual)
             ]
             top_threshold = given[0] if given else None
         elif not has_ratings:
@@ -228,7 +230,7 @@ class Comparison:
             slot[1] = scores
             if cache:
                 cache.save(*slot)
-        self.scores = [one for _, scores in slots for one in scores]
+        self.scores = [found for _, scores in slots for found in scores]
 
     def rows(self, view: str) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
         """Yield the algorithm and k of each variant, and its scores on each fold."""
@@ -256,10 +258,8 @@ class Comparison:
                     for fold, row in enumerate(scores)
                 ]
         if by in ("user", "item"):
-            labels = (
-                "algorithm",
-                "best_params",
-            )  # pandas would take a tuple or a dict for a column
+            # Pandas would take a tuple or a dict for a column.
+            labels = ("algorithm", "best_params")
             frames = (
                 pd.DataFrame(row | {name: [row[name]] * len(row[by]) for name in labels})
                 for row in rows
@@ -277,7 +277,7 @@ def _views(columns: Columns, views: Sequence[str], run: Run) -> dict[str, Any]:
 
 
 def _fits(algo: Any, ks: list[int] | None) -> list[list[Variant]]:
-    """For each fit, the variants that share it."""
+    """Return, for each fit, the variants that share it."""
     if not (ks and has_k(algo)):
         return [[{}]]
     variants: list[Variant] = [{"k": k} for k in dict.fromkeys(ks)]
@@ -304,7 +304,7 @@ def parse_ks(ks: Any) -> list[Any] | None:
 
 
 def has_k(algo: Any) -> bool:
-    """Whether the caller may set its number of neighbours."""
+    """Return whether the caller may set its number of neighbours."""
     return hasattr(algo, "k") and not isinstance(algo, KNNAuto)
 
 

@@ -67,14 +67,18 @@ def plot_sweep(
 
     lines = []
     for index, label in enumerate(labels.unique()):
-        runs, at = frame[labels == label], position[labels == label].to_numpy()
+        runs, places = frame[labels == label], position[labels == label].to_numpy()
         style: dict[str, Any] = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4}
-        if pd.isna(at).all():
+        if pd.isna(places).all():
             ends = position.agg(["min", "max"]).fillna({"min": 1, "max": 2}).to_numpy()
-            runs, at, style = pd.concat([runs, runs]), ends.repeat(len(runs)), {"linestyle": "--"}
-        mean, spread = runs[metric].groupby(at).mean(), runs[metric].groupby(at).std(ddof=0)
+            runs, places, style = (
+                pd.concat([runs, runs]),
+                ends.repeat(len(runs)),
+                {"linestyle": "--"},
+            )
+        mean, spread = runs[metric].groupby(places).mean(), runs[metric].groupby(places).std(ddof=0)
         if f"{metric}_std" in runs:
-            spread = runs[f"{metric}_std"].groupby(at).mean()
+            spread = runs[f"{metric}_std"].groupby(places).mean()
         (line,) = ax.plot(mean.index, mean, label=printable(label), **style)
         if band:
             ax.fill_between(

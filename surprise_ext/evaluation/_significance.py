@@ -95,6 +95,7 @@ def paired_over(unit: str, frame: pd.DataFrame, metric: str, against: Hashable) 
 
 
 def _t_test(values: pd.Series, base: pd.Series) -> dict[str, float]:
+    """Return the mean difference, its 95% interval and the p-value."""
     from scipy.stats import ttest_rel
 
     values, base = values.align(base, join="inner")

@@ -67,10 +67,18 @@ class Grid:
 
 
 def thin(data: Any, sparsity: float, random_state: Any = None) -> ArrayDataset:
-    """A new Dataset, with ratings removed at random until this share of the grid is empty.
+    """Return a Dataset with ratings removed at random until this share of the grid is empty.
 
     The grid is that of the original users and items. Some may lose all their ratings, so the
     result's own grid can be smaller and less empty.
+
+    Args:
+        data: A Dataset, a DataFrame or a sparse matrix. It is left as it is.
+        sparsity: From 0 to 1.
+        random_state: Decides which ratings go.
+
+    Raises:
+        ValueError: If the data is sparser than that already, or no rating would be left.
 
     >>> from surprise_ext.evaluation import thin
     >>> len(thin(ratings, 0.75, random_state=0).raw_ratings)
@@ -95,16 +103,22 @@ def sweep(
 ) -> pd.DataFrame:
     """For each sparsity and seed: thin the data, split it 80/20, and score each algorithm.
 
-    One row for each run: algorithm, sparsity, k, seed, rmse, mae, coverage and seconds. An
-    algorithm is fitted once for all the ks (`KNNRidge` for each), and one that has no k scores the
-    same at each.
+    An algorithm of ours is fitted once for all the ks (`KNNRidge` and a subclass for each). One
+    that has no k scores the same at each.
 
     Args:
+        algos, data: As in `compare`.
         sparsities: By default those from 97% to 99.9% that the data allows. A level of None or 0
             is the data as it is.
         ks: Numbers of neighbours. By default each algorithm's own.
         seeds: The seeds, or how many.
         n_jobs, verbose, top_n, top_threshold: As in `compare`.
+
+    Returns:
+        A row for each run: algorithm, sparsity, k, seed, rmse, mae, coverage and seconds.
+
+    Raises:
+        ValueError: For a sparsity that cannot be reached, or as `compare` does.
 
     >>> from surprise_ext.evaluation import sweep
     >>> sweep({"jaccard": model}, ratings, [None, 0.6])[["sparsity", "k", "mae"]].round(2)
@@ -145,6 +159,7 @@ def sweep(
 
 
 def _default_levels(grid: Grid) -> list[float]:
+    """Return the usual sparsities that the data allows."""
     levels = [level for level in USUAL_SPARSITIES if grid.allows(level, least_cells=2)]
     state = f"The data is already {grid.sparsity:.2%} sparse, with {grid.n_filled:,} ratings"
     if not levels:

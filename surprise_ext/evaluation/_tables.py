@@ -27,9 +27,8 @@ class Style(NamedTuple):
     """How one format writes text, emphasis and a table."""
 
     escaped: Callable[[str], str]
-    table: Callable[
-        [list[list[str]], list[bool]], str
-    ]  # of escaped rows, and which columns are numbers
+    # It takes escaped rows, and which columns are numbers.
+    table: Callable[[list[list[str]], list[bool]], str]
     best: str
     second: str
     plus_minus: str
@@ -97,10 +96,8 @@ def results_table(
     | k-NN | <u>1.2</u> ± 0.6 |
     | baseline | **1.0** ± 0.4 |
     """
-    style, digits = (
-        STYLES[checks.choice("format", format, STYLES)],
-        checks.whole_number("digits", digits, 0),
-    )
+    style = STYLES[checks.choice("format", format, STYLES)]
+    digits = checks.whole_number("digits", digits, 0)
     if not (
         isinstance(rows, pd.DataFrame)
         and {"algorithm", "fold"} <= set(rows.columns)
@@ -171,9 +168,8 @@ def _cells(
     ):
         tests = paired_over("user" if "user" in rows else "fold", rows, metric, against)
         for (label, k), p_value in zip(_entrants(tests), tests["p_value"], strict=True):
-            entrant = (
-                (label, k) if (label, k) in code_of else (label, 0)
-            )  # that must differ at every k
+            # An algorithm without a k must differ at every k of the other.
+            entrant = (label, k) if (label, k) in code_of else (label, 0)
             stars[entrant] = min(
                 sum(p_value < level for level in STAR_LEVELS), stars.get(entrant, 3)
             )

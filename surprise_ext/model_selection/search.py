@@ -97,8 +97,8 @@ class BaseSearchCV(stock.BaseSearchCV):
         done = run_all((job(*pair) for pair in pairs), len(pairs), metrics.of, processes)
         scores: list[list[Scores]] = [[] for _ in settings]
         for (group, _), found in zip(pairs, done, strict=True):
-            for place, one in zip(group, found, strict=True):
-                scores[place].append(one)
+            for place, scored in zip(group, found, strict=True):
+                scores[place].append(scored)
         return scores
 
 
@@ -112,15 +112,15 @@ def _table(scores: list[list[Scores]], larger: dict[str, bool]) -> dict[str, Any
     for name, is_larger in larger.items():
         values = {
             f"{side}_{name}": np.array(
-                [[getattr(one, side)[name] for one in row] for row in scores]
+                [[getattr(scored, side)[name] for scored in row] for row in scores]
             )
             for side in ("test", "train")
             if getattr(scores[0][0], side)
         }
         for fold in range(len(scores[0])):
-            results |= {f"split{fold}_{label}": one[:, fold] for label, one in values.items()}
-        for label, one in values.items():
-            summarise(label, one)
+            results |= {f"split{fold}_{label}": scored[:, fold] for label, scored in values.items()}
+        for label, scored in values.items():
+            summarise(label, scored)
         means = results[f"mean_test_{name}"]
         if "@" in name:  # equal scores are usual here, and the first must be the best
             order = np.argsort(-means, kind="stable")
@@ -128,7 +128,7 @@ def _table(scores: list[list[Scores]], larger: dict[str, bool]) -> dict[str, Any
             order = means.argsort()[:: -1 if is_larger else 1]
         results[f"rank_test_{name}"] = order.argsort() + 1
     for label in ("fit_time", "test_time"):
-        summarise(label, np.array([[getattr(one, label) for one in row] for row in scores]))
+        summarise(label, np.array([[getattr(scored, label) for scored in row] for row in scores]))
     return results
 
 

@@ -41,6 +41,8 @@ Places = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 class _Splitter:
+    """A subclass gives the places of each fold's two parts, and the rest is shared."""
+
     n_splits: int
     _by_time = False  # then its places are those of single events, and else of whole pairs
 
@@ -54,13 +56,24 @@ class _Splitter:
         return self.n_splits * getattr(self, "n_repeats", 1)
 
     def split(self, data: Any) -> Iterator[tuple[Trainset, list[Any]]]:
-        """Each (trainset, testset) of a Dataset, a DataFrame or a sparse matrix."""
+        """Yield each (trainset, testset) of a Dataset, a DataFrame or a sparse matrix.
+
+        A random splitter keeps a pair's events together.
+
+        Raises:
+            ValueError: If the data is too small for the settings, or lacks times that they need.
+        """
         for fold in _folds_at(type(self), self, as_dataset(data)):
             yield fold.trainset, fold.testset
 
 
 class KFold(_Splitter, stock.KFold):
-    """Each of n_splits parts is the testset once. The same seed gives Surprise's folds.
+    """Each of n_splits parts is the testset once.
+
+    Args:
+        n_splits: The number of folds, from 2.
+        random_state: A seed or a RandomState. The same seed gives Surprise's folds.
+        shuffle: Without it, the parts follow the order of the ratings.
 
     >>> from surprise_ext.model_selection import KFold
     >>> [len(testset) for _, testset in KFold(n_splits=3, random_state=0).split(ratings)]
@@ -76,6 +89,10 @@ class KFold(_Splitter, stock.KFold):
 class RepeatedKFold(_Splitter, stock.RepeatedKFold):
     """`KFold` n_repeats times, each with another shuffle.
 
+    Args:
+        n_splits, random_state: As in `KFold`.
+        n_repeats: How many times.
+
     >>> from surprise_ext.model_selection import RepeatedKFold
     >>> len(list(RepeatedKFold(n_splits=2, n_repeats=3).split(ratings)))
     6
@@ -88,18 +105,24 @@ class RepeatedKFold(_Splitter, stock.RepeatedKFold):
 
 
 def _parts(n: int, n_splits: int, rng: np.random.RandomState | None) -> Places:
+    """Yield the places of n_splits folds, of which each holds out one part."""
     if checks.whole_number("n_splits", n_splits, 2) > n:
         raise ValueError(
             f"{n_splits} folds need as many ratings, and the data has {n}. Give more "
             "ratings or fewer folds."
         )
     parts = np.array_split(np.arange(n) if rng is None else rng.permutation(n), n_splits)
-    for at, part in enumerate(parts):
-        yield np.concatenate(parts[:at] + parts[at + 1 :]), part
+    for fold, part in enumerate(parts):
+        yield np.concatenate(parts[:fold] + parts[fold + 1 :]), part
 
 
 class ShuffleSplit(_Splitter, stock.ShuffleSplit):
-    """n_splits independent random splits. A size is a share if it is a float, or else a count.
+    """n_splits independent random splits.
+
+    Args:
+        n_splits: The number of splits.
+        test_size, train_size: A share if it is a float, or else a count. None is the rest.
+        random_state, shuffle: As in `KFold`.
 
     >>> from surprise_ext.model_selection import ShuffleSplit
     >>> [len(testset) for _, testset in ShuffleSplit(n_splits=2, test_size=3).split(ratings)]
@@ -121,7 +144,14 @@ def train_test_split(
     random_state: Any = None,
     shuffle: bool = True,
 ) -> tuple[Trainset, list[Any]]:
-    """One `ShuffleSplit`, as (trainset, testset).
+    """Return one random (trainset, testset).
+
+    Args:
+        data: A Dataset of ratings or events, a DataFrame or a sparse matrix.
+        test_size, train_size, random_state, shuffle: As in `ShuffleSplit`.
+
+    Raises:
+        ValueError: If the sizes do not fit the data.
 
     >>> from surprise_ext.model_selection import train_test_split
     >>> trainset, testset = train_test_split(ratings, test_size=2, random_state=0)
@@ -132,7 +162,11 @@ def train_test_split(
 
 
 class LeaveOneOut(_Splitter, stock.LeaveOneOut):
-    """One random rating of each user is tested. Users with min_n_ratings or fewer are dropped.
+    """Hold out one random rating of each user.
+
+    Args:
+        n_splits, random_state: As in `ShuffleSplit`.
+        min_n_ratings: Users with this many ratings or fewer are dropped from both parts.
 
     >>> from surprise_ext.model_selection import LeaveOneOut
     >>> [len(testset) for _, testset in LeaveOneOut(n_splits=1).split(ratings)]
@@ -212,6 +246,7 @@ class TimeSplit(_Splitter):
                 )
 
     def _period(self) -> pd.Timedelta | None:
+        """Return `test_size` if it is a period, and else None."""
         if not isinstance(self.test_size, str | timedelta | np.timedelta64):
             return None
         with suppress(ValueError):
@@ -300,9 +335,16 @@ class TimeSplit(_Splitter):
 
 
 class LeaveLastOut(_Splitter):
-    """Each user's latest n ratings are the testset or, if n is below 1, that share, rounded down.
+    """Hold out each user's latest ratings or events, as studies of the next item do.
 
-    One rating of each user always stays to train on. At equal times, the later row counts as later.
+    One of each user always stays to train on. At equal times, the later row counts as later. Unlike
+    `TimeSplit`, it lets the fit see other users' future.
+
+    Args:
+        n: How many of each user's; or, below 1, that share, rounded down.
+
+    Raises:
+        ValueError: For a bad n; or from `split`, without times or with nothing to hold out.
 
     >>> from surprise_ext.model_selection import LeaveLastOut
     >>> next(LeaveLastOut().split(ratings))[1][0]
@@ -338,7 +380,7 @@ def _share_or_count(name: str, value: Any) -> float:
 
 
 def get_cv(cv: Any) -> Any:
-    """A splitter, from a splitter, a number of folds, or None for five.
+    """Return a splitter, from a splitter, a number of folds, or None for five.
 
     >>> from surprise_ext.model_selection.split import get_cv
     >>> get_cv(3).n_splits
@@ -355,6 +397,8 @@ def get_cv(cv: Any) -> Any:
 
 
 class _Given:
+    """Ready-made (trainset, testset) pairs, as a splitter."""
+
     def __init__(self, pairs: Iterable[Any]) -> None:
         self.pairs = list(pairs)
         self.n_splits = len(self.pairs)

@@ -39,6 +39,8 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class WantedMetrics:
+    """The metrics that `measures=` names, and how to get them from a Run."""
+
     names: tuple[str, ...]
     threshold: float | None
     on_trainset: bool
@@ -65,7 +67,10 @@ class WantedMetrics:
         train = {}
         if self.on_trainset:  # where no list can have a hit, as it holds only unseen items
             again = Run(run.algo, run.fold.on_itself)
-            train = {m: math.nan if _cutoff(m) else self._value(again, m) for m in self.names}
+            train = {
+                metric_name: math.nan if _cutoff(metric_name) else self._value(again, metric_name)
+                for metric_name in self.names
+            }
         return Scores(test, train, run.fit_seconds, run.test_seconds)
 
     def _value(self, run: Run, name: str) -> float:
@@ -160,12 +165,21 @@ def cross_validate(
     done = run_all(jobs, n_folds, metrics.of, processes)
     tests, trains, fit_times, test_times = zip(*(scores for (scores,) in done), strict=True)
     test, train = (
-        {m: np.array([one[m] for one in side]) for m in side[0]} for side in (tests, trains)
+        {
+            metric_name: np.array([fold_scores[metric_name] for fold_scores in side])
+            for metric_name in side[0]
+        }
+        for side in (tests, trains)
     )
     if verbose:
         print_summary(algo, metrics.names, test, train, fit_times, test_times, len(done))
     sides = {"test": test, "train": train}
-    result = {f"{name}_{m}": side[m] for m in test for name, side in sides.items() if side}
+    result = {
+        f"{name}_{metric_name}": side[metric_name]
+        for metric_name in test
+        for name, side in sides.items()
+        if side
+    }
     return {**result, "fit_time": fit_times, "test_time": test_times}
 
 
@@ -211,7 +225,9 @@ def print_summary(
     rows = {"": [*(f"Fold {fold + 1}" for fold in range(n_splits)), "Mean", "Std"]}
 
     def add(label: str, values: Any, digits: int) -> None:
-        rows[label] = [f"{one:.{digits}f}" for one in (*values, np.mean(values), np.std(values))]
+        rows[label] = [
+            f"{value:.{digits}f}" for value in (*values, np.mean(values), np.std(values))
+        ]
 
     for side, values_of in (("testset", test_measures), ("trainset", train_measures)):
         for name, values in values_of.items():

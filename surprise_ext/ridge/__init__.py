@@ -300,6 +300,7 @@ def _search(
 def _validations(
     ratings: Ratings, cv: Any, rules: ListRules, features: pd.DataFrame | None, learner: Learner
 ) -> Iterator[Validation]:
+    """Yield the folds of `cv`, or else random tenths, ready for the search."""
     if cv is not None:
         for fold in folds_of(cv, ArrayDataset(ratings))[0]:
             _liked(fold.train, rules.threshold)

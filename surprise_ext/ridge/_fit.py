@@ -25,6 +25,8 @@ from ._terms import Activity, Links, content_links
 
 @dataclass(frozen=True, eq=False)
 class RidgeFit(Fitted):
+    """The settings and the links. Histories, counts and trends follow from the ratings."""
+
     params: Mapping[str, Any]  # `best_params_`
     links: Links  # among the items of the catalogue
     trials: Mapping[str, np.ndarray]

@@ -187,6 +187,7 @@ class Gram:
         return KernelRows(Dot(weighted))._fill(table, workers)
 
     def _by_regressions(self, diagonal: np.ndarray, workers: Workers) -> Rows:
+        """Return the weights, from one small regression for each item."""
         assert self.k is not None
         if self._neighbors is None or self._table is None:
             self._neighbors, self._table = (

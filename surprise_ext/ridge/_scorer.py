@@ -77,10 +77,8 @@ class LinearScorer:
             vectors, sizes = self._user_vectors(weights.take(users[first:stop]))
             rough = vectors.astype(np.float32) @ self.targets.T
             errors = (self.rank + 2) * 2.0**-24 * sizes + 1e-35  # float32 may also underflow
-            products, lists = (
-                Products(left.take(users[first:stop]), self.right),
-                request.lists(first, stop),
-            )
+            products = Products(left.take(users[first:stop]), self.right)
+            lists = request.lists(first, stop)
             return products.best_with_factors(
                 lists, vectors, self.targets, rough, errors, NOISE * sizes
             )

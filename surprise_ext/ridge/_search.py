@@ -222,6 +222,7 @@ class Search:
         return replace(usual, **self.fixed)
 
     def best(self, verbose: bool) -> RidgeSettings:
+        """Return the settings at which the walk ends."""
         with progress_bar("Searching", None, verbose) as self._advance:
             best = self.start()
             self._fill_pools(best)
@@ -233,6 +234,7 @@ class Search:
             return self._with_cheap_settings(best)
 
     def ndcgs(self, settings: RidgeSettings) -> np.ndarray:
+        """Return the NDCG of every fold's held-out users, and record the trial."""
         if settings not in self._ndcgs:
             self._ndcgs[settings] = np.concatenate(
                 [validation.ndcgs(settings) for validation in self.validations]
@@ -250,6 +252,7 @@ class Search:
         return gain > error
 
     def _fill_pools(self, best: RidgeSettings, others: Iterable[RidgeSettings] = ()) -> None:
+        """Renew the pools from the best settings, and from a strong variant of each term."""
         narrow = replace(best, rank=0, broad=0)
         variants = [
             *others,
@@ -280,6 +283,7 @@ class Search:
         return best
 
     def _with_cheap_settings(self, best: RidgeSettings) -> RidgeSettings:
+        """Return the best of the settings that need no new regressions."""
         for _ in range(MOST_ROUNDS):
             before = best
             for name in (*CHEAP, "broad") if best.rank and best.broad else CHEAP:

@@ -72,7 +72,7 @@ class RidgeSettings:
 
 
 DECLARED: dict[str, Declared] = {
-    one.name: one.metadata["declared"] for one in fields(RidgeSettings)
+    setting.name: setting.metadata["declared"] for setting in fields(RidgeSettings)
 }
 
 
@@ -99,8 +99,8 @@ def settled(
     """
     untold = [
         name
-        for name, one in DECLARED.items()
-        if one.told_by and not any(map(evidence.get, one.told_by))
+        for name, setting in DECLARED.items()
+        if setting.told_by and not any(map(evidence.get, setting.told_by))
     ]
     fixed = {name: DECLARED[name].off for name in untold} | dict(given)
     further = ["again", "bestsellers", "order", "content"]

@@ -67,9 +67,8 @@ class Activity:
         times = np.zeros(len(events), np.int8) if events.times is None else events.times
         order = np.lexsort((times, events.inner_users))
         times, values = times[order], events.values[order]
-        values = (
-            values if events.origin.are_events else np.ones(len(order))
-        )  # a rating is no weight
+        # A rating is no weight.
+        values = values if events.origin.are_events else np.ones(len(order))
         rows = Rows(events.user_starts, events.inner_items[order], values, len(events.items), False)
         starts_visit = np.ones(len(order) + 1, bool)
         starts_visit[1:-1] = times[1:] != times[:-1]

@@ -18,7 +18,7 @@ NEGLIGIBLE = 1e-6  # of the largest eigenvalue; the vectors below it are round-o
 
 
 def singular_vectors(users_of: Rows, rank: int, seed: int, workers: Workers) -> np.ndarray:
-    """A float32 row for each item. There are fewer than `rank` columns if X has no more."""
+    """Return a float32 row for each item. There are fewer than `rank` columns if X has no more."""
     n_items, n_users = users_of.n_rows, users_of.n_columns
     rank = min(rank, n_items, n_users)
     if not rank:
