@@ -9,8 +9,17 @@ import numpy as np
 import pytest
 from surprise import dump
 
-from helpers import all_pairs, as_rows, each_class, each_storage, fit, random_trainset
-from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge
+from helpers import (
+    all_pairs,
+    as_rows,
+    each_class,
+    each_storage,
+    fit,
+    random_features,
+    random_log,
+    random_trainset,
+)
+from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, load_events
 from surprise_ext._model import saving
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -36,12 +45,15 @@ def test_an_unfitted_model_pickles(split, algo):
 
 def test_a_saved_model_names_no_private_module_and_no_trainset(split):
     models = [cls(random_state=0).fit(split[0]) for cls in (KNNAuto, KNNBlend, KNNRidge)]
+    features = random_features([f"i{n}" for n in range(40)])
     models.append(fit(split[0], storage="on_demand"))
+    models.append(fit(split[0], "features", features=features, user_based=False))
+    models.append(KNNRidge(rank=0, features=features).fit(load_events(random_log())))
     for model in models:
         model.recommend_all(fill=True)
     saved = pickle.dumps(models)
     texts = {value for _, value, _ in pickletools.genops(saved) if isinstance(value, str)}
-    modules = {text for text in texts if text.startswith(("surprise", "pandas"))}
+    modules = {text for text in texts if text.startswith(("surprise.", "surprise_", "pandas"))}
     assert modules == {f"surprise_ext.{name}" for name in ("auto", "blend", "ridge", "knns")}
     assert pickle.loads(saved)[0].trials_.equals(models[0].trials_)
 
@@ -68,7 +80,7 @@ def test_rarer_objects_of_format_1_open():
     np.testing.assert_allclose(np.asarray(on_demand), dense, rtol=1e-12)
 
 
-@pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [*range(1, saving.FORMAT_VERSION + 1), "2-more"])
 def test_models_of_every_released_format_open(version):
     """Each file holds a list of models of invented ratings, with what they gave when saved.
 
@@ -81,6 +93,7 @@ def test_models_of_every_released_format_open(version):
         assert [p.est for p in algo.test(testset)] == pytest.approx(estimates, rel=1e-12)
         assert algo.recommend_all(2).item.tolist() == lists
         assert not algo.recommend_for({"i1": 5, "i2": 2}).empty
+        assert algo.updated(None).recommend_all(2).item.tolist() == lists
         assert [p.est for p in algo.fit(algo.trainset).test(testset)] == pytest.approx(estimates)
 
 
