@@ -132,9 +132,14 @@ def hundred_million(_):
 
 
 def loaded(loader, path):
-    before = peak_mb()
-    elapsed = seconds(lambda: loader(path).build_full_trainset())
-    return {"loader": loader.__name__, "seconds": elapsed, "MB": peak_mb() - before}
+    before, start = peak_mb(), time.perf_counter()
+    data = loader(path)
+    row = {
+        "loader": loader.__name__,
+        "seconds": time.perf_counter() - start,
+        "MB": peak_mb() - before,
+    }
+    return row | {"trainset s": seconds(data.build_full_trainset), "MB then": peak_mb() - before}
 
 
 def events(_):

@@ -8,9 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import surprise_ext
-
-ROOT = Path(surprise_ext.__file__).parent
+ROOT = Path(__file__).parents[1] / "surprise_ext"  # an installed package has no Cython sources
 LAYERS = """_startup _aliases _core _kernels _data datasets _measures similarities _neighbors
     _model _judging knns model_selection auto ridge blend evaluation cli __main__""".split()  # noqa: SIM905
 CYTHON_IMPORT = re.compile(r"^\s*(from \S+ c?import (\([^)]*\)|.*)|c?import .*)", re.MULTILINE)

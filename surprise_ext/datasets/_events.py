@@ -43,9 +43,8 @@ def events_of(
 ) -> Ratings:
     """Return one entry for each event. One warning says what was left out."""
     codes, users = cast(Any, table.coded("user"))
-    is_guest = np.array([isinstance(user, str) and user.strip() in NO_USER for user in users])[
-        codes
-    ]
+    is_nobody = np.array([isinstance(user, str) and user.strip() in NO_USER for user in users])
+    is_guest = is_nobody[codes]
     is_return = _returns(table, len(codes))
     keep, notes = ~(is_guest | is_return), []
     if not keep.all():
@@ -73,14 +72,8 @@ def events_of(
             "Give columns={'kind': ...} (--columns kind=..)."
         )
     if not keep.any():
-        raise BadFile(
-            " ".join(
-                [
-                    "no event is left. Each row is a guest's or a return, or has the weight 0.",
-                    *notes[:1],
-                ]
-            )
-        )
+        cause = "no event is left. Each row is a guest's or a return, or has the weight 0."
+        raise BadFile(" ".join([cause, *notes[:1]]))
 
     events = table.ratings(given, keep)
     if rated := columns_named(table.unused, {"rating": RATINGS["rating"][:1]}):
