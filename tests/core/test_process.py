@@ -46,7 +46,9 @@ def test_a_task_of_the_threading_backend_takes_one_thread(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends itself SIGINT")
-def test_ctrl_c_abandons_the_remaining_bands():
+def test_ctrl_c_abandons_the_remaining_bands(request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # off in background jobs
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     started, has_returned = [], threading.Event()
 
     def work(first, stop):
