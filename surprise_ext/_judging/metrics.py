@@ -105,9 +105,8 @@ class Listed:
 
     def novelty(self) -> np.ndarray:
         """An item that nobody has counts as if one user had. An empty list has NaN."""
-        counts = np.append(self.train.item_counts, 1)[
-            np.minimum(self.lists.indices, len(self.train.items))
-        ]
+        counts = np.append(self.train.item_counts, 1)  # the last is for any item that it lacks
+        counts = counts[np.minimum(self.lists.indices, len(self.train.items))]
         surprisals = np.log2(len(self.train.users) / np.maximum(counts, 1))
         return self.lists.sums(surprisals) / np.where(self.lists.counts, self.lists.counts, np.nan)
 

@@ -5,6 +5,8 @@ objects, so that private modules are free to move. To change what a state holds,
 FORMAT_VERSION, convert older states in `upgraded`, and add a file to tests/saved.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pickle import UnpicklingError
 from typing import Any
@@ -52,20 +54,18 @@ def _plain_table(table: Any) -> Any:
     """Return a DataFrame as a tuple of its labels and its columns' arrays."""
     if not is_frame(table) or table.index.nlevels > 1:
         return table
-    columns = [
-        column.to_numpy()
-        if isinstance(column.dtype, np.dtype)
-        else column.to_numpy(float, na_value=np.nan)
-        if column.dtype.kind == "f"
-        else column.astype(object).to_numpy(na_value=None)
-        for _, column in table.items()
-    ]
-    index = (
-        len(table)
-        if isinstance(table.index, pd.RangeIndex) and table.index.equals(pd.RangeIndex(len(table)))
-        else table.index.tolist()
-    )
-    return TABLE, index, table.index.name, list(table.columns), columns
+
+    def as_array(column: Any) -> np.ndarray:
+        if isinstance(column.dtype, np.dtype):
+            return column.to_numpy()
+        if column.dtype.kind == "f":
+            return column.to_numpy(float, na_value=np.nan)
+        return column.astype(object).to_numpy(na_value=None)
+
+    index, columns = table.index, [as_array(column) for _, column in table.items()]
+    counts_rows = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    rows = len(index) if counts_rows else index.tolist()
+    return TABLE, rows, index.name, list(table.columns), columns
 
 
 def _table(plain: Any) -> Any:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,15 @@ PAPER_KS = {"ratio_sparse": 20, "pearson": 20, "jaccard": 10, "cjacmd": 50, "tmj
 ONE_CLASS = "None"  # as --threshold
 
 
+class Outcome(NamedTuple):
+    """What `compare` found on one data set."""
+
+    table: pd.DataFrame  # with the spreads and the tests
+    summary: pd.DataFrame
+    shown: list[pd.DataFrame]
+    metric: str  # of the plot and the tests
+
+
 def compare(args: Namespace) -> None:
     args.split = args.split or ("time" if args.period else "random")
     features = read_features(args)
@@ -47,32 +56,23 @@ def compare(args: Namespace) -> None:
         raise ValueError("--plot draws the curves of one data set. Give one DATA.")
     cv, draw = models.splitter(args, args.split, args.folds), _plotter(args)
     check_destination(args.output, *input_files(args))
-    each = [Namespace(**vars(args), data=name) for name in dict.fromkeys(args.datasets or [None])]
-    datasets = [read_data(own, merge_now=args.split == "random") for own in each]
-    results = [
-        _compared(own, data, given, features, cv) for own, data in zip(each, datasets, strict=True)
-    ]
+    flags = {name: Namespace(**vars(args), data=name) for name in args.datasets or [None]}
+    datasets = {name: read_data(flags[name], merge_now=args.split == "random") for name in flags}
+    outcomes = [_outcome(flags[name], datasets[name], given, features, cv) for name in flags]
 
-    def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-        by_name = dict(zip((own.data for own in each), tables, strict=True))
-        if len(by_name) == 1:
-            return by_name.popitem()[1]
-        return pd.concat(by_name, names=["dataset", None]).reset_index(0).reset_index(drop=True)
+    def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        if len(tables) == 1:
+            return tables[0]
+        table = pd.concat(tables, keys=list(flags), names=["dataset", None])
+        return table.reset_index("dataset").reset_index(drop=True)
 
-    tables, summaries, shown, metrics = zip(*results, strict=True)
-    _deliver(
-        args,
-        joined(tables),
-        joined(summaries),
-        [joined(parts) for parts in zip(*shown, strict=True)],
-        lambda: draw(tables[0], metrics[0]),
-    )
+    tables, summaries, shown, metrics = zip(*outcomes, strict=True)
+    printed = [joined(parts) for parts in zip(*shown, strict=True)]
+    _deliver(args, joined(tables), joined(summaries), printed, lambda: draw(tables[0], metrics[0]))
 
 
-def _compared(
-    args: Namespace, data: Any, given: dict[Any, Any], features: Any, cv: Any
-) -> tuple[pd.DataFrame, pd.DataFrame, list[pd.DataFrame], str]:
-    """Return one data set's whole table, its summary, the tables to print, and the main metric."""
+def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any, cv: Any) -> Outcome:
+    """Compare the given algorithms, or those that suit this data set."""
     threshold, top_threshold, remark = _thresholds(args, data)
     if not args.measures or "all" in args.measures:
         usual = FOR_ONE_CLASS if threshold is None else FOR_RATINGS
@@ -109,7 +109,7 @@ def _compared(
         note(f"Below: {metric} less that of {against}, by a paired t-test over users")
         shown.append(tests.astype({"k": "Int64"}) if args.ks else tests)
         table = table.merge(shown[1], "left", on=["algorithm", "k"] if args.ks else "algorithm")
-    return table, table.drop(columns=hidden), shown, metric
+    return Outcome(table, table.drop(columns=hidden), shown, metric)
 
 
 def sparsity(args: Namespace) -> None:
