@@ -131,7 +131,7 @@ def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
             LOG.date.astype("datetime64[ms]").astype("int64"),
             TimeSplit(at=str(CUT + pd.Timedelta("1D"))),
         ),
-        (LOG.date.dt.dayofyear, TimeSplit(at=CUT.dayofyear + 1)),
+        (LOG.date.dt.day_of_year, TimeSplit(at=CUT.day_of_year + 1)),
     ],
 )
 def test_a_split_by_the_calendar_cuts_first_and_merges_after(times, cv):

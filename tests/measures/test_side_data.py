@@ -116,7 +116,7 @@ def test_a_formula_reads_times_and_series(user_based, storage):
     def expected(i, j):
         shared = FRAME[FRAME[x] == i].merge(FRAME[FRAME[x] == j], on=y)
         gaps = 1 + abs(shared.timestamp_x - 2 * shared.timestamp_y)
-        near = (shared[y].map(price) * age.get(j, 9) / gaps).sum()
+        near = (shared[y].map(price).astype(float) * age.get(j, 9) / gaps).sum()
         return (near + age.get(i, 5) * (brand[i] == brand[j])) * (len(shared) > 0)
 
     found = fit(FRAME, everything, user_based=user_based, storage=storage).sim
