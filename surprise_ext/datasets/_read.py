@@ -95,7 +95,10 @@ class FrameTable:
             }
         time = columns.get("time")
         if time is not None and "clock" in columns:
-            days, clocks = (column.astype(object).fillna("") for column in (time, columns["clock"]))
+            days, clocks = (
+                column.astype(object).where(column.notna(), "")
+                for column in (time, columns["clock"])
+            )
             time = pd.Series(with_clock(days, clocks), dtype=object)
         ratings = ratings_of_columns(
             columns["user"],
