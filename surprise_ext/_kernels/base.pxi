@@ -44,6 +44,11 @@ cdef class Kernel:
         self.place_in_yr = place
 
 
+cdef inline Py_ssize_t first_in_yr(Kernel kernel, Py_ssize_t p, bint upper) noexcept nogil:
+    """Where the ratings of entry p's y start in yr or, if `upper`, those of the later xs."""
+    return kernel.yr.start[kernel.xr.column[p]] + (kernel.place_in_yr[p] + 1 if upper else 0)
+
+
 cdef inline double ratio(double numerator, double denominator) noexcept nogil:
     return numerator / denominator if denominator else 0
 

@@ -1,14 +1,6 @@
 # Kernels that look only at who rated what.
 
 @cython.final
-cdef class Jaccard(Kernel):
-    """freq / (n_i + n_j - freq)"""
-
-    cdef inline double finish(self, void* sums, double freq, int xi, int xj) noexcept nogil:
-        return jaccard_index(self, freq, xi, xj)
-
-
-@cython.final
 cdef class Dice(Kernel):
     """2 freq / (n_i + n_j)"""
 

@@ -4,6 +4,8 @@
 # order. So it can be taken in integers, four to a word, and keep its bits. What a co-rating adds
 # is looked up in a table that the kernel's own `add` fills, so no formula is written twice.
 
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
+
 cdef enum:
     LANES = 4           # sums in a word
     LANE_MOST = 65535
@@ -70,3 +72,34 @@ cdef inline void unpack(
     cdef Py_ssize_t field
     for field in range(size // <Py_ssize_t> sizeof(double)):
         sums[field] = unit * (<const Word*> words)[field // LANES].lane[field % LANES]
+
+
+cdef void packed_first_pass(PackingKernel kernel, PairLoop loop, int xi, bint upper) noexcept nogil:
+    """`first_pass` on words. A long row is flushed to the wide sums before a lane can overflow."""
+    cdef Py_ssize_t begin = kernel.xr.start[xi], end = kernel.xr.start[xi + 1], stop
+    loop.is_packed = end - begin <= loop.packing.most_ys
+    while begin < end:
+        stop = min(end, begin + loop.packing.most_ys)
+        add_packed(kernel, loop, begin, stop, upper)
+        if not loop.is_packed:
+            loop.flush(begin, stop)
+        begin = stop
+
+
+cdef inline void add_packed(
+    PackingKernel kernel, PairLoop loop, Py_ssize_t begin, Py_ssize_t end, bint upper
+) noexcept nogil:
+    """Add the co-ratings of the entries of xr from begin to end."""
+    cdef const int[::1] xs = kernel.yr.column
+    cdef uint64_t[::1] words = loop.words
+    cdef const uint8_t* levels = &loop.packing.level[0]
+    cdef const uint64_t* steps
+    cdef Py_ssize_t p, q, n_words = words_for(kernel.size())
+    cdef int y
+
+    for p in range(begin, end):
+        y, steps = kernel.xr.column[p], &loop.packing.steps[<int> (2 * kernel.xr.value[p]), 0, 0]
+        if p + 1 < end:
+            prefetch_levels(kernel, loop.packing, first_in_yr(kernel, p + 1, upper))
+        for q in range(first_in_yr(kernel, p, upper), kernel.yr.start[y + 1]):
+            add_step(&words[xs[q] * n_words], steps + levels[q] * n_words, n_words)

@@ -62,7 +62,7 @@ def pearson_baseline(profiles: Profiles) -> Kernel:
 @measure("Sarwar et al. 2001", centred=True)
 def adjusted_cosine(profiles: Profiles) -> Kernel:
     """Cosine of the co-ratings, less the other side's means."""
-    return _centred_cosine(profiles, profiles.y_means[profiles.xr.indices])
+    return kernels.AdjustedCosine(profiles.xr, profiles.y_means, profiles.noise)
 
 
 @measure("Shardanand and Maes 1995")
@@ -76,7 +76,7 @@ def variance_weighted_pearson(profiles: Profiles, means: str) -> Kernel:
     """Correlation in which rarely rated ys weigh more."""
     weights = np.log(max(profiles.known.n_rows, 1) / profiles.y_counts)
     if means == "common":
-        return kernels.WeightedPearson(profiles.xr, weights)
+        return kernels.VarianceWeightedPearson(profiles.xr, weights)
     roots = np.sqrt(weights)
     centred = profiles.xr.values - profiles.xr.spread(profiles.x_means)
     return kernels.Cosine(
@@ -224,7 +224,7 @@ def ratio_sparse(profiles: Profiles, overlap_weight: float) -> Kernel:
             f"scale {profiles.scale}. Give ratings on that scale."
         )
     histograms = statistics.histograms(profiles.xr, codes, len(levels))
-    return kernels.Ratio(profiles.xr, histograms, shifted, overlap_weight)
+    return kernels.RatioSparse(profiles.xr, histograms, shifted, overlap_weight)
 
 
 @sparse_measure("Suryakant and Mahara 2016")
