@@ -18,6 +18,7 @@ examples in this package's docstrings use these ratings and this model:
 from . import _startup  # isort: skip  # noqa: F401 (first, since the other imports take a while)
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from surprise import (
@@ -33,14 +34,11 @@ from surprise import (
     SVDpp,
     Trainset,
     accuracy,
-    dump,
     get_dataset_dir,
 )
 
-from . import _aliases
-
 if TYPE_CHECKING:
-    from . import datasets, evaluation, model_selection, similarities
+    from . import datasets, dump, evaluation, model_selection, similarities
     from ._data.dataset import Dataset
     from ._measures.formula import formula
     from ._model.bases import AlgoBase
@@ -63,7 +61,6 @@ _HOMES = {
     "knns": ["KNNBaseline", "KNNBasic", "KNNWithMeans", "KNNWithZScore"],
     "ridge": ["KNNRidge"],
 }
-_SUBMODULES = {*_HOMES, "evaluation", "model_selection", "similarities", *_aliases.SUBMODULES}
 
 __all__ = [
     "NMF",
@@ -103,7 +100,7 @@ def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             return globals().setdefault(name, getattr(import_module(f".{home}", __name__), name))
-    if name in _SUBMODULES:
+    if name.isidentifier() and not name.startswith("_") and find_spec(f".{name}", __name__):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1] / "surprise_ext"  # an installed package has no Cython sources
-LAYERS = """_startup _aliases _core _kernels _data datasets _measures similarities _neighbors
-    _model _judging knns model_selection auto ridge blend evaluation cli __main__""".split()  # noqa: SIM905
+LAYERS = """_startup _core _migrations _kernels _data datasets _measures similarities _neighbors
+    _model _judging knns model_selection auto ridge blend evaluation
+    accuracy builtin_datasets dataset dump reader trainset utils prediction_algorithms
+    cli __main__""".split()  # noqa: SIM905
 CYTHON_IMPORT = re.compile(r"^\s*(from \S+ c?import (\([^)]*\)|.*)|c?import .*)", re.MULTILINE)
 
 
@@ -61,7 +63,7 @@ def test_imports_go_down_only():
         return LAYERS.index(name.split(".")[1]) if "." in name else -1
 
     pairs = [(name, target) for name, targets in imports().items() for target in targets]
-    assert ("surprise_ext._kernels.similarities", "surprise_ext._core.rows") in pairs
+    assert ("surprise_ext._kernels.kernels", "surprise_ext._core.rows") in pairs
     assert [(name, target) for name, target in pairs if layer(target) > layer(name)] == []
 
 

@@ -48,7 +48,7 @@ def test_what_a_tutorial_imports_is_ours_and_opens_in_a_fresh_process(split):
 
 def test_the_first_import_loads_no_large_library():
     loaded = python("import sys; from surprise_ext import KNNBasic, Dataset; print(*sys.modules)")
-    assert {"pandas", "scipy", "tqdm"}.isdisjoint(loaded)
+    assert {"pandas", "pyarrow", "scipy", "tqdm"}.isdisjoint(loaded)
 
 
 @each_side

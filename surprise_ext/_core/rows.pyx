@@ -259,6 +259,47 @@ def renumbered(codes, Py_ssize_t n):
     return np.asarray(new), np.asarray(old_of)[:count]
 
 
+def pair_numbers(rows, columns, Py_ssize_t n_rows, Py_ssize_t n_columns):
+    """Number the distinct (row, column) pairs in order of appearance.
+
+    Returns each entry's number, and the place of each pair's first entry; or None if no pair
+    stands twice.
+    """
+    cdef const int[::1] row_of = checked(rows, n_rows)
+    cdef const int[::1] column_of = checked(columns, n_columns).reshape(row_of.shape[0])
+    cdef Py_ssize_t size = row_of.shape[0], row, p, q, earlier, n_repeats = 0
+    if size >= INT32_MAX:
+        raise ValueError(f"There are {size:,} entries, and the limit is {INT32_MAX - 1:,}.")
+    cdef int64_t[::1] start = starts_of(row_of, n_rows)
+    cdef int[::1] by_row = np.empty(size, np.intc)
+    cdef int[::1] met_at = np.zeros(n_columns, np.intc)  # 1 + a place in by_row
+    cdef int[::1] number = np.zeros(size, np.intc)  # at first, 1 + the place of the first entry
+    with nogil:
+        for p in range(size):
+            by_row[start[row_of[p] + 1]] = <int> p
+            start[row_of[p] + 1] += 1
+        for row in range(n_rows):
+            for q in range(start[row], start[row + 1]):
+                earlier = met_at[column_of[by_row[q]]] - 1
+                if earlier >= start[row]:
+                    number[by_row[q]] = by_row[earlier] + 1
+                    n_repeats += 1
+                else:
+                    met_at[column_of[by_row[q]]] = <int> q + 1
+    if not n_repeats:
+        return None
+    cdef int[::1] firsts = np.empty(size - n_repeats, np.intc)
+    cdef int count = 0
+    with nogil:
+        for p in range(size):
+            if number[p]:
+                number[p] = number[number[p] - 1]
+            else:
+                number[p], firsts[count] = count, <int> p
+                count += 1
+    return np.asarray(number), np.asarray(firsts)
+
+
 def stack(parts):
     """The rows of several Rows of one width, one after the other."""
     if len(parts) == 1:

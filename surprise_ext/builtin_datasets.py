@@ -1,0 +1,3 @@
+"""Surprise's `builtin_datasets`, under our name."""
+
+from surprise.builtin_datasets import *

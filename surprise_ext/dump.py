@@ -1,0 +1,3 @@
+"""Surprise's `dump`, under our name."""
+
+from surprise.dump import *

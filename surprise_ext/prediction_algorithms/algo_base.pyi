@@ -1,1 +1,0 @@
-from .._model.bases import AlgoBase as AlgoBase

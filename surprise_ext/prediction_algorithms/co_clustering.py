@@ -1,0 +1,3 @@
+"""Surprise's `co_clustering`, under our name."""
+
+from surprise.prediction_algorithms.co_clustering import *

@@ -1,0 +1,3 @@
+"""Surprise's `optimize_baselines`, under our name."""
+
+from surprise.prediction_algorithms.optimize_baselines import *

@@ -1,0 +1,3 @@
+"""Surprise's `predictions`, under our name."""
+
+from surprise.prediction_algorithms.predictions import *

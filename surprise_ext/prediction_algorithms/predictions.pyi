@@ -1,2 +1,0 @@
-from surprise import Prediction as Prediction
-from surprise import PredictionImpossible as PredictionImpossible

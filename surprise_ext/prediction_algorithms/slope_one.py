@@ -1,0 +1,3 @@
+"""Surprise's `slope_one`, under our name."""
+
+from surprise.prediction_algorithms.slope_one import *

@@ -1,0 +1,3 @@
+"""Surprise's `reader`, under our name."""
+
+from surprise.reader import *

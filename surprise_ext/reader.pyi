@@ -1,1 +1,0 @@
-from surprise.reader import Reader as Reader

@@ -1,0 +1,3 @@
+"""Surprise's `trainset`, under our name."""
+
+from surprise.trainset import *

@@ -1,1 +1,0 @@
-from surprise.trainset import Trainset as Trainset

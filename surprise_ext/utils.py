@@ -1,0 +1,3 @@
+"""Surprise's `utils`, under our name."""
+
+from surprise.utils import *
