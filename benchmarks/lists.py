@@ -1,7 +1,6 @@
 """The quality of top-n lists, beside tuned peers and beside most-popular."""
 
 import time
-import warnings
 from functools import partial
 from itertools import product
 
@@ -126,7 +125,6 @@ def yelp(folder):
 
 
 def measures(folder):
-    warnings.filterwarnings("ignore", ".*ranks badly")
     rows = []
     for seed in range(3):
         trainset, testset = sides = split(folder, "ml-100k", seed)

@@ -9,17 +9,19 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from surprise import Trainset
 from surprise.utils import get_rng
 
 from ._core.lazy import pd
 from ._core.neighbors import Estimator
 from ._core.parallel import Workers, progress_bar
-from ._data.ratings import LARGEST_RATING, Ratings
+from ._data.entries import LARGEST_RATING
+from ._data.ratings import Ratings
 from ._data.trainset import ArrayTrainset
 from ._judging.fold import Fold
 from ._judging.tuning import FEWEST_RATINGS, affordable_sides, random_folds, trials_table, walk
 from ._measures.options import parse_sim_options
-from ._model.adapter import NO_FEATURES, read_training_data
+from ._model.adapter import NO_FEATURES
 from ._model.fitted import KNNFit
 from ._model.lists import JACCARD_K
 from ._neighbors.estimates import Predictor, Voting
@@ -74,15 +76,15 @@ def best_baselines(folds: Sequence[Fold]) -> Neighborhood:
     """Return the regularisation under which the baselines alone do best."""
 
     @cache
-    def error(neighborhood: Neighborhood) -> float:
+    def merit(neighborhood: Neighborhood) -> float:
         total = 0.0
         for train, held in ((fold.train, fold.held) for fold in folds):
             bu, bi = train.biases(neighborhood.bsl_options)
             est = np.clip(train.mean + bu[held.inner_users] + bi[held.inner_items], *train.scale)
-            total += float(np.sum((est - held.values) ** 2))
+            total -= float(np.sum((est - held.values) ** 2))
         return total
 
-    return walk(walk(Neighborhood(), REGS, error), REGS, error)
+    return walk(walk(Neighborhood(), REGS, merit), REGS, merit)
 
 
 def _squared_errors(fold: Fold, neighborhood: Neighborhood, workers: Workers) -> np.ndarray:
@@ -130,7 +132,8 @@ def _search(
             rmse(Neighborhood(*start, base.reg_u, base.reg_i))
             advance()
         best = min(trials, key=rmse)
-        best = walk(best, ({"shrinkage": SHRINKAGES} if best.shrinkage else {}) | REGS, rmse)
+        axes = ({"shrinkage": SHRINKAGES} if best.shrinkage else {}) | REGS
+        best = walk(best, axes, lambda neighborhood: -rmse(neighborhood))
 
     k, _, damping = VOTINGS[trials[best].argmin()]
     return best.params(k, damping), _table(trials)
@@ -158,7 +161,8 @@ class KNNAuto(KNNBaseline):
         n_threads: By default OMP_NUM_THREADS, or else every core.
 
     Attributes:
-        best_params_: `KNNBaseline(**best_params_)` gives the same estimates.
+        best_params_: `KNNBaseline(**best_params_)` gives the same estimates. After a fit, `k`,
+            `damping`, `sim_options` and `bsl_options` are those picked too.
 
     >>> from surprise_ext import KNNAuto
     >>> KNNAuto(random_state=0).fit(ratings).best_params_["sim_options"]
@@ -174,27 +178,26 @@ class KNNAuto(KNNBaseline):
         super().__init__(verbose=verbose, n_threads=n_threads)
         self.random_state = random_state
 
-    def fit(self, trainset: Any) -> KNNAuto:
-        """Search, then fit with the best settings. Arguments and errors are those of any `fit`.
+    def _check_settings(self) -> None:
+        self._workers()  # the fit picks all others
 
-        Returns:
-            The model, whose `k`, `damping`, `sim_options` and `bsl_options` are now those picked.
-        """
-        rng, workers = get_rng(self.random_state), self._workers()
-        trainset, ratings = read_training_data(trainset)
-        best, trials = _search(ratings, rng, workers)
+    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
+        best, trials = _search(ratings, get_rng(self.random_state), self._workers())
         tuned = copy.copy(self)
-        tuned.__dict__.update(copy.deepcopy(best), min_k=1, best_params_=best)
-        tuned._fitted = replace(tuned._new_fit(trainset, ratings), trials=trials)
-        self.__dict__.update(vars(tuned))
-        return self
+        tuned.__dict__.update(copy.deepcopy(best), min_k=1)
+        fit = KNNBaseline._new_fit(tuned, trainset, ratings)
+        return replace(fit, trials=trials).with_values(best_params=best)
+
+    def _adopt(self, fit: KNNFit) -> None:
+        best = fit.get("best_params")
+        picked = copy.deepcopy(best) | {"min_k": 1, "best_params_": best}
+        self.__dict__.update(picked, _fitted=fit.without("best_params"))  # in one step
 
     def _update(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
             raise ValueError(NO_FEATURES)
-        self._fitted = replace(
-            self._new_fit(ArrayTrainset(ratings), ratings), trials=self._fit.trials
-        )
+        fit = super()._new_fit(ArrayTrainset(ratings), ratings)
+        self._fitted = replace(fit, trials=self._fit.trials)
 
     @property
     def trials_(self) -> pd.DataFrame:

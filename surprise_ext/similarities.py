@@ -19,8 +19,8 @@ import numpy as np
 from ._core import checks
 from ._core.parallel import Workers, thread_count
 from ._core.tuples import flatten
-from ._data.ratings import check_values
-from ._data.repeats import merged_rows, warn_of_repeats
+from ._data.entries import check_values
+from ._data.merging import merged_rows, warn_of_repeats
 from ._measures.built_in import MEASURES
 from ._measures.measure import Baselines, Profiles
 from ._measures.options import parse_sim_options

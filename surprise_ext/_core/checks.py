@@ -29,6 +29,11 @@ def shown(value: Any) -> str:
     return text if len(text) <= 240 else f"{text[:240]}..."
 
 
+def invalid(name: str, value: Any, wanted: str) -> ValueError:
+    """Return the error for an argument that breaks its rule."""
+    return ValueError(f"{name}={shown(value)} is not valid: give {wanted}.")
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, (int, float, Real)) and not isinstance(value, bool)  # Real is slow
 
@@ -42,9 +47,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if type(value) is int and least <= value <= LARGEST_COUNT:
         return value  # checked on every predict, so the usual case comes first
     if not (_is_number(value) and least <= value < math.inf and value == int(value)):
-        raise ValueError(
-            f"{name}={shown(value)} is not valid: give a whole number of {least} or more."
-        )
+        raise invalid(name, value, f"a whole number of {least} or more")
     return min(int(value), LARGEST_COUNT)
 
 
@@ -56,13 +59,13 @@ def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> f
         rule = f"a number from {least:g} to {most:g}"
         if most == math.inf:
             rule = "a finite number" + (f" of {least:g} or more" if least > -math.inf else "")
-        raise ValueError(f"{name}={shown(value)} is not valid: give {rule}.")
+        raise invalid(name, value, rule)
     return float(value)
 
 
 def flag(name: str, value: Any) -> bool:
     if not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
-        raise ValueError(f"{name}={shown(value)} is not valid: give True or False, without quotes.")
+        raise invalid(name, value, "True or False, without quotes")
     return bool(value)
 
 
@@ -80,9 +83,7 @@ def scale(name: str, value: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         low = high = math.nan
     if not low <= high:
-        raise ValueError(
-            f"{name}={shown(value)} is not valid: give (lowest, highest), such as (1, 5)."
-        )
+        raise invalid(name, value, "(lowest, highest), such as (1, 5)")
     return low, high
 
 
@@ -140,11 +141,30 @@ def did_you_mean(value: Any, known: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
-def warn_of_unknown_keys(where: str, given: Iterable[Any], known: Collection[str]) -> None:
-    for key in given:
-        if key not in known:
-            hint = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
-            warn(f"{where} has no key {shown(key)}, so it is ignored.{hint}")
+class MistakenKeyError(ValueError, TypeError):
+    """Also a TypeError, as Python raises for an unknown argument."""
+
+
+def keys(
+    where: str,
+    given: Iterable[Any],
+    known: Collection[str],
+    elsewhere: Mapping[str, Collection[str]] | None = None,
+) -> None:
+    """Refuse a key that is misspelt, or that belongs `elsewhere`.
+
+    Any other unknown key only gets a warning, since a script may hand it to all of its models.
+    """
+    for key in (key for key in given if key not in known):
+        cause = f"{where} has no key {shown(key)}"
+        for home, names in {where: known, **(elsewhere or {})}.items():
+            if key in names:
+                raise MistakenKeyError(f"{cause}. Give it to {home}.")
+        for home, names in {where: known, **(elsewhere or {})}.items():
+            for near in difflib.get_close_matches(str(key)[:100].lower(), list(names), 1, 0.8):
+                place = "" if home == where else f", for {home}"
+                raise MistakenKeyError(f"{cause}. Did you mean {near!r}{place}?")
+        warn(f"{cause}, so it is ignored. The keys are {', '.join(known)}.")
 
 
 def warn(message: str) -> None:
@@ -229,12 +249,3 @@ def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | 
         if differs(value, parameters[name].default):
             arguments.append(f"{name}={text(value)}")
     return f"{type(instance).__name__}({', '.join(arguments)})"
-
-
-class Usual(float):
-    """A default threshold. It suits five-star ratings, and is not applied to events."""
-
-    def __repr__(self) -> str:
-        return f"{self:g}"
-
-    __str__ = __repr__

@@ -1,10 +1,10 @@
-"""pandas and scipy.sparse, imported when they are first used. A small script may need neither."""
+"""pandas, pyarrow and scipy.sparse, imported when first used. A small script may need none."""
 
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["is_frame", "is_sparse", "pd", "sparse"]
+__all__ = ["is_frame", "is_sparse", "pa", "pc", "pd", "sparse"]
 
 
 class _LazyModule:
@@ -20,9 +20,12 @@ class _LazyModule:
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
     from scipy import sparse
 else:
     pd, sparse = _LazyModule("pandas"), _LazyModule("scipy.sparse")
+    pa, pc = _LazyModule("pyarrow"), _LazyModule("pyarrow.compute")
 
 
 def is_frame(value: Any) -> bool:

@@ -23,6 +23,9 @@ class CallbackSource(Source):
 class BlockSource(Source):
     def __init__(self, get_block: Callable[[int], tuple[int, Rows]], n_x: int) -> None: ...
 
+class WeightedSource(Source):
+    def __init__(self, values: Source, weights: Source) -> None: ...
+
 class Estimator:
     yr: Rows
     def __init__(

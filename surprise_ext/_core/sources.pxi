@@ -168,3 +168,28 @@ cdef class BlockSource(Source):
         self.open_row(xi)
         xs[0] = &self.block.column[self.begin] if self.end > self.begin else &self.everyone[0]
         return self.end - self.begin
+
+
+@cython.final
+cdef class WeightedSource(Source):
+    """Reads another source times some weights. Only entries with a weight are reached."""
+
+    cdef Source values, weights
+    cdef double[::1] products
+
+    def __init__(self, Source values not None, Source weights not None):
+        if (values.first, values.stop, values.n_x) != (weights.first, weights.stop, weights.n_x):
+            raise ValueError("Both sources must have the same rows and columns.")
+        self.values, self.weights, self.products = values, weights, np.zeros(values.n_x + 1)
+        Source.__init__(self, values.first, values.stop, values.n_x)
+
+    cdef const double* read(self, int xi, const int* xs, Py_ssize_t count) except NULL nogil:
+        cdef const double* values = self.values.read(xi, xs, count)
+        cdef const double* weights = self.weights.read(xi, xs, count)
+        cdef Py_ssize_t p
+        for p in range(count):
+            self.products[xs[p]] = values[xs[p]] * weights[xs[p]]
+        return &self.products[0]
+
+    cdef Py_ssize_t reach(self, int xi, const int** xs) except -1 nogil:
+        return self.weights.reach(xi, xs)

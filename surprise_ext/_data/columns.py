@@ -1,4 +1,4 @@
-"""Ratings from the columns of a DataFrame, or from a sparse matrix."""
+"""Events from the columns of a DataFrame, or from a sparse matrix."""
 
 from __future__ import annotations
 
@@ -7,65 +7,71 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.lazy import pd, sparse
+from .._core.lazy import is_frame, pa, pd, sparse
 from .._core.rows import renumbered
 from .._core.tuples import encode
+from .events import Events, events_of_codes
 from .ids import Coded, Ids, objects
-from .ratings import Ratings, ratings_of_codes
-from .times import TimeColumn, Times
 
-FOR_GUESTS = "load_events (--events) leaves out the rows of guests, and counts them."
-ANY_SCALE = (-np.inf, np.inf)
+FOR_GUESTS = "load_events (--events) leaves out such rows, and counts them."
 
 
-def ratings_of_columns(
-    user: pd.Series,
-    item: pd.Series,
-    rating: pd.Series | None = None,
-    time: pd.Series | None = None,
-    *,
-    scale: Any = ANY_SCALE,
-    time_format: str | None = None,
-) -> Ratings:
-    """Ids keep their type. Without ratings, each is 1. Nothing is shared with the columns."""
-    users, items = coded_ids("user", user), coded_ids("item", item)
-    values = np.ones(len(user)) if rating is None else _numbers(rating)
-    stamps = None
-    if time is not None:
-        is_plain = isinstance(time.dtype, np.dtype)
-        given = time.to_numpy() if is_plain else time.array
-        stamps = Times(TimeColumn(given.copy(), time_format))
-    return ratings_of_codes(users, items, values, scale, stamps)
+def as_frame(source: Any) -> Any:
+    """Return a table of Arrow or Polars as a DataFrame, and anything else as it is."""
+    if hasattr(source, "columns") and hasattr(source, "to_arrow"):
+        source = source.to_arrow()
+    if is_frame(source) or not hasattr(source, "to_pandas"):
+        return source
+    if not isinstance(source, pa.Table | pa.RecordBatch):
+        return source.to_pandas()
+
+    def kept(kind: Any) -> Any:  # one null would turn a NumPy column of integers into floats
+        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+    return source.to_pandas(types_mapper=kept, date_as_object=False)
 
 
-def row_name(column: pd.Series, place: int) -> str:
-    return f"row {checks.shown(column.index[[place]].tolist()[0])}"
+def events_of_columns(user: pd.Series, item: pd.Series, rating: pd.Series) -> Events:
+    """Ids keep their type. Nothing is shared with the columns."""
+    return events_of_codes(coded_ids("user", user), coded_ids("item", item), _numbers(rating))
 
 
-def coded_ids(kind: str, column: pd.Series) -> tuple[np.ndarray, Ids]:
-    """Return a column as inner ids in order of appearance, and their Ids."""
+def coded_ids(kind: str, column: pd.Series) -> Coded:
+    """`coded`, for a column in which every row must have an id."""
     if (missing := column.isna().to_numpy()).any():
         raise ValueError(
             f"In {row_name(column, int(missing.argmax()))}, the {kind} id is missing "
             f"({missing.sum():,} in all). Remove such rows, as frame.dropna() does."
-            + f" {FOR_GUESTS}"
-            * (kind == "user")
         )
+    return coded(kind, column)
+
+
+def row_name(rows: pd.Series | pd.DataFrame, place: int) -> str:
+    return f"row {checks.shown(rows.index[[place]].tolist()[0])}"
+
+
+def cells_of(column: pd.Series) -> np.ndarray:
+    """Return a column as objects, with None for an empty cell."""
+    cells = column.to_numpy(object, copy=True)
+    cells[column.isna().to_numpy()] = None
+    return cells
+
+
+def coded(role: str, column: pd.Series) -> Coded:
+    """Return a column as codes in order of appearance, and their values. None is an empty cell."""
     try:
-        return _factorized(kind, column)
+        if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
+            inner_of: dict[Any, int] = {}  # a dict, since pandas ends a text at its first NUL
+            return encode(cells_of(column).tolist(), inner_of), Ids(role, inner_of)
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
     except (TypeError, NotImplementedError):
         raise ValueError(
-            f"The {kind} column, {checks.shown(column.name)}, holds lists or the like. Give one id "
-            "in each row, as frame.explode does."
+            f"The {role} column, {checks.shown(column.name)}, holds lists or the like. Give one "
+            "value in each row, as frame.explode does."
         ) from None
-
-
-def _factorized(kind: str, column: pd.Series) -> Coded:
-    if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
-        inner_of: dict[Any, int] = {}  # a dict, since pandas ends a text at its first NUL
-        return encode(column.tolist(), inner_of), Ids(kind, inner_of)
-    codes, distinct = pd.factorize(column)
-    return codes.astype(np.intc), Ids(kind, objects(distinct.tolist()))
+    values = objects(distinct.astype(object).tolist())
+    values[distinct.isna()] = None
+    return codes.astype(np.intc), Ids(role, values)
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -85,7 +91,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return numbers.to_numpy(np.float64, copy=True)
 
 
-def ratings_of_matrix(matrix: Any) -> Ratings:
+def events_of_matrix(matrix: Any) -> Events:
     """Users by items. Every stored entry is a rating, and ids are row and column numbers."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise ValueError(
@@ -107,12 +113,8 @@ def ratings_of_matrix(matrix: Any) -> Ratings:
     else:  # column numbers that are hashes, say
         inner_items, columns = pd.factorize(csr.indices)
     items = inner_items.astype(np.intc, copy=False), Ids("item", columns.astype(object))
-    return ratings_of_codes(
-        (inner_users, Ids("user", rows.astype(object))),
-        items,
-        csr.data.astype(np.float64, copy=False),
-        ANY_SCALE,
-    )
+    users = inner_users, Ids("user", rows.astype(object))
+    return events_of_codes(users, items, csr.data.astype(np.float64))
 
 
 def _sorted_csr(matrix: Any) -> Any:

@@ -18,10 +18,12 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import look_up
 from .._core.tuples import read_queries, read_raw_ratings
-from .columns import ratings_of_columns
+from .columns import events_of_columns
+from .events import Events, events_of_codes, events_of_tuples
 from .ids import Ids
-from .ratings import Origin, Ratings, ratings_of_codes, ratings_of_tuples
-from .repeats import one_per_pair
+from .merging import merged_aloud
+from .ratings import Ratings
+from .schema import Schema
 from .times import TimeColumn, Times, as_seconds, joined, packed
 from .trainset import ArrayTrainset
 
@@ -33,7 +35,8 @@ class Dataset(surprise.Dataset):
 
     Its trainsets are real Trainsets, with the inner ids and the order that Surprise would give.
     `raw_ratings`, and a trainset's `ur` and `ir`, are built when they are first touched, and may
-    be edited as in Surprise. `load_ratings` gives one too, and works out a file's layout.
+    be edited as in Surprise. The rows of a repeated pair become one rating, their mean, after any
+    split. `load_ratings` gives one too, and works out a file's layout.
 
     >>> import pandas as pd
     >>> from surprise_ext import Dataset, Reader
@@ -42,8 +45,7 @@ class Dataset(surprise.Dataset):
     [('a', 7, 4.0, None), ('b', 7, 5.0, None)]
     """
 
-    _time_format: str | None = None
-    _origin = Origin()
+    _schema = Schema()
 
     @classmethod
     def load_from_file(cls, file_path: str, reader: Reader) -> ArrayDataset:
@@ -71,7 +73,7 @@ class Dataset(surprise.Dataset):
                 "user, item and rating. load_ratings(frame) finds them by name, and keeps times."
             )
         columns = [df.iloc[:, place] if len(df) else pd.Series([]) for place in range(3)]
-        data = ArrayDataset(ratings_of_columns(*columns, scale=reader.rating_scale), reader)
+        data = ArrayDataset(events_of_columns(*columns), reader)
         data.df = df
         return data
 
@@ -82,16 +84,14 @@ class Dataset(surprise.Dataset):
 
     def construct_trainset(self, raw_trainset: Iterable[Any]) -> Trainset:
         """Return a Trainset of these (user, item, rating, timestamp) tuples."""
-        return self._trainset_of(_ratings_of_rows(self, raw_trainset))
+        return self._trainset_of(merged_aloud(_events_of(self, raw_trainset)))
 
     def construct_testset(self, raw_testset: Iterable[Any]) -> list[Any]:
-        """Return (user, item, rating) for these tuples. A pair's events become one rating."""
-        if self._origin.are_events:
-            return testset_of(_ratings_of_rows(self, raw_testset))
-        return super().construct_testset(raw_testset)
+        """Return (user, item, rating) for these tuples. A pair's rows become one rating."""
+        return testset_of(merged_aloud(_events_of(self, raw_testset)))
 
     def _trainset_of(self, ratings: Ratings) -> Trainset:
-        return ArrayTrainset(ratings, None if self._origin.are_events else self.reader.rating_scale)
+        return ArrayTrainset(ratings, None if ratings.are_events else self.reader.rating_scale)
 
 
 class FoldsDataset(Dataset, DatasetUserFolds):
@@ -99,48 +99,65 @@ class FoldsDataset(Dataset, DatasetUserFolds):
 
 
 class ArrayDataset(Dataset, DatasetAutoFolds):
-    """Ratings that are yet to be split."""
+    """Rows that are yet to be split and merged."""
 
-    def __init__(self, ratings: Ratings, reader: Reader | None = None) -> None:
+    def __init__(self, given: Events | Ratings, reader: Reader | None = None) -> None:
         if reader is not None:
-            self.reader = reader
+            self.reader, given = reader, given.on_scale(reader.rating_scale)
         self.has_been_split = False
-        self._ratings, self._origin = ratings, ratings.origin
-        self._time_format = ratings.stamps.column.time_format if ratings.stamps else None
+        self._given, self._schema = given, given.schema
+        self._as_built: list[Any] | None = None  # `raw_ratings` before any edit
+
+    @cached_property
+    def _ratings(self) -> Ratings:
+        return self._given if isinstance(self._given, Ratings) else merged_aloud(self._given)
 
     @cached_property
     def reader(self) -> Reader:
         """It holds the rating scale."""
-        self._ratings = one_per_pair(self._ratings)
         return Reader(rating_scale=self._ratings.scale)
 
     @cached_property
     def raw_ratings(self) -> list[tuple[Any, ...]]:
         """A (user, item, rating, timestamp) for each rating, or for each event."""
-        return self._ratings.unmerged.tuples(with_stamps=True)
+        given = self._given
+        entries = given.history if isinstance(given, Ratings) else given.actions
+        self._as_built = entries.tuples(with_stamps=True)
+        return list(self._as_built)
 
     def build_full_trainset(self) -> Trainset:
         """Return a Trainset of all ratings."""
         return self._trainset_of(ratings_of(self))
 
 
-def ratings_of(data: surprise.Dataset) -> Ratings:
-    """Return the ratings that any Dataset holds now. Of events, there is one for each pair."""
-    if isinstance(data, ArrayDataset) and "raw_ratings" not in vars(data):
-        scale = data.reader.rating_scale
-        data._ratings = one_per_pair(data._ratings)
-        return data._ratings.on_scale(scale)
+def _is_as_built(data: surprise.Dataset) -> bool:
+    """Return whether it is one of ours, whose arrays still hold the truth."""
+    return isinstance(data, ArrayDataset) and vars(data).get("raw_ratings") == data._as_built
+
+
+def rows_of(data: surprise.Dataset) -> Events:
+    """Return the rows that any Dataset holds now, repeats included."""
+    if _is_as_built(data):
+        rows = data._given.rows if isinstance(data._given, Ratings) else data._given
+        return rows if rows.are_events else rows.on_scale(data.reader.rating_scale)
     if not hasattr(data, "raw_ratings"):
         raise ValueError(
             "This Dataset comes with its folds, and has no ratings of its own. Give "
             "cv=PredefinedKFold(), or load the ratings from one file."
         )
-    return _ratings_of_rows(data, data.raw_ratings)
+    return _events_of(data, data.raw_ratings)
 
 
-def _ratings_of_rows(data: surprise.Dataset, rows: Iterable[Any]) -> Ratings:
-    ratings = ratings_of_tuples(rows, data.reader.rating_scale, getattr(data, "_time_format", None))
-    return one_per_pair(replace(ratings, origin=getattr(data, "_origin", Origin())))
+def ratings_of(data: surprise.Dataset) -> Ratings:
+    """Return one rating for each pair that any Dataset holds now."""
+    if _is_as_built(data):
+        return data._ratings.on_scale(data.reader.rating_scale)
+    return merged_aloud(rows_of(data))
+
+
+def _events_of(data: surprise.Dataset, raw_ratings: Iterable[Any]) -> Events:
+    schema = data._schema if isinstance(data, Dataset) else Schema()
+    return events_of_tuples(raw_ratings, schema).on_scale(data.reader.rating_scale)
 
 
 class TimedTestset(list):
@@ -170,7 +187,7 @@ def testset_of(held: Ratings) -> list[Any]:
     return testset
 
 
-def _read_file(path: str, reader: Reader) -> Ratings:
+def _read_file(path: str, reader: Reader) -> Events:
     users: dict[Any, int] = {}
     items: dict[Any, int] = {}
     parts: list[Any] = [read_raw_ratings([], users, items)[:3]]
@@ -185,4 +202,4 @@ def _read_file(path: str, reader: Reader) -> Ratings:
     inner_users, inner_items, values = map(np.concatenate, zip(*parts, strict=True))
     times = Times(TimeColumn(joined(stamps))) if has_stamps else None
     coded = (inner_users, Ids("user", users)), (inner_items, Ids("item", items))
-    return ratings_of_codes(*coded, values, reader.rating_scale, times)
+    return events_of_codes(*coded, values, stamps=times)

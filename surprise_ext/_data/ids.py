@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +20,16 @@ from .._core.tuples import look_up_ids
 def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
     """Return the values, unchanged, as a vector. `np.array` would unpack tuples."""
     return np.fromiter(values, object, count)
+
+
+def id_as_text(raw_id: Any) -> str:
+    """Return a typed id as a text file would hold it: 7.0 is "7"."""
+    if isinstance(raw_id, bytes):
+        return raw_id.decode()
+    is_whole = (
+        isinstance(raw_id, float | Decimal) and math.isfinite(raw_id) and raw_id == int(raw_id)
+    )
+    return str(int(raw_id) if is_whole else raw_id)
 
 
 def index_of(raw_ids: list[Any]) -> pd.Index:

@@ -6,7 +6,7 @@ They are read only when a time is needed, so a column that cannot be read troubl
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,32 +17,14 @@ import numpy as np
 
 from .._core import checks
 from .._core.lazy import pd
-from .._core.tuples import encode
+from .dates import UnreadableTimes, as_list, read_moments, spread_sample, zone_of
 from .ids import objects
 
 LONGEST_PACKED = 40  # characters; text up to this long is kept as bytes, in a sixth of the memory
 EARLIEST_UNIX_TIME = 1e8  # March 1973
-RECENT_UNIX_TIMES = 978_307_200, 4_133_980_800  # the years 2001 to 2100
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-
-_DAY_AND_MONTH = re.compile(
-    r"(?<![\d:./-])(\d\d?)([-./] ?| )(\d\d?)(,?[-./] ?|,? )(\d{4}|\d\d)(?![\d:])"
-)
-_MONTH_AND_YEAR = re.compile(r"\d\d?\.(19|20)\d\d")
-# How the other parts of a date are written, in the order in which they are looked for.
-_DIRECTIVES = {
-    r"[-+]\d\d:?\d\d$": "%z",
-    r"\d\d?:\d\d:\d\d\.\d+": "%H:%M:%S.%f",
-    r"\d\d?:\d\d:\d\d": "%H:%M:%S",
-    r"\d\d?:\d\d": "%H:%M",
-    r"\b(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b": "%A",
-    r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b": "%a",
-    r"%H(.*?)[AaPp][Mm]\b": r"%I\1%p",
-}
-
-
-class UnreadableTimes(ValueError):
-    pass
+# A date and an hour without separators, such as 2024030109, is as large as a Unix time.
+_COMPACT_DATE = re.compile(r"((19|20)\d\d|2\d)(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3])([0-5]\d){0,2}")
 
 
 def packed(stamps: list[Any]) -> np.ndarray:
@@ -55,28 +37,29 @@ def packed(stamps: list[Any]) -> np.ndarray:
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Results of `packed`, one after the other."""
     if any(part.dtype == object for part in parts):
-        parts = [objects(_unpacked(part)) for part in parts]
+        parts = [objects(as_list(part)) for part in parts]
     return np.concatenate(parts)
-
-
-def _unpacked(stamps: Any) -> list[Any]:
-    return (stamps.astype(str) if stamps.dtype.kind == "S" else stamps).tolist()
 
 
 @dataclass(frozen=True, eq=False)
 class TimeColumn:
     """All timestamps of one source. They are read together: one 13/01 settles every 02/01."""
 
-    stamps: Any  # a NumPy or pandas array
+    stamps: Any  # an array of NumPy, pandas or Arrow
     time_format: str | None = None
 
     @cached_property
     def moments(self) -> np.ndarray | str:
         """The stamps as NumPy dates, durations or numbers; or else why they cannot be read."""
         try:
-            return _read(self.stamps, self.time_format)
+            return read_moments(self.stamps, self.time_format)
         except UnreadableTimes as error:
             return str(error)
+
+    @cached_property
+    def zone(self) -> str | None:
+        """The name of the time zone that the stamps were written in, if they tell one."""
+        return None if isinstance(self.moments, str) else zone_of(self.stamps, self.moments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,18 +70,17 @@ class Times:
     rows: np.ndarray | None = None  # all of them
 
     @classmethod
-    def of(cls, moments: np.ndarray) -> Times:
+    def of(cls, moments: np.ndarray, zone: str | None = None) -> Times:
         """Return times that have been read already."""
         column = TimeColumn(moments)
-        vars(column)["moments"] = moments
+        vars(column).update(moments=moments, zone=zone)
         return cls(column)
 
     def take(self, rows: np.ndarray) -> Times:
         return Times(self.column, rows if self.rows is None else self.rows[rows])
 
     def as_given(self) -> list[Any]:
-        stamps = self._own(self.column.stamps)
-        return _unpacked(pd.array(stamps) if stamps.dtype.kind in "Mm" else stamps)
+        return as_list(self._own(self.column.stamps))
 
     def moments(self) -> np.ndarray:
         if isinstance(self.column.moments, str):
@@ -106,7 +88,7 @@ class Times:
         return self._own(self.column.moments)
 
     def _own(self, values: Any) -> Any:
-        return values if self.rows is None else values[self.rows]
+        return values if self.rows is None else values.take(self.rows)
 
 
 def are_dated(moments: np.ndarray) -> bool:
@@ -122,6 +104,8 @@ def ticks_per_second(moments: np.ndarray) -> int | None:
     """Return how much of `as_numbers` makes a second; None unless they are dates or Unix times."""
     if are_dated(moments):
         return TICKS_PER_SECOND[np.datetime_data(moments.dtype)[0]]
+    if all(_COMPACT_DATE.fullmatch(f"{number:.0f}") for number in moments[spread_sample(moments)]):
+        return None
     latest, units = moments.max(initial=0), TICKS_PER_SECOND.values()
     return next((ticks for ticks in units if EARLIEST_UNIX_TIME <= latest / ticks < 1e10), None)
 
@@ -131,8 +115,21 @@ def as_seconds(moments: np.ndarray) -> np.ndarray:
     return as_numbers(moments) / (ticks_per_second(moments) or 1)
 
 
-def joined_moments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """Return the times of two sources as one column. Each may count in its own unit."""
+def joined_times(first: Times, second: Times) -> Times:
+    """Return the times of two sources as one column, in the first one's zone.
+
+    Each may count in its own unit. Dates without a zone are in the first one's.
+    """
+    earlier, later, zone = first.moments(), second.moments(), first.column.zone
+    if zone and later.dtype.kind == "M" and second.column.zone is None:
+        local = pd.DatetimeIndex(later).tz_localize(
+            zone, np.ones(len(later), bool), "shift_forward"
+        )
+        later = local.tz_convert(None).to_numpy()
+    return Times.of(_joined_moments(earlier, later), zone)
+
+
+def _joined_moments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     units = ticks_per_second(earlier), ticks_per_second(later)
     if units[0] == units[1] and are_dated(earlier) == are_dated(later):
         return np.concatenate([earlier, later])
@@ -169,7 +166,7 @@ def number_of(name: str, moment: Any, times: Times) -> float:
         )
     date = read_date(name, moment)
     if date.tz is None:
-        date = date.tz_localize(getattr(times.column.stamps, "tz", None) or "UTC")
+        date = date.tz_localize(times.column.zone or "UTC", True, "shift_forward")
     return -(-date.as_unit("ns").value * ticks // 10**9)  # rounded up
 
 
@@ -180,145 +177,5 @@ def read_date(name: str, value: Any) -> pd.Timestamp:
             date = pd.Timestamp(value)
             if not pd.isna(date):
                 return date
-    raise ValueError(
-        f"{name}={checks.shown(value)} is not valid: give a date such as '2024-03-01' or "
-        "'2024-03-01 18:00', or a number where the times are numbers."
-    )
-
-
-def with_clock(dates: Iterable[Any], clocks: Iterable[Any]) -> list[str]:
-    """Return each date with its time of day, which may be a bare hour."""
-    days = (str(date).strip().removesuffix(" 00:00:00") for date in dates)
-    hours = (str(clock).strip().removeprefix("0 days ").removesuffix(".0") for clock in clocks)
-    return [
-        day and f"{day} {hour.zfill(2) + ':00' if hour.isdecimal() else hour}"
-        for day, hour in zip(days, hours, strict=True)
-    ]
-
-
-def _read(stamps: Any, time_format: str | None) -> np.ndarray:
-    """Return the given times as plain numbers, datetime64 or timedelta64."""
-    if stamps.dtype.kind not in "Siu":
-        _refuse_missing(np.asarray(pd.isna(stamps)))
-    if stamps.dtype.kind == "m":
-        return pd.TimedeltaIndex(np.asarray(stamps)).to_numpy()
-    if stamps.dtype.kind == "M":
-        return (
-            pd.DatetimeIndex(pd.to_datetime(pd.Series(stamps), utc=True))
-            .tz_localize(None)
-            .to_numpy()
-        )
-    if time_format is None and not _are_months(stamps):
-        with suppress(ValueError, TypeError, OverflowError):
-            return _numbers(np.asarray(stamps))
-
-    code_of: dict[Any, int] = {}
-    codes = encode(_unpacked(stamps), code_of)
-    texts = [str(stamp).strip() for stamp in code_of]
-    _refuse_missing(np.array([not text for text in texts], bool)[codes])
-    dates = _dates(texts, time_format) if time_format else _dates_of_unknown_format(texts)
-    if dates.hasnans:
-        raise UnreadableTimes(
-            f"The time {checks.shown(texts[dates.isna().argmax()])} is not "
-            + (f"in the format {time_format!r}." if time_format else "a number or a date.")
-            + f" Correct it, or give its form with {checks.argument('time_format')}."
-        )
-    return dates.tz_localize(None).to_numpy()[codes]
-
-
-def _refuse_missing(missing: np.ndarray) -> None:
-    if missing.any():
-        raise UnreadableTimes(
-            f"Rating number {missing.argmax() + 1:,} has no time ({missing.sum():,} in all). Give "
-            "each one a time, or remove those without."
-        )
-
-
-def _are_months(stamps: Any) -> bool:
-    """Return whether they are texts such as 12.2023, which would pass for numbers."""
-    first = _unpacked(stamps[:200])
-    return all(isinstance(text, str) and _MONTH_AND_YEAR.fullmatch(text.strip()) for text in first)
-
-
-def _numbers(stamps: np.ndarray) -> np.ndarray:
-    """Return the numbers as they are, unless exports in seconds and milliseconds were joined."""
-    numbers = stamps if stamps.dtype.kind in "iuf" else stamps.astype(np.float64)
-    if not np.isfinite(numbers).all():
-        raise ValueError
-    if stamps.dtype.kind not in "iuf" and numbers.max(initial=0) >= 2**53:  # nanoseconds
-        return stamps.astype(np.int64)
-    first, last = RECENT_UNIX_TIMES
-    if len(numbers) and first <= numbers.min() < last and numbers.max() >= 1000 * first:
-        joined = np.where(numbers < last, 1000.0 * numbers, numbers)
-        if 1000 * first <= joined.min() <= joined.max() < 1000 * last:
-            return joined
-    return numbers
-
-
-def _dates(texts: list[str], time_format: str, day_first: bool = False) -> pd.DatetimeIndex:
-    """Return the dates in UTC, with NaT for a text that is none."""
-    try:
-        return pd.to_datetime(objects(texts), "coerce", day_first, utc=True, format=time_format)
-    except (ValueError, re.error) as error:
-        raise UnreadableTimes(f"time_format={time_format!r} cannot be used: {error}.") from None
-
-
-def _dates_of_unknown_format(texts: list[str]) -> pd.DatetimeIndex:
-    """Return the dates, all read with one order of day and month."""
-    if not (dates := _dates(texts, "ISO8601")).hasnans:
-        return dates
-    # The parser would flip the sign of GMT+0200, and make a date of "May" or "12:30".
-    texts = [re.sub(r"(GMT|UTC) ?(?=[-+]\d)| \([\w ]+\)$", "", text) for text in texts]
-    found = [_DAY_AND_MONTH.search(text) for text in texts]
-    has_year = [re.search(r"\d{4}", text) and not _MONTH_AND_YEAR.fullmatch(text) for text in texts]
-    if not (numeric := [match for match in found if match]):
-        return _dates(
-            [text if year else "" for text, year in zip(texts, has_year, strict=True)], "mixed"
-        )
-
-    day_first = _day_comes_first(numeric)
-    if not (dates := _dates(texts, _format_of(numeric[0], day_first))).hasnans:
-        return dates
-    if others := [
-        text
-        for text, match in zip(texts, found, strict=True)
-        if not match and re.match(r"\d{4}", text)
-    ]:
-        raise UnreadableTimes(
-            f"The times have mixed forms, such as {others[0]!r} and {numeric[0].string!r}. Write "
-            "them all in one form."
-        )
-    # Some have parts that others lack, as where a spreadsheet leaves out the clock at midnight.
-    dated = [
-        text if match or year else ""
-        for text, match, year in zip(texts, found, has_year, strict=True)
-    ]
-    return _dates([re.sub(r"(\d\.) (?=\d)", r"\1", text) for text in dated], "mixed", day_first)
-
-
-def _day_comes_first(dates: list[re.Match[str]]) -> bool:
-    """Return whether dates such as 03/02/2024 start with the day. All of them must agree."""
-    parts = np.array([match.group(1, 3, 5) for match in dates], int)
-    day_first, month_first = parts[:, 1].max() <= 12, parts[:, 0].max() <= 12
-    year_first = day_first and parts[:, 2].max() <= 31
-    differ = parts[:, 0] != parts[:, 1]
-    if day_first == month_first or year_first:
-        if not (differ.any() or year_first or not day_first):
-            return False
-        example = dates[differ.argmax()]
-        raise UnreadableTimes(
-            f"Dates such as {example.string!r} can be read in more than one way. Give "
-            f"{checks.argument('time_format')}, such as {_format_of(example, True)!r} or "
-            f"{_format_of(example, False)!r}."
-        )
-    return bool(day_first)
-
-
-def _format_of(date: re.Match[str], day_first: bool) -> str:
-    """Return the format of the whole text in which a day and a month were found."""
-    first, second = ("%d", "%m") if day_first else ("%m", "%d")
-    year = "%Y" if len(date[5]) == 4 else "%y"
-    text = date.string.replace(date[0], f"{first}{date[2]}{second}{date[4]}{year}")
-    for pattern, directive in _DIRECTIVES.items():
-        text = re.sub(pattern, directive, text)
-    return text
+    wanted = "a date such as '2024-03-01' or '2024-03-01 18:00', or a number beside numbers"
+    raise checks.invalid(name, value, wanted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -13,22 +13,19 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 from surprise import Trainset
 
+from .. import _migrations
 from .._core import checks
 from .._core.parallel import collector_paused
 from .._core.rows import Rows
 from .._core.tuples import flatten
-from .ids import Ids
-from .ratings import (
-    Log,
-    Origin,
-    Ratings,
-    check_values,
-    ratings_of_rows,
-    shared_floats,
-    warn_if_off_scale,
-)
-from .repeats import merged, warn_of_repeats
-from .times import Times, UnreadableTimes
+from .dates import UnreadableTimes
+from .entries import Entries, check_values, shared_floats
+from .events import Events
+from .ids import Ids, objects
+from .merging import merged_aloud, merged_rows
+from .ratings import Ratings, check_scale, ratings_of_rows
+from .schema import Schema
+from .times import Times
 
 # The arguments of Trainset, which are also its attributes.
 FIELDS = [
@@ -106,9 +103,10 @@ class ArrayTrainset(Trainset):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.is_as_built():
-            return from_plain, (ratings_to_plain(self._ratings), self.rating_scale), extras_of(self)
-        return Trainset, tuple(getattr(self, name) for name in FIELDS), extras_of(self)
+        """Lists that have been touched go along, since they may have been edited."""
+        touched = {name: vars(self)[name] for name in FIELDS if name in vars(self)}
+        state = extras_of(self) | ({} if self.is_as_built() else touched)
+        return from_plain, (ratings_to_plain(self._ratings), self.rating_scale), state
 
 
 def from_plain(plain: dict[str, Any], rating_scale: Any) -> ArrayTrainset:
@@ -225,11 +223,12 @@ def _cleaned(ratings: Ratings) -> Ratings:
                 f"{ids.kind} id. Remove such rows, as frame.dropna() does."
             )
     ratings.check()
-    warn_if_off_scale(ratings.extremes, ratings.scale)
+    check_scale(ratings.values, ratings.scale)
     if not ratings.n_repeats:
         return ratings
-    warn_of_repeats(ratings.n_repeats)
-    return merged(ratings)
+    return replace(
+        merged_aloud(ratings.rows), given_ir=ratings.given_ir and merged_rows(ratings.ir)
+    )
 
 
 # Models of the same Ratings give pickle the same dict. So a blend's parts, say, store their
@@ -241,56 +240,65 @@ _OPENED: WeakValueDictionary[int, Ratings] = WeakValueDictionary()
 def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
     """Return the `ratings` field of the save format."""
     if ratings not in _PLAIN:
-        log = ratings.log if ratings.origin.are_events else None
         _PLAIN[ratings] = {
             "us": ratings.inner_users,
             "its": ratings.inner_items,
             "values": ratings.values,
-            "times": _saved_times(ratings.stamps),
-            "events": log
-            and {
-                "pairs": log.pairs,
-                "values": log.values,
-                "times": _saved_times(log.stamps),
-                "weights": ratings.origin.weights,
-            },
+            "times": _saved_times(ratings),
+            "zone": ratings.stamps and ratings.stamps.column.zone,
+            "source": None if ratings.source is None else _source_to_plain(ratings),
             "users": ratings.users.inner_of,
             "items": ratings.items.inner_of,
             "shape": ratings.shape,
             "scale": ratings.scale,
             "ir": ratings.given_ir and ratings.given_ir.arguments(),
+            "schema": asdict(ratings.schema),
         }
     return _PLAIN[ratings]
+
+
+def _source_to_plain(ratings: Ratings) -> dict[str, Any]:
+    rows = ratings.rows
+    return {
+        "pairs": ratings.pair_of,
+        "values": rows.values,
+        "times": _saved_times(rows),
+        "quantities": rows.quantities,
+        "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in rows.labels.items()},
+    }
 
 
 def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
     """Return the Ratings of that field."""
     if (ratings := _OPENED.get(id(plain))) is None:
-        origin, log = Origin(), None
-        if events := plain.get("events"):  # since format 3
-            origin = Origin("sum", are_events=True, weights=events["weights"])
-            log = Log(events["pairs"], events["values"], _opened_times(events["times"]))
-        ratings = _OPENED[id(plain)] = Ratings(
-            plain["us"],
-            plain["its"],
-            plain["values"],
-            Ids("user", plain["users"], plain["shape"][0]),
-            Ids("item", plain["items"], plain["shape"][1]),
-            plain["scale"],
-            _opened_times(plain["times"]),
-            plain["ir"] and Rows(*plain["ir"]),
-            origin,
-            log,
-        )
+        ratings = _OPENED[id(plain)] = _opened(_migrations.upgraded_ratings(plain))
         _PLAIN[ratings] = plain  # which also keeps its id from being used again
     return ratings
 
 
-def _saved_times(stamps: Times | None) -> np.ndarray | None:
+def _opened(plain: dict[str, Any]) -> Ratings:
+    def stamps(moments: np.ndarray | None) -> Times | None:
+        return None if moments is None else Times.of(moments, plain["zone"])
+
+    n_users, n_items = plain["shape"]
+    ids = Ids("user", plain["users"], n_users), Ids("item", plain["items"], n_items)
+    columns, schema = (plain["us"], plain["its"], plain["values"]), Schema(**plain["schema"])
+    ir = plain["ir"] and Rows(*plain["ir"])
+    ratings = Ratings(*columns, *ids, plain["scale"], stamps(plain["times"]), schema, ir)
+    if (source := plain["source"]) is None:
+        return ratings
+    pairs, labels = source["pairs"], source["labels"].items()
+    rows = Events(
+        *(plain["us"][pairs], plain["its"][pairs], source["values"], *ids),
+        stamps=stamps(source["times"]),
+        schema=schema,
+        quantities=source["quantities"],
+        labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
+    )
+    return replace(ratings, source=rows, pair_of=pairs)
+
+
+def _saved_times(entries: Entries) -> np.ndarray | None:
     with suppress(UnreadableTimes):
-        return None if stamps is None else stamps.moments()
+        return None if entries.stamps is None else entries.stamps.moments()
     return None
-
-
-def _opened_times(moments: np.ndarray | None) -> Times | None:
-    return None if moments is None else Times.of(moments)

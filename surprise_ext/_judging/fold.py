@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from surprise import Trainset
@@ -13,10 +13,11 @@ from surprise import Trainset
 from .._core.lazy import pd
 from .._core.rows import Rows, look_up
 from .._core.tuples import encode
-from .._data.columns import ANY_SCALE
 from .._data.dataset import testset_of
+from .._data.events import events_of_tuples
 from .._data.ids import Ids
-from .._data.ratings import Ratings, is_known, ratings_of_tuples
+from .._data.ratings import Ratings, is_known
+from .._data.schema import Schema
 from .._data.trainset import ArrayTrainset, snapshot
 from .._model.adapter import Model
 
@@ -56,7 +57,8 @@ class Fold:
         """The testset, with inner ids of its own."""
         if isinstance(self._test, Ratings):
             return self._test
-        return ratings_of_tuples([(*query, None) for query in self._test], ANY_SCALE)
+        rows = events_of_tuples([(*query, None) for query in self._test], Schema())
+        return Ratings(**rows.shared())  # as they are, so that each query keeps its place
 
     @cached_property
     def inner_users(self) -> np.ndarray:
@@ -73,6 +75,12 @@ class Fold:
 
     @cached_property
     def _codes(self) -> tuple[np.ndarray, np.ndarray]:
+        for known, held in (
+            (self.train.users, self.held.users),
+            (self.train.items, self.held.items),
+        ):
+            if held.types != known.types:  # "1" beside the trainset's 1 would count as unknown
+                known.find_typed(held.raw.tolist())
         items = encode(self.held.items.raw.tolist(), self.item_codes)
         return self.inner_users[self.held.inner_users], items[self.held.inner_items]
 
@@ -113,7 +121,6 @@ class Fold:
         Without `include_seen`, a list cannot hold what its user has, so such a pair is left out.
         """
         if (threshold, include_seen) not in self._relevant:
-            self._refuse_mistyped_ids()
             users, items = self._codes
             is_liked = (users >= 0) & (self.held.values >= self.train.least_liked(threshold))
             if not is_liked.any():
@@ -135,25 +142,25 @@ class Fold:
             self._relevant[threshold, include_seen] = Relevant.of(users[keep], items[keep])
         return self._relevant[threshold, include_seen]
 
-    def _refuse_mistyped_ids(self) -> None:
-        """The user "1" beside the trainset's 1 would count as unknown, and an item as a miss."""
-        for known, held in (
-            (self.train.users, self.held.users),
-            (self.train.items, self.held.items),
-        ):
-            if len(known.types) == 1 and held.types != known.types:
-                known.find_typed(held.raw.tolist())
-
     @property
     def is_one_class(self) -> bool:
         """Whether there are no ratings to estimate, but only who has what."""
-        are_equal = bool(len(self.held)) and self.held.all_equal and self.train.all_equal
-        return are_equal or self.train.origin.are_events
+        if self.train.are_events or not (len(self.train) and len(self.held)):
+            return self.train.are_events
+        return self.train.all_equal and self.held.extremes == self.train.extremes
 
     @cached_property
     def on_itself(self) -> Fold:
         """With the trainset as the testset."""
         return Fold(self._train, self.train.select(self.train.user_order))
+
+
+class Folds(NamedTuple):
+    """A splitter's folds. Each but the first is built when it is reached."""
+
+    every: Iterator[Fold]
+    number: int | None  # if it is known
+    first: Fold  # it resolves the Plan
 
 
 class NothingRelevantError(ValueError):

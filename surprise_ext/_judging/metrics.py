@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from .._core import checks
 from .._core.neighbors import Source
 from .._core.parallel import Workers, thread_count
 from .._core.rows import Rows
@@ -16,14 +17,7 @@ from .._data.ratings import Ratings
 from .._kernels.similarities import BinaryCosine
 from .._measures.rows import KernelRows
 from .fold import Relevant
-
-
-class AtCutoff(NamedTuple):
-    """The arguments of `precision_recall_at_k`."""
-
-    cutoff: int
-    threshold: float
-    undefined: float
+from .plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +28,7 @@ class Estimated:
     est: np.ndarray  # clipped
     # Whether enough counted; None for another kind of model.
     has_neighbors: np.ndarray | None = None
-    at_cutoff: AtCutoff | None = None
+    plan: Plan | None = None  # for precision and recall
 
     @cached_property
     def misses(self) -> np.ndarray:
@@ -46,10 +40,8 @@ class Estimated:
 
     @cached_property
     def precision_and_recall(self) -> tuple[np.ndarray, np.ndarray]:
-        assert self.at_cutoff is not None
-        return precision_and_recall(
-            self.held.inner_users, self.held.values, self.est, *self.at_cutoff
-        )
+        assert self.plan is not None
+        return precision_and_recall(self.held.inner_users, self.held.values, self.est, self.plan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,23 +135,18 @@ class Listed:
 
 
 def precision_and_recall(
-    users: np.ndarray,
-    truth: np.ndarray,
-    est: np.ndarray,
-    cutoff: int,
-    threshold: float,
-    undefined: float,
+    users: np.ndarray, truth: np.ndarray, est: np.ndarray, plan: Plan
 ) -> tuple[np.ndarray, np.ndarray]:
     """Among each user's k highest estimates. `users` are codes from 0, with none left out."""
-    order = np.lexsort((-est, users))
+    order, threshold = np.lexsort((-est, users)), checks.threshold("threshold", plan.threshold)
     users, counts = users[order], np.bincount(users)
-    in_top = np.arange(len(users)) - (np.cumsum(counts) - counts)[users] < cutoff
+    in_top = np.arange(len(users)) - (np.cumsum(counts) - counts)[users] < plan.cutoff
     recommended, relevant = in_top & (est[order] >= threshold), truth[order] >= threshold
     hits = np.bincount(users, recommended & relevant)
 
     def share_of(marks: np.ndarray) -> np.ndarray:
         total = np.bincount(users, marks)
-        return np.where(total > 0, hits / np.maximum(total, 1), undefined)
+        return np.where(total > 0, hits / np.maximum(total, 1), plan.undefined)
 
     return share_of(recommended), share_of(relevant)
 
@@ -222,11 +209,7 @@ RATING_METRICS = {
     "rmse": Metric("RMSE", lambda found: found.misses**2, "estimate", True, np.sqrt),
     "mse": Metric("MSE", lambda found: found.misses**2, "estimate", True),
     "mae": Metric("MAE", lambda found: np.abs(found.misses), "estimate", True),
-    "fcp": Metric(
-        "FCP",
-        concordant_share,
-        "fold",
-    ),
+    "fcp": Metric("FCP", concordant_share, "fold"),
     "coverage": Metric("Coverage", lambda found: found.covered, "estimate"),
     "precision": Metric("Precision", lambda found: found.precision_and_recall[0], "user"),
     "recall": Metric("Recall", lambda found: found.precision_and_recall[1], "user"),

@@ -26,14 +26,10 @@ class Reference:
         pass
 
 
-def references_for(
-    train: Ratings, include_seen: bool, with_lately: bool = False
-) -> dict[str, Reference]:
+def references_for(train: Ratings, include_seen: bool) -> dict[str, Reference]:
     """Return the reference rows that apply, by label."""
     rules = [most_popular]
-    if (
-        with_lately or include_seen or train.origin.are_events
-    ) and train.unmerged.readable_times is not None:
+    if train.rows.readable_times is not None:
         rules.append(lately_popular)
     if include_seen:
         rules.append(bought_before)
@@ -54,14 +50,9 @@ def bought_before(request: Request) -> Rows:
     """Rank by the user's own number of events. Ties, and the rest, go as in `lately_popular`."""
     liked = _liked(request)
     order = _by_recent_events(liked)
-    counts = (
-        np.ones(len(liked))
-        if liked.log is None
-        else np.bincount(liked.log.pairs, minlength=len(liked))
-    )
-    own = grouped(liked.inner_users, liked.inner_items, counts, *liked.shape).take(
-        request.histories.users
-    )
+    rows = liked.rows.actions
+    counts = grouped(rows.inner_users, rows.inner_items, np.ones(len(rows)), *rows.shape)
+    own = counts.take(request.histories.users).summed()
     own = own.reordered(np.lexsort((np.argsort(order)[own.indices], -own.values, own.owners())))
     own = own.where(own.places() < request.n)
     return joined_rows(own, best_in_order(order, replace(request, listed=own)))
@@ -73,5 +64,5 @@ def _liked(request: Request) -> Ratings:
 
 
 def _by_recent_events(liked: Ratings) -> np.ndarray:
-    events = liked.unmerged
+    events = liked.rows.actions
     return by_popularity(liked, None if events.readable_times is None else events)

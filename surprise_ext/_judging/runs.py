@@ -25,6 +25,7 @@ from .._neighbors.scorers import Filters, Histories, Request
 from .factor_lists import factor_lists, has_factor_lists
 from .fold import Fold, Relevant
 from .metrics import Estimated, Listed
+from .plan import Plan
 from .references import Reference
 
 Score = TypeVar("Score")
@@ -32,18 +33,6 @@ Variant = Mapping[str, Any]  # attributes that are set after the fit
 
 ESTIMATES_AT_ONCE = 2**23
 NO_FOLDS = "cv gave no folds. Give a splitter with at least one."
-
-
-def estimates_ratings(algo: Any) -> bool:
-    return getattr(algo, "_estimates_ratings", True)
-
-
-class ListRules(NamedTuple):
-    """Which lists are asked for, and what counts as relevant in them."""
-
-    n: int
-    threshold: float | None = None
-    include_seen: bool = False
 
 
 class Job(NamedTuple):
@@ -112,9 +101,7 @@ class Run:
         """Return the clipped estimates, any numbers of neighbours, and the seconds taken."""
         algo, start = self.algo, time.perf_counter()
         if _has_plain_test(algo):
-            est, actual_k = algo._estimates(
-                *_queries(algo, self.fold), algo._moments_of(self.fold.carrier)
-            )
+            est, actual_k = algo._estimates(*self.fold.queries, algo._moments_of(self.fold.carrier))
             est, has_neighbors = np.clip(est, *algo._clipping_scale()), algo._counts_neighbors
         else:
             est = np.array([prediction[3] for prediction in self.predictions], np.float64)
@@ -131,19 +118,19 @@ class Run:
         queries = [prediction[:3] for prediction in self.predictions]
         return self.fold if queries == self.fold.testset else Fold(self.fold.train, queries)
 
-    def listed(self, rules: ListRules, cutoff: int | None = None) -> Listed:
+    def listed(self, plan: Plan, cutoff: int | None = None) -> Listed:
         """Return the lists to judge. With a cutoff, only that much of each."""
-        relevant = self.fold.relevant(rules.threshold, rules.include_seen)
-        key, start = (getattr(self.algo, "k", None), rules), time.perf_counter()
+        relevant = self.fold.relevant(plan.threshold, plan.include_seen)
+        key, start = (getattr(self.algo, "k", None), plan), time.perf_counter()
         if key not in self.known_lists:
-            self.known_lists[key] = self._lists(relevant, rules)
+            self.known_lists[key] = self._lists(relevant, plan)
         self.test_seconds += time.perf_counter() - start
-        lists, cutoff = self.known_lists[key], cutoff or rules.n
+        lists, cutoff = self.known_lists[key], cutoff or plan.top_n or 0
         return Listed(lists.where(lists.places() < cutoff), cutoff, relevant, self.fold.train)
 
-    def _lists(self, relevant: Relevant, rules: ListRules) -> Rows:
+    def _lists(self, relevant: Relevant, plan: Plan) -> Rows:
         """Return the lists of the users who have a relevant item, by the quickest way there is."""
-        algo, request = self.algo, request_for(self.fold.train, relevant, rules)
+        algo, request = self.algo, request_for(self.fold.train, relevant, plan)
         if isinstance(algo, Reference):
             return algo.best(request)
         if not hasattr(algo, "recommend_all"):
@@ -151,39 +138,41 @@ class Run:
                 return factor_lists(algo, request)
             return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
         if self.shared:  # a smaller k then takes a part of this graph
-            algo._neighbors(algo._fit).graph(algo._voting().k, algo._workers())
+            neighbors, k = algo._summed(algo._fit)
+            neighbors.graph(k, algo._workers())
         if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
             catalogue = algo._fit.catalogue
             return self.fold.with_own_codes(
-                algo._best(algo._fit, request_for(catalogue, relevant, rules), "sum"),
+                algo._best(algo._fit, request_for(catalogue, relevant, plan), "sum"),
                 catalogue.items,
             )
         users = self.fold.train.users.raw[request.histories.users].tolist()
-        is_asked = rules.include_seen or getattr(algo, "include_seen", False)
-        options = {"include_seen": rules.include_seen} if is_asked else {}
-        frame, code_of = algo.recommend_all(rules.n, users, **options), dict(self.fold.item_codes)
+        is_asked = plan.include_seen or getattr(algo, "include_seen", False)
+        options = {"include_seen": plan.include_seen} if is_asked else {}
+        frame, code_of = (
+            algo.recommend_all(plan.top_n, users, **options),
+            dict(self.fold.item_codes),
+        )
         rows = encode(frame["user"].tolist(), {user: row for row, user in enumerate(users)})
         items = encode(frame["item"].tolist(), code_of)
         return grouped(rows, items, np.zeros(len(items)), len(users), len(code_of))
 
 
-def request_for(train: Ratings, relevant: Relevant, rules: ListRules) -> Request:
+def ranked_by(algo: Any) -> str:
+    """Return what an algorithm's lists are ranked by, in a word for a table."""
+    if isinstance(algo, Reference):
+        return "rule"
+    return "score" if hasattr(algo, "recommend_all") else "estimate"
+
+
+def request_for(train: Ratings, relevant: Relevant, plan: Plan) -> Request:
     """Return the request for the lists that are judged: from the whole catalogue."""
-    return Request(
-        Histories(train, relevant.users), Filters(len(train.items)), rules.n, rules.include_seen
-    )
+    histories, filters = Histories(train, relevant.users), Filters(len(train.items))
+    return Request(histories, filters, plan.top_n or 0, plan.include_seen)
 
 
 def _has_plain_test(algo: Any) -> bool:
     return isinstance(algo, Model) and algo._is_plain() and not overrides(algo, "test")
-
-
-def _queries(model: Model, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
-    """Return the fold's queries, with a warning if an id is unknown only by its type."""
-    held, (users, items) = fold.held, fold.queries
-    for place in {users.argmin(), items.argmin()}:
-        model._fit.warn_of_id_types(*held.pair_at(int(place)))
-    return users, items
 
 
 def _runs(
@@ -223,7 +212,7 @@ class _Batch:
     def _all(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Each variant's estimates and actual_k, and its share of the seconds."""
         algo, start = self.algo, time.perf_counter()
-        users, items = _queries(algo, self.fold)
+        users, items = self.fold.queries
         found = algo._estimates_for(
             Histories(algo._fit.ratings, users), items, self.votings, algo._workers()
         )

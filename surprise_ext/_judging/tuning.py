@@ -60,21 +60,32 @@ def affordable_sides(ratings: Ratings, model: str, strict: bool = False) -> list
 
 
 def walk(
-    settings: Settings, axes: Mapping[str, Sequence[Any]], error: Callable[[Settings], float]
+    start: Settings,
+    axes: Mapping[str, Sequence[Any]],
+    merit: Callable[[Settings], float],
+    beats: Callable[[Settings, Settings], bool] | None = None,
+    patience: int = 0,
 ) -> Settings:
-    """Along each axis in turn, step to the next value for as long as that lowers the error."""
-    for field, values in axes.items():
-        place = values.index(getattr(settings, field))
-        for direction in (values[place + 1 :], values[:place][::-1]):
-            before = settings
-            for value in direction:
-                step = replace(settings, **{field: value})
-                if error(step) >= error(settings):
+    """Along each axis in turn, step to the next value for as long as the merit rises.
+
+    The walk turns back after more than `patience` values in a row that do worse. It moves to a
+    value that `beats` the best so far, which by default any higher merit does.
+    """
+    best = start
+    for name, axis in axes.items():
+        origin, place = best, axis.index(getattr(best, name))
+        for direction in (axis[place + 1 :], axis[:place][::-1]):
+            highest, n_worse = merit(origin), 0
+            for step in (replace(origin, **{name: value}) for value in direction):
+                if beats(step, best) if beats else merit(step) > merit(best):
+                    best = step
+                n_worse = n_worse + 1 if merit(step) < highest else 0
+                highest = max(highest, merit(step))
+                if n_worse > patience:
                     break
-                settings = step
-            if settings != before:
+            if best != origin:
                 break
-    return settings
+    return best
 
 
 def trials_table(
@@ -88,6 +99,5 @@ def trials_table(
 def paired_gain(values: np.ndarray, base: np.ndarray) -> tuple[float, float]:
     """Return the mean of values - base over the users, and its standard error."""
     gains = values - base
-    return float(gains.mean()), float(gains.std(ddof=1) / len(gains) ** 0.5) if len(
-        gains
-    ) > 1 else np.inf
+    error = gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) > 1 else np.inf
+    return float(gains.mean()), float(error)

@@ -205,9 +205,7 @@ sparse_measure = partial(measure, min_support=0, zero_below=0, weighs_overlap=Tr
 
 
 @sparse_measure(
-    "Feng et al.; the overlap factor is our own",
-    options={"overlap_weight": number(0.5, most=1)},
-    weighs_overlap=lambda overlap_weight: overlap_weight > 0,
+    "Feng et al.; the overlap factor is our own", options={"overlap_weight": number(0.5, most=1)}
 )
 def ratio_sparse(profiles: Profiles, overlap_weight: float) -> Kernel:
     """Mean min/max ratio of all ratings; needs no overlap."""

@@ -10,8 +10,9 @@ from .._core import statistics
 from .._core.neighbors import CallbackSource, FeatureSource, Source
 from .._core.parallel import one_blas_thread
 from .._core.rows import Rows, counts_of, grouped, renumbered
+from .._data.features import Vectors, feature_vectors
 from .._kernels.similarities import One
-from ..datasets._features import Vectors, feature_vectors, features_table
+from ..datasets._side_files import features_table
 from .measure import Profiles
 from .options import FEATURES, Options
 from .rows import KernelRows, Storage, built_in_rows

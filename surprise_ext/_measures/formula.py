@@ -40,11 +40,11 @@ def formula(function: Any = None, *, symmetric: bool = False) -> Any:
     indexed by raw id. Categories can be compared with `==`.
 
     Work element by element: how pairs and co-ratings are grouped into arrays is not defined. A NaN,
-    as from 0/0, counts as 0.
+    as from 0/0, counts as 0. A pair's value, such as a `pair.mean`, may be used inside a term.
 
     Args:
         function: It takes `pair`. Further arguments are options, and come from `sim_options`.
-        symmetric: Compute only one of (i, j) and (j, i).
+        symmetric: Compute only one of (i, j) and (j, i). A fit checks this on some pairs.
 
     Returns:
         The measure. Another formula can call it as `my_formula(pair)`.

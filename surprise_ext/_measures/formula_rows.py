@@ -11,8 +11,10 @@ from .._core.lazy import is_frame
 from .._core.neighbors import BlockSource, Source
 from .._core.parallel import split
 from .._core.rows import Rows, joined_rows, stack
+from .._data.dates import spread_sample
+from .._data.features import warn_if_few_are_found
 from .._kernels.similarities import Count, One
-from ..datasets._features import features_table, warn_if_few_are_found
+from ..datasets._side_files import features_table
 from .features import named_rows
 from .measure import Profiles
 from .options import FEATURES, SIM_KEYS, Options, parse_sim_options
@@ -101,11 +103,32 @@ class FormulaRows(KernelRows):
                 with suppress(FormulaError):
                     self._evaluated(0, Rows([0, 1], [1], [0], n_x), 0, True)
             for name in sorted(self._needing_no_overlap):
-                checks.warn(
-                    f"{name} needs no co-ratings, but the formula {self._options.label} only sees "
-                    "pairs that have one. Give min_support=0 in sim_options for all pairs, or "
-                    "min_support=1 to keep it so."
+                raise FormulaError(
+                    f"{name} needs no co-ratings, but the formula {self._options.label} would only "
+                    "see pairs that have one. Give min_support=0 in sim_options for all pairs, or "
+                    "min_support=1 for only those."
                 )
+        if self._symmetric:
+            self._check_symmetry()
+
+    def _check_symmetry(self) -> None:
+        """Compare some pairs with their mirror images."""
+        counts = self._profiles.xr.counts
+        xs = np.flatnonzero(self._co_ratings > counts if self._least else counts)
+        for i in xs[spread_sample(xs, ROWS_CHECKED)].tolist():
+            row = self._values(i, i + 1, 0)
+            for place in spread_sample(row.values, ROWS_CHECKED).tolist():
+                j = int(row.indices[place])
+                mirror = self._values(j, j + 1, 0)
+                there, back = row.values[place], mirror.values[mirror.indices == i].sum()
+                if not np.isclose(
+                    there, back, rtol=1e-6, atol=1e-9 * np.abs(row.values).max() + 1e-12
+                ):
+                    raise FormulaError(
+                        f"The formula {self._options.label} is not symmetric: it gives {there:g} "
+                        f"for {self._name_of(i)} and {self._name_of(j)}, and {back:g} the other "
+                        "way round. Leave out symmetric=True."
+                    )
 
     def _values(self, first: int, stop: int, side: int, may_tabulate: bool = True) -> Rows:
         pairs = self._counts._read(Source.at_least, first, stop, self._least, side)
@@ -135,7 +158,7 @@ class FormulaRows(KernelRows):
         """Return the values of `pair.measure` for these pairs."""
 
         def prepared() -> Storage:
-            checks.warn_of_unknown_keys("pair.measure", sim_options, SIM_KEYS)
+            checks.keys("pair.measure", sim_options, SIM_KEYS)
             if not isinstance(sim_options["name"], str):
                 raise TypeError("pair.measure takes a name. Call another formula as other(pair).")
             options = parse_sim_options(sim_options)

@@ -13,9 +13,10 @@ import numpy as np
 from .._core import checks, statistics
 from .._core.lazy import pd
 from .._core.rows import Rows, stack
+from .._data.entries import LARGEST_RATING
 from .._data.ids import Ids
-from .._data.ratings import LARGEST_RATING, Ratings
-from .._data.times import Times, are_dated, as_seconds
+from .._data.ratings import Ratings
+from .._data.times import Times, as_seconds
 from .._kernels.similarities import Kernel
 
 
@@ -51,7 +52,8 @@ class Measure:
     shrinkage: float = 0  # the default
     needs_baselines: bool = False
     centred: bool = False  # 0 for every pair if all ratings are equal
-    # Whether a larger overlap counts for more, as ranking needs; or a function of the options.
+    # Whether it decides itself what overlap counts for; or a function of the options. If not,
+    # lists multiply it by the Jaccard index.
     weighs_overlap: bool | Callable[..., bool] = False
 
 
@@ -106,13 +108,12 @@ class Profiles:
 
     @cached_property
     def timed(self) -> Rows:
-        """`xr` with times as its values: Unix seconds, or the numbers as they were given."""
+        """`xr` with times as its values: Unix seconds, or else the numbers as given."""
 
         def of(ratings: Ratings) -> Rows:
             if ratings.stamps is None:
                 ratings.times_for("co.ti or co.tj")
-            moments = cast(Times, ratings.stamps).moments()
-            values = as_seconds(moments) if are_dated(moments) else moments.astype(np.float64)
+            values = as_seconds(cast(Times, ratings.stamps).moments())
             return replace(ratings, values=values).sorted_xr(self.user_based)
 
         return stack(list(map(of, self.sources)))

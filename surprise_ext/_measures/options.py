@@ -35,6 +35,7 @@ FEATURES = Measure(
 )
 NAMED = MEASURES | {FEATURES.name: FEATURES}
 OWN_KEYS = {key: None for measure in NAMED.values() for key in measure.options}
+DISCOUNTS = ["shrinkage", "significance"]
 SIM_KEYS = [*SHARED_KEYS, *OWN_KEYS]
 
 
@@ -50,6 +51,7 @@ class Options:
     storage: str
     own: Mapping[str, Any]  # the options that the measure declares
     is_min_support_given: bool = True
+    is_discount_given: bool = True  # shrinkage or significance, even as 0
 
     @property
     def is_custom(self) -> bool:
@@ -73,9 +75,11 @@ class Options:
         return bool(self.shrinkage or self.significance)
 
     @property
-    def weighs_overlap(self) -> bool:
+    def needs_overlap_in_lists(self) -> bool:
+        """Whether lists multiply it by the Jaccard index. The caller's own discount is kept."""
         trait = self.measure.weighs_overlap
-        return self.discounts_small_overlaps or (trait(**self.own) if callable(trait) else trait)
+        weighs_overlap = trait(**self.own) if callable(trait) else trait
+        return not (weighs_overlap or self.discounts_small_overlaps or self.is_discount_given)
 
     def is_dense(self, n_x: int) -> bool:
         is_small = n_x <= LARGEST_AUTO_DENSE and self.measure is not FEATURES
@@ -83,7 +87,8 @@ class Options:
 
     def to_plain(self) -> dict[str, Any]:
         """As `sim_options`."""
-        return {key: getattr(self, key) for key in SHARED_KEYS} | dict(self.own)
+        plain = {key: getattr(self, key) for key in SHARED_KEYS} | dict(self.own)
+        return plain if self.is_discount_given else plain | dict.fromkeys(DISCOUNTS)
 
 
 def _measure(name: str | Formula) -> Measure:
@@ -135,6 +140,7 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
         storage=storage,
         own=own,
         is_min_support_given=given.get("min_support") is not None,
+        is_discount_given=any(given.get(key) is not None for key in DISCOUNTS),
     )
 
 
@@ -150,8 +156,7 @@ def _check_for_any_measure(key: str, value: Any) -> None:
     raise errors[0]
 
 
-def warn_of_likely_mistakes(given: Mapping[str, Any], options: Options) -> None:
-    checks.warn_of_unknown_keys("sim_options", given, [*SIM_KEYS, *options.own])
+def warn_if_discounts_undo(options: Options) -> None:
     needs_no_overlap = not options.is_custom and options.measure.min_support == 0
     if needs_no_overlap and options.discounts_small_overlaps:
         checks.warn(

@@ -6,16 +6,17 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
 from .._core.parallel import split, steps
-from .._core.rows import Rows
+from .._core.rows import Rows, look_up
 from .._kernels.co_ratings import CoRatings
 from .measure import Profiles
+from .per_pair import Scope
 from .side_data import Categories, SideData
 
 CO_RATINGS_AT_ONCE = 2**15  # a term's few arrays of this length stay in the cache
@@ -101,7 +102,7 @@ def _profile(name: str, context: Context, gather: Gather) -> Lazy:
 
 
 class _NeedsEachCoRating(BaseException):
-    """The term reads the other x's profile. No Exception, so that a formula cannot catch it."""
+    """The term reads the other x or the pair. No Exception, so that a formula cannot catch it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,17 +119,26 @@ class Block:
     side: int
     may_tabulate: bool = True  # see `_sum_by_level`
 
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(len(self.pairs.values))
+
+    @cached_property
+    def places(self) -> Rows:
+        """The place of each pair in the block, by row and ascending column."""
+        return self.pairs.with_values(np.arange(len(self.pairs.values))).sorted()
+
     def as_pair(self) -> Lazy:
         """Return the `pair` that a formula is called with."""
         context, pairs, known = self.context, self.pairs, self.context.profiles.known
-        own, other = self._names()
+        (own, other), marked = self._names(), self.scope.marked
         rows = slice(self.first, self.first + pairs.n_rows)
         return Lazy(
             "pair",
             {
-                "common": lambda: pairs.values,
-                own: lambda: _profile("pair.i", context, lambda v: pairs.spread(v[rows])),
-                other: lambda: _profile("pair.j", context, lambda v: v.take(pairs.indices)),
+                "common": lambda: marked(pairs.values),
+                own: lambda: _profile("pair.i", context, lambda v: marked(pairs.spread(v[rows]))),
+                other: lambda: _profile("pair.j", context, lambda v: marked(v.take(pairs.indices))),
                 "n_x": lambda: known.n_rows,
                 "n_y": lambda: known.n_columns,
                 "global_mean": lambda: context.global_mean,
@@ -143,10 +153,11 @@ class Block:
         return ("j", "i") if self.side < 0 else ("i", "j")
 
     def measure(self, name: str, **options: Any) -> np.ndarray:
-        return self.context.built_in({"name": name, **options}, self.first, self.pairs)
+        values = self.context.built_in({"name": name, **options}, self.first, self.pairs)
+        return self.scope.marked(values)
 
     def mean(self, term: Callable[[Lazy], Any]) -> np.ndarray:
-        return self.sum(term) / np.maximum(self.pairs.values, 1)
+        return self.scope.marked(np.asarray(self.sum(term)) / np.maximum(self.pairs.values, 1))
 
     def sum(self, term: Callable[[Lazy], Any]) -> np.ndarray:
         """Return each pair's sum of term(co) over its co-ratings."""
@@ -157,7 +168,19 @@ class Block:
             sums = self._sum_by_level(term)
         sums = self._sum_each(term) if sums is None else sums
         self.context.refuse_infinity(sums, self.first, self.pairs, "a sum")
-        return sums
+        return self.scope.marked(sums)
+
+    def _term_values(
+        self, term: Callable[[Lazy], Any], co: Lazy, pair_of: Any, n: int
+    ) -> np.ndarray:
+        with self.scope.inside(pair_of):
+            return numbers(self.scope.plain(term(co)), n, "A term")
+
+    def _pair_of(self, xs: np.ndarray, lengths: np.ndarray, others: Gather) -> np.ndarray:
+        """Return each co-rating's pair. One outside the block gets any, which is not used."""
+        js = others(np.arange(self.pairs.n_columns, dtype=np.float64)).astype(np.intc)
+        found = look_up(self.places, xs.repeat(lengths) - self.first, js)
+        return self.places.values[found].astype(np.intp)
 
     def _co_ratings(self) -> CoRatings:
         xr, yr = self.context.profiles.xr, self.context.yr
@@ -178,7 +201,8 @@ class Block:
                 others,
                 of_entries,
             )
-            co.add(first, stop, numbers(term(block), int(lengths.sum()), "A term"))
+            pair_of = cache(partial(self._pair_of, co.xs[first:stop], lengths, others))
+            co.add(first, stop, self._term_values(term, block, pair_of, int(lengths.sum())))
         return co.sums
 
     def _sum_by_level(self, term: Callable[[Lazy], Any]) -> np.ndarray | None:
@@ -188,13 +212,13 @@ class Block:
         if not self.may_tabulate or co.lengths.sum() < TABLE_GAIN * len(levels) * len(co.lengths):
             return None
 
-        def refuse(_: np.ndarray) -> np.ndarray:
+        def refuse(*_: np.ndarray) -> np.ndarray:
             raise _NeedsEachCoRating
 
         for a, b in steps(len(co.lengths), max(1, CO_RATINGS_AT_ONCE // len(levels))):
             tiled = np.tile(levels, b - a)
             block = self._co(co, slice(a, b), len(levels), tiled.view, refuse, refuse)
-            co.add(a, b, numbers(term(block), len(tiled), "A term"), coded)
+            co.add(a, b, self._term_values(term, block, refuse, len(tiled)), coded)
         return co.sums
 
     def _co(

@@ -10,10 +10,17 @@ import numpy as np
 
 from .._core.lazy import is_sparse, sparse
 from .._core.memory import empty_matrix
-from .._core.neighbors import BlockSource, CallbackSource, Lists, MatrixSource, Source
+from .._core.neighbors import (
+    BlockSource,
+    CallbackSource,
+    Lists,
+    MatrixSource,
+    Source,
+    WeightedSource,
+)
 from .._core.parallel import Workers
 from .._core.rows import Rows, stack
-from .._kernels.similarities import Kernel, PairLoop
+from .._kernels.similarities import Jaccard, Kernel, PairLoop
 from .measure import Profiles
 from .options import Options
 
@@ -136,6 +143,20 @@ class KernelRows(Storage):
 
     def _fill_band(self, matrix: np.ndarray, first: int, stop: int) -> None:
         self._read(PairLoop.fill, matrix, first, stop)
+
+
+class TimesJaccard(Storage):
+    """Some similarities, each times the Jaccard index of its two profiles."""
+
+    def __init__(self, values: Storage, xr: Rows) -> None:
+        self._parts = values, weights = values, KernelRows(Jaccard(xr))
+        super().__init__(
+            xr.n_rows, lambda: WeightedSource(values._new_source(), weights._new_source())
+        )
+
+    def _row_costs(self, xs: np.ndarray) -> np.ndarray:
+        values, weights = self._parts
+        return values._opening_costs(xs) + 2 * weights._row_costs(xs)
 
 
 def built_in_rows(profiles: Profiles, options: Options) -> KernelRows:

@@ -13,10 +13,11 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.tuples import build_predictions, read_queries
-from .._data.dataset import testset_of
+from .._data.dataset import rows_of, testset_of
+from .._data.events import Events
 from .._data.ratings import Ratings
-from .._data.repeats import extended
 from .._data.trainset import ArrayTrainset, read_trainset
+from .._data.updates import extended
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer
 from ..datasets._load import as_dataset, read_like, read_testset
 from . import saving
@@ -47,17 +48,18 @@ def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
     return read_trainset(data)
 
 
-def _read_more(source: Any, fitted: Ratings) -> Ratings:
+def _read_more(source: Any, fitted: Ratings) -> Events:
     """Return the new ratings or events of `updated`, checked."""
-    more = read_like(source, fitted, duplicates="last")
-    more.check()
-    if not fitted.origin.are_events:
-        if more.origin.are_events:
+    more = rows_of(read_like(source, fitted, is_update=True))
+    if len(more):
+        more.check()
+    if not fitted.are_events:
+        if more.are_events:
             raise ValueError(
                 "This model was fitted to ratings, and these are events. Give ratings, or fit a "
                 "model to load_events(...)."
             )
-        if more.origin.is_unrated and more.all_equal and fitted.extremes != (1, 1):
+        if more.schema.is_unrated and more.all_equal and fitted.extremes != (1, 1):
             raise ValueError(
                 "The new data has no rating column, and this model was fitted to ratings. Give the "
                 "ratings too."
@@ -227,7 +229,7 @@ class Model(AlgoBase, Generic[Fit]):
 
         >>> from surprise_ext import KNNRidge
         >>> round(KNNRidge().fit(ratings).estimate(0, 2), 3)
-        0.045
+        0.024
         """
         ratings = self._fit.catalogue
         user, item = (
@@ -265,11 +267,12 @@ class Model(AlgoBase, Generic[Fit]):
 
         Raises:
             ValueError: If the model is not fitted. It is an AttributeError too, as in Surprise.
+            KeyError: If a known id is given with another type.
 
         >>> round(model.predict("ann", "Jaws").est, 2)
         4.43
         """
-        self._fit.warn_of_id_types(uid, iid)
+        self._fit.refuse_mistyped_ids(uid, iid)
         clip = clip and self._estimates_ratings
         if self._has_own_ids and not overrides(self, "estimate"):
             return self._predictions([(uid, iid, r_ui)], clip, verbose)[0]
@@ -283,7 +286,7 @@ class Model(AlgoBase, Generic[Fit]):
             verbose: Print each prediction.
 
         Raises:
-            ValueError: If the model is not fitted.
+            ValueError, KeyError: As `predict` does.
 
         >>> [round(prediction.est, 2) for prediction in model.test([("ann", "Jaws", 4)])]
         [4.43]
@@ -304,7 +307,7 @@ class Model(AlgoBase, Generic[Fit]):
         queries, users, items = read_queries(testset, *inner_of)
         est, actual_k = self._estimates(users, items, moments)
         for place in np.flatnonzero((users < 0) | (items < 0)):
-            fit.warn_of_id_types(*queries[place][:2])
+            fit.refuse_mistyped_ids(*queries[place][:2])
         scale = self._clipping_scale() if clip else (-np.inf, np.inf)
 
         def impossible(uid: Any, iid: Any, r_ui: Any, cause: int) -> Prediction:
@@ -335,6 +338,10 @@ class Model(AlgoBase, Generic[Fit]):
         defaults = {"sim_options": {"name": "msd", "user_based": True}, "bsl_options": {}}
         return checks.call_repr(self, defaults)
 
+    def __str__(self) -> str:
+        """As in Surprise, since scripts cut their labels out of it."""
+        return object.__repr__(self)
+
     def __copy__(self) -> Any:
         """It shares the fit."""
         copy = object.__new__(type(self))
@@ -347,7 +354,7 @@ class Model(AlgoBase, Generic[Fit]):
         return saving.stamped({**state, "_fit": fitted and fitted.to_plain()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = saving.upgraded(state, type(self))
+        state = saving.opened(state, type(self))
         if (plain := state.pop("_fit")) is not None:
             state["_fitted"] = self._fit_class.from_plain(plain)
         self.__dict__.update(state)

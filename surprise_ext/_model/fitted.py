@@ -14,8 +14,8 @@ from surprise import Trainset
 from .._core import checks
 from .._core.rows import Rows
 from .._core.tuples import flatten
+from .._data.dates import UnreadableTimes
 from .._data.ratings import Ratings
-from .._data.times import UnreadableTimes
 from .._data.trainset import (
     ArrayTrainset,
     extras_of,
@@ -33,7 +33,6 @@ class Fitted:
 
     trainset: Trainset  # the caller's own object; nothing is computed from it after the fit
     ratings: Ratings
-    warned: set[str] = field(default_factory=set, kw_only=True)
     _jaccard: dict[bool, Neighbors] = field(default_factory=dict, kw_only=True)
     # The latest candidates and exclusions, with their Ids and their flags.
     _known_filters: deque[Any] = field(default_factory=partial(deque, maxlen=4), init=False)
@@ -61,22 +60,16 @@ class Fitted:
     def popular(self) -> np.ndarray:
         liked = self.catalogue.at_least(self.least_liked)
         try:
-            return by_popularity(liked, lately=liked.events)
+            return by_popularity(liked, lately=liked.history)
         except UnreadableTimes as error:
             checks.warn(f"Lists are filled with the items that are popular overall. {error}")
             return by_popularity(liked)
 
-    def warn_once(self, topic: str, message: str) -> None:
-        if topic not in self.warned:
-            self.warned.add(topic)
-            checks.warn(message)
-
-    def warn_of_id_types(self, uid: Any, iid: Any) -> None:
-        if uid in self.ratings.users.inner_of and iid in self.ratings.items.inner_of:
-            return  # asked on every predict
+    def refuse_mistyped_ids(self, uid: Any, iid: Any) -> None:
+        """The user 1 beside the trainset's "1" would get the estimate of a stranger."""
         for ids, raw_id in ((self.ratings.users, uid), (self.ratings.items, iid)):
-            if raw_id not in ids.inner_of and (hint := ids.type_hint(raw_id)):
-                self.warn_once("id type", f"The {ids.kind} {raw_id!r} is unknown. {hint}")
+            if raw_id not in ids.inner_of and ids.type_hint(raw_id):
+                raise ids.unknown(raw_id)
 
     def to_plain(self) -> dict[str, Any]:
         """Return the `_fit` of the save format."""

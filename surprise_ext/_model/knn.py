@@ -15,13 +15,14 @@ from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._core.statistics import BSL_KEYS, parse_bsl_options
+from .._data.features import joined_features
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, known_without_ratings
 from .._measures import options as measures
 from .._neighbors.estimates import Estimates, Predictor, Terms, Voting
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
-from ..datasets._features import features_table, joined_features
+from ..datasets._side_files import features_table
 from .adapter import (
     NO_FEATURES,
     TOO_FEW,
@@ -35,6 +36,7 @@ from .fitted import FittedAttribute, KNNFit
 from .lists import Recommender
 
 ARGUMENTS = ["k", "min_k", "sim_options", "bsl_options", "verbose", "n_threads", "damping"]
+KEYS = {"the model itself": ARGUMENTS, "sim_options": measures.SIM_KEYS, "bsl_options": BSL_KEYS}
 ONE_THREAD = Workers()
 
 
@@ -62,8 +64,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         damping: float = 0,
         **kwargs: Any,
     ) -> None:
-        for key in kwargs:
-            _warn_of_unknown_argument(type(self).__name__, key)
+        checks.keys(type(self).__name__, kwargs, ARGUMENTS, KEYS)
         super().__init__(
             sim_options=_own_copy("sim_options", sim_options),
             bsl_options=_own_copy("bsl_options", bsl_options),
@@ -91,7 +92,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         self._workers()
         if self.bsl_options:
             parse_bsl_options(self.bsl_options)
-            checks.warn_of_unknown_keys("bsl_options", self.bsl_options, BSL_KEYS)
+            checks.keys("bsl_options", self.bsl_options, BSL_KEYS, KEYS)
         if not overrides(self, "compute_similarities"):
             measures.parse_sim_options(self.sim_options)
 
@@ -147,7 +148,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _with_similarities(self, draft: KNNFit) -> KNNFit:
         """Return the fit with the similarities of `sim_options`."""
         options = measures.parse_sim_options(self.sim_options)
-        measures.warn_of_likely_mistakes(self.sim_options, options)
+        checks.keys("sim_options", self.sim_options, [*measures.SIM_KEYS, *options.own], KEYS)
+        measures.warn_if_discounts_undo(options)
         if options.needs_baselines:
             draft = self._with_baselines(draft)
         biases = draft.get("bu"), draft.get("bi")
@@ -332,19 +334,15 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
         """Return the similarities and the k of `score="sum"`."""
-        return self._neighbors(fit), self._voting().k
+        return self._neighbors(fit).for_lists, self._voting().k
 
-    def _warn_of_bad_lists(self, fit: KNNFit, score: str) -> None:
-        neighbors = self._summed(fit)[0] if score == "sum" else self._neighbors(fit)
-        if (options := neighbors.options) is None:
-            return
-        way_out = "Use sim_options={'name': 'jaccard'}"
-        if options.measure.centred and fit.ratings.all_equal:
-            cause = f"All ratings are equal, so {options.name} finds no neighbours."
-            fit.warn_once("ranking", f"{cause} {way_out} for one-class data.")
-        elif score == "sum" and not options.weighs_overlap:
-            cause = f"{options.name} ignores how many co-ratings a pair has, and so ranks badly."
-            fit.warn_once("ranking", f"{cause} {way_out}, or add shrinkage or significance.")
+    def _check_lists(self, fit: KNNFit, score: str) -> None:
+        options = (self._summed(fit)[0] if score == "sum" else self._neighbors(fit)).options
+        if options and options.measure.centred and fit.ratings.all_equal:
+            raise ValueError(
+                f"All ratings are equal, so {options.name} finds no neighbours, and every list "
+                "would be empty. Use sim_options={'name': 'jaccard'} for one-class data."
+            )
 
 
 def shares_fits(cls: Any) -> bool:
@@ -374,12 +372,3 @@ def _own_copy(name: str, options: Any) -> dict[str, Any]:
             f"{name}={checks.shown(options)} is not valid: give a dict, such as {example}."
         )
     return dict(options or {})
-
-
-def _warn_of_unknown_argument(class_name: str, key: str) -> None:
-    if key in measures.SIM_KEYS or key in BSL_KEYS:
-        home = "sim_options" if key in measures.SIM_KEYS else "bsl_options"
-        hint = f" Did you mean {home}={{{key!r}: ...}}?"
-    else:
-        hint = checks.did_you_mean(key, ARGUMENTS)
-    checks.warn(f"{class_name} has no argument {key!r}, so it is ignored.{hint}")

@@ -46,8 +46,8 @@ class Recommender(Model[Fit]):
             return scorer_by_predict(self)
         return self._scorer(fit, score)
 
-    def _warn_of_bad_lists(self, fit: Fit, score: str) -> None:
-        pass
+    def _check_lists(self, fit: Fit, score: str) -> None:
+        """Refuse lists that could mean nothing."""
 
     def _term_labels(self, fit: Fit, score: str) -> Ids:
         """Return the ids that the columns of a score's Terms stand for."""
@@ -214,7 +214,7 @@ class Recommender(Model[Fit]):
     def _best(self, fit: Fit, request: Request, score: str) -> Rows:
         """Return the lists by the model's own score. Every user must have a history."""
         scorer = self._list_scorer(fit, score)
-        self._warn_of_bad_lists(fit, score)
+        self._check_lists(fit, score)
         if not len(request):
             return Rows([0], [], [], request.filters.n_columns)
         return scorer.best(request, self._workers())
@@ -279,15 +279,13 @@ class Recommender(Model[Fit]):
                 for name, values in columns.items()
             }
 
-    def explain(self, user: Hashable, item: Hashable, score: str = "rating") -> pd.DataFrame:
+    def explain(self, user: Hashable, item: Hashable, score: str = "sum") -> pd.DataFrame:
         """Return the neighbours behind one score, most similar first.
-
-        **To explain a list, give `score="sum"`**, which is the list methods' default. This method's
-        default explains the estimate of `predict`.
 
         Args:
             user, item: Raw ids.
-            score: "rating" or "sum", as in `recommend`. `KNNRidge` has one score for both.
+            score: "sum" explains a list, and "rating" the estimate of `predict`. `KNNRidge` has one
+                score for both.
 
         Returns:
             A frame with the columns neighbor, similarity, support (the number of co-ratings),
@@ -298,7 +296,7 @@ class Recommender(Model[Fit]):
             KeyError: For an unknown id.
             ValueError: For "rating", if a subclass overrides the estimate.
 
-        >>> model.explain("ann", "Jaws", score="sum").round(2)
+        >>> model.explain("ann", "Jaws").round(2)
           neighbor  similarity  support  rating  contribution
         0    Alien         0.5        2     5.0           2.5
         1       Up         0.2        1     3.0           0.6
@@ -338,6 +336,8 @@ class Recommender(Model[Fit]):
         max_per_group: int | None = None,
     ) -> pd.DataFrame:
         """Return the n items (users, if the model is user-based) most similar to this one.
+
+        As in lists, a measure that ignores overlap is multiplied by the Jaccard index.
 
         Args:
             raw_id: An item's id, or a user's.
@@ -400,7 +400,7 @@ class Recommender(Model[Fit]):
         compare."""
         own = self._neighbors(fit)
         if user_based is None or checks.flag("user_based", user_based) == own.user_based:
-            return own
+            return own.for_lists
         return fit.jaccard(bool(user_based))
 
     def _similar(
@@ -422,7 +422,7 @@ class Recommender(Model[Fit]):
                 )
             return storage._read(nearest)
 
-        if filters.allowed is filters.groups is None and not min_support:
+        if filters.allowed is None and filters.groups is None and not min_support:
             best = nearest_rows(storage, xs, n, workers)
         else:
             best = stack(workers.run(work, storage._row_costs(xs) + min(n, len(ids)), "Neighbours"))
@@ -457,7 +457,7 @@ class Recommender(Model[Fit]):
 
         Args:
             k: How many. Only positive similarities count, and ties go to the smaller inner id. A
-                graph for the model's own k is kept, and its lists use it.
+                graph for the model's own k is kept, for lists by the same similarities.
             n_jobs: Compute the rows on joblib's workers, and not on this process's threads.
 
         Returns:

@@ -12,10 +12,10 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import Rows, grouped
 from .._core.tuples import types_in
-from .._data.columns import coded_ids
+from .._data.columns import as_frame, coded_ids
 from .._data.ids import Ids, objects
+from .._data.names import EVENTS, columns_named
 from .._neighbors.scorers import Filters
-from ..datasets._columns import EVENTS, columns_named
 from .fitted import Fitted
 
 FEWEST_KEPT = 100  # ids of a filter; a look-up of fewer is not worth keeping
@@ -35,11 +35,7 @@ class Rules(NamedTuple):
         """Return the filters over `ids`. `users` are those of the lists, where lists have users."""
         allowed, pairs = None, {}
         for name, given in (("candidates", self.candidates), ("exclude", self.exclude)):
-            frame = (
-                given.to_pandas()
-                if hasattr(given, "columns") and hasattr(given, "to_pandas")
-                else given
-            )
+            frame = as_frame(given) if hasattr(given, "columns") else given
             if hasattr(frame, "columns") and frame.shape[1] != 1:
                 pairs[name] = _pairs(name, frame, fit.ratings.users, ids, users)
             elif given is not None:

@@ -1,34 +1,29 @@
-"""The save format, and the way up from older ones. docs/architecture.md lists its fields.
+"""How a model's state is saved. docs/architecture.md lists its fields.
 
 A saved model names its public class. The rest is arrays, built-in values and the user's own
-objects, so that private modules are free to move. To change what a state holds, raise
-FORMAT_VERSION, convert older states in `upgraded`, and add a file to tests/saved.
+objects, so that private modules are free to move.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 
+from .. import _migrations
 from .._core.lazy import is_frame, pd
 from .._data.ids import index_of
-from .._data.trainset import flattened, known_without_ratings, ratings_to_plain
-from .fitted import FittedAttribute
 
-FORMAT_VERSION = 3
 TABLE = "surprise-ext table"  # the first entry of a saved DataFrame
-
-
-class NewerFormatError(UnpicklingError, ValueError):
-    pass
 
 
 def stamped(state: dict[str, Any]) -> dict[str, Any]:
     """Return the state as it is saved."""
-    return {**_with_features(state, _plain_table, {}), "_format_version": FORMAT_VERSION}
+    return {
+        **_with_features(state, _plain_table, {}),
+        "_format_version": _migrations.FORMAT_VERSION,
+    }
 
 
 def _with_features(state: Any, convert: Callable[[Any], Any], done: dict[int, Any]) -> Any:
@@ -80,86 +75,6 @@ def _table(plain: Any) -> Any:
     return table.set_axis(labels, axis=1).set_axis(rows.rename(name))
 
 
-def upgraded(state: dict[str, Any], cls: type) -> dict[str, Any]:
-    """Return the state of a model of this class, in the current format."""
-    state = dict(_with_features(state, _table, {}))
-    version = state.pop("_format_version")
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"This model was saved in format version {version}, by a newer surprise-ext. This one "
-            f"reads up to version {FORMAT_VERSION}. Upgrade surprise-ext to open it."
-        )
-    if version == 1:
-        state = _auto_from_1(state) if "_rater" in state else _knn_from_1(state, cls)
-    return _from_2(state) if version <= 2 and state["_fit"] else state
-
-
-def _from_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 adds fields. Their values here leave every result as it was."""
-    fit = dict(state["_fit"])
-    if "solved" in fit:  # KNNRidge
-        further = dict.fromkeys(["again", "bestsellers", "order", "content"], 0)
-        fit |= {
-            "params": fit["params"] | further | {"include_seen": False},
-            "following": None,
-            "alike": None,
-        }
-    elif "parts" in fit:  # KNNBlend
-        fit["time_weights"] = np.empty(0)
-    else:
-        fit.setdefault("bsl_options", dict(state.get("bsl_options", {})))
-    return state | {"_fit": fit}
-
-
-def _knn_from_1(state: dict[str, Any], cls: type) -> dict[str, Any]:
-    """Format 1 is the model's attributes, with Surprise's Trainset among them."""
-    if state.get("trainset") is None:
-        return {**state, "_fit": None}
-    trainset, user_based = state.pop("trainset"), bool(state["sim_options"]["user_based"])
-    names = [name for name in state if isinstance(getattr(cls, name, None), FittedAttribute)]
-    values = {name: state.pop(name) for name in names}
-    for name in ("xr", "yr"):
-        if values.get(name) is trainset.ur or values.get(name) is trainset.ir:
-            del values[name]
-    if (flat := state.pop("_flat", None)) is not None:
-        values["flat"] = flat
-
-    ratings, options = flattened(trainset), state.pop("_options", None)
-    baselines = None
-    if options and options["name"] == "pearson_baseline":
-        bx, by = (values[name].copy() for name in ("bu", "bi")[:: 1 if user_based else -1])
-        baselines = ratings.mean, bx, by
-    # A matrix is kept, since nothing tells whether it was edited.
-    sim, on_demand = state.pop("sim", None), state.pop("_on_demand", None)
-    neighbors = {
-        "user_based": user_based,
-        "options": options,
-        "baselines": on_demand["baselines"] if on_demand else baselines,
-        "sim": sim,
-        "on_demand": None if options else on_demand,
-        "graph": state.pop("_graph", None),
-    }
-    fit = {
-        "ratings": ratings_to_plain(ratings),
-        "trainset": trainset,
-        "jaccard": [],
-        "user_based": user_based,
-        "known_without_ratings": known_without_ratings(trainset),
-        "neighbors": neighbors if sim is not None or on_demand else None,
-        "values": values,
-        "yr": None,
-        "trials": {},
-    }
-    return {**state, "_fit": fit}
-
-
-def _auto_from_1(state: dict[str, Any]) -> dict[str, Any]:
-    """It held two models, which have been upgraded by now: one for ratings and one for lists."""
-    rater, ranker, trials = state.pop("_rater"), state.pop("_ranker"), state.pop("_trials", {})
-    state = {name: state[name] for name in state if name not in ("trainset", "bu", "bi")}
-    if rater is None:
-        return {**state, "_fit": None}
-    fit = rater._fit.to_plain() | {"trainset": rater.trainset, "trials": trials}
-    if ranker is not None:
-        fit["jaccard"] = [ranker._fit.neighbors.to_plain()]
-    return {**state, "k": rater.k, "min_k": rater.min_k, "damping": rater.damping, "_fit": fit}
+def opened(state: dict[str, Any], cls: type) -> dict[str, Any]:
+    """Return the saved state of a model of this class, in the current format."""
+    return _migrations.upgraded(dict(_with_features(state, _table, {})), cls)

@@ -5,24 +5,21 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._core import checks
 from .._core.lazy import pd
+from .._core.rows import look_up
+from .._data.entries import LARGEST_RATING, Entries, check_values
+from .._data.events import Events
 from .._data.ids import Ids, objects
-from .._data.ratings import (
-    LARGEST_RATING,
-    Ratings,
-    check_values,
-    ratings_of_codes,
-    warn_if_off_scale,
-)
-from .._data.repeats import Repeats, one_per_pair
+from .._data.merging import Pairs, merged
+from .._data.names import EVENTS, columns_named
+from .._data.ratings import Ratings, check_scale
 from .._data.times import TimeColumn, Times
 from .._neighbors.scorers import Histories
-from ..datasets._columns import EVENTS, columns_named
 from .fitted import Fitted
 from .rules import plain_ids
 
@@ -49,7 +46,7 @@ def read_history(
     """
     catalogue = fit.catalogue
     raw_items, values = _items_and_values(name, given, fit)
-    moments = _moments(times, len(raw_items), catalogue.events)
+    moments = _moments(times, len(raw_items), catalogue.history)
     items = catalogue.items.find(raw_items)
     inner_user, is_known_item = catalogue.users.inner_of.get(user, -1), items >= 0
     if not is_known_item.all() or not raw_items:
@@ -66,33 +63,44 @@ def read_history(
         check_values(
             values, lambda place: f"item {checks.shown(catalogue.items.raw[items[place]])}"
         )
-        if not catalogue.origin.are_events:
-            warn_if_off_scale((values.min(), values.max()), catalogue.scale)
+        if not catalogue.are_events:
+            check_scale(values, catalogue.scale)
 
-    if inner_user >= 0:
-        events = catalogue.events
-        own = events.user_order[slice(*events.user_starts[inner_user : inner_user + 2])]
-        earlier = np.zeros(len(own), moments.dtype)
-        if events.latest_moment is not None and events.stamps is not None:
-            earlier = events.stamps.take(own).moments()
-        if not (has_ratings or catalogue.origin.are_events):  # a rated item keeps its rating
-            rating_of = dict(
-                zip(events.inner_items[own].tolist(), events.values[own].tolist(), strict=True)
-            )
-            values = np.array(list(map(rating_of.get, items.tolist(), values)))
-        items = np.append(events.inner_items[own], items)
-        values = np.append(events.values[own], values)
-        moments = np.append(earlier, moments)
-
-    users = np.zeros(len(items), np.intc), Ids("user", objects([user]))
-    ratings = ratings_of_codes(
-        users, (items, catalogue.items), values, catalogue.scale, Times.of(moments)
+    rows = Events(
+        *(np.zeros(len(items), np.intc), items, values, Ids("user", objects([user]))),
+        *(catalogue.items, catalogue.scale, Times.of(moments), catalogue.schema),
     )
-    if catalogue.origin.are_events:
-        ratings = one_per_pair(replace(ratings, origin=catalogue.origin))
-    elif len(set(items.tolist())) < len(items):  # each item once, where it stands last
-        ratings = ratings.select(np.sort(Repeats(users[0], items).latest(None)))
-    return Histories(ratings, np.array([0 if len(items) else -1]), are_new=True)
+    if inner_user >= 0:
+        rows = _after_own(rows, catalogue, inner_user, has_ratings)
+    if rows.are_events:
+        ratings = merged(rows)
+    else:  # each item once, where it stands last
+        ratings = Ratings(**rows.select(np.sort(Pairs.among(rows).latest(None))).shared())
+    return Histories(ratings, np.array([0 if len(rows) else -1]), are_new=True)
+
+
+def _after_own(given: Events, catalogue: Ratings, user: int, has_ratings: bool) -> Events:
+    """Return a known user's history, and then the given rows."""
+    history = catalogue.history
+    own = history.select(history.user_order[slice(*history.user_starts[user : user + 2])])
+    later = cast(Times, given.stamps).moments()
+    earlier = np.zeros(len(own), later.dtype)
+    if history.latest_moment is not None:
+        earlier = cast(Times, own.stamps).moments()
+    own_values, values = own.values, given.values
+    if catalogue.are_events:  # what was returned whole has the rating 0, and stays without weight
+        ratings = look_up(catalogue.by_user, own.inner_users, own.inner_items)
+        own_values = np.where(catalogue.by_user.values[ratings] == 0, 0, own_values)
+    elif not has_ratings:  # a rated item keeps its rating
+        rating_of = dict(zip(own.inner_items.tolist(), own_values.tolist(), strict=True))
+        values = np.array(list(map(rating_of.get, given.inner_items.tolist(), values)))
+    return replace(
+        given,
+        inner_users=np.zeros(len(own) + len(given), np.intc),
+        inner_items=np.append(own.inner_items, given.inner_items),
+        values=np.append(own_values, values),
+        stamps=Times.of(np.append(earlier, later)),
+    )
 
 
 def _items_and_values(name: str, given: Any, fit: Fitted) -> tuple[list[Any], np.ndarray]:
@@ -116,9 +124,7 @@ def _items_and_values(name: str, given: Any, fit: Fitted) -> tuple[list[Any], np
         )
     top = ratings.scale[1] if ratings.scale[1] <= LARGEST_RATING else ratings.extremes[1]
     items = plain_ids(name, given, ratings.items)
-    return items, np.full(
-        len(items), max(1.0, fit.least_liked) if ratings.origin.are_events else top
-    )
+    return items, np.full(len(items), max(1.0, fit.least_liked) if ratings.are_events else top)
 
 
 def _refuse_series_of_items(name: str, given: pd.Series, ratings: Ratings) -> None:
@@ -136,7 +142,7 @@ def _refuse_series_of_items(name: str, given: pd.Series, ratings: Ratings) -> No
         )
 
 
-def _moments(times: Any, n_items: int, events: Ratings) -> np.ndarray:
+def _moments(times: Any, n_items: int, events: Entries) -> np.ndarray:
     """Return the items' times: those given, or one after the other from the trainset's latest."""
     if times is None:
         latest = events.latest_moment
@@ -146,15 +152,12 @@ def _moments(times: Any, n_items: int, events: Ratings) -> np.ndarray:
         raise ValueError(
             f"times has {len(stamps)} entries, for {n_items} items. Give one for each."
         )
-    return (
-        Times(TimeColumn(stamps.array if stamps.dtype.kind == "M" else stamps.to_numpy())).moments()
-        if n_items
-        else np.zeros(0)
-    )
+    column = TimeColumn(stamps.array if stamps.dtype.kind == "M" else stamps.to_numpy())
+    return Times(column).moments() if n_items else np.zeros(0)
 
 
 def _report_unknown(unknown: list[Any], items: Ids, has_known: bool, may_be_empty: bool) -> None:
-    named = ", ".join(map(checks.shown, unknown[:5])) + ", ..." * (len(unknown) > 5)
+    named = checks.shown(unknown)[1:-1]
     hint = next(filter(None, map(items.type_hint, unknown)), "")
     if not has_known and (hint or not may_be_empty):
         raise NoKnownItemError(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,7 @@ def custom_matrix(options: Options, ratings: Ratings) -> np.ndarray:
         _copy_frame(options.name, raw_ids, sim)
         min_support = options.min_support
     else:
+        _refuse_bare_formula(options)
         yr = dict(lists_of(ratings.yr(options.user_based)))
         _copy_result(options.name(n_x, yr, options.min_support), options.label, sim)
         min_support = 0  # the function's own job
@@ -47,6 +50,17 @@ def custom_matrix(options: Options, ratings: Ratings) -> np.ndarray:
         for x in range(n_x):
             sim[x] *= factors.row(x)
     return sim
+
+
+def _refuse_bare_formula(options: Options) -> None:
+    with suppress(ValueError):  # a compiled function may not tell its arguments
+        parameters = inspect.signature(options.name).parameters
+        takes_one = len(parameters) == 1 and not str(*parameters.values()).startswith("*")
+        if takes_one or list(parameters)[:1] == ["pair"]:
+            raise TypeError(
+                f"The measure {options.label} takes a pair, so it is a formula. Write @formula "
+                "above it, after: from surprise_ext import formula"
+            )
 
 
 def _copy_result(result: Any, label: str, sim: np.ndarray) -> None:

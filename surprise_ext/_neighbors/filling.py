@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.parallel import Workers
 from .._core.rows import Rows, joined_rows, placed
+from .._data.entries import Entries
 from .._data.ratings import Ratings
 from .._measures.rows import Storage, nearest_rows
 from .scorers import Request, best_products
@@ -17,7 +18,7 @@ SIMILAR_ITEMS = 100  # of each item that the user has
 RECENT_SHARE = 0.1
 
 
-def recent_counts(events: Ratings) -> np.ndarray:
+def recent_counts(events: Entries) -> np.ndarray:
     """Return each item's count in the latest tenth of the events. Equal times stay together."""
     if (times := events.times) is None:
         return events.item_counts
@@ -26,7 +27,7 @@ def recent_counts(events: Ratings) -> np.ndarray:
     return np.bincount(events.inner_items[is_recent], minlength=len(events.items))
 
 
-def by_popularity(ratings: Ratings, lately: Ratings | None = None) -> np.ndarray:
+def by_popularity(ratings: Ratings, lately: Entries | None = None) -> np.ndarray:
     """Return the items by their number of users. If the events `lately` have times, their latest
     tenth decides first."""
     keys = [-ratings.item_counts]

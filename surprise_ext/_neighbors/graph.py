@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+import weakref
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +17,7 @@ from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
 from .._core.rows import Rows, stack
 from .._core.statistics import new_biases
+from .._data.features import warn_if_few_are_found
 from .._data.ratings import Ratings
 from .._kernels.similarities import Count
 from .._measures.built_in import MEASURES
@@ -25,21 +28,22 @@ from .._measures.options import FEATURES, Options, parse_sim_options
 from .._measures.rows import (
     KernelRows,
     Storage,
+    TimesJaccard,
     built_in_rows,
     empty_dense,
     nearest_rows,
     storage_of,
 )
 from .._measures.storage import OnDemandSimilarities, from_plain
-from ..datasets._features import features_table, warn_if_few_are_found
+from ..datasets._side_files import features_table
 from .custom import custom_matrix
 
 
 class Neighbors:
     """The similarities of a measure (`options`), or those that were given (`sim`).
 
-    What it stands for never changes. A measure's matrix and the graph are caches: they are built
-    when first needed, and can be built again.
+    A measure's matrix and the graph are caches: they are built when first needed, and can be built
+    again. Once the user has the matrix, a graph is used only while the matrix is as it was.
     """
 
     def __init__(
@@ -57,7 +61,7 @@ class Neighbors:
         self._users_own = sim is not None  # then it may have been edited, and cannot be rebuilt
         self._storage: Storage | None = None
         self._on_demand: OnDemandSimilarities | None = None
-        self._graph: tuple[int, Rows] | None = None
+        self._graph: tuple[int, Rows, Any] | None = None  # with its k, and `_checksum`
         self._transposed: tuple[Rows, Rows] | None = None
         self._lock = threading.RLock()
 
@@ -117,6 +121,27 @@ class Neighbors:
             self.storage(workers)
         self._users_own |= isinstance(self._sim, np.ndarray)
         return self._sim
+
+    def _checksum(self) -> Any:
+        """Return a value that changes with every edit that the user makes to the matrix."""
+        if not self._users_own or isinstance(self._sim, Storage):
+            return None
+        if isinstance(self._sim, np.ndarray):
+            return zlib.crc32(np.ascontiguousarray(self._sim).data)
+        return joblib.hash(self._sim)
+
+    @property
+    def for_lists(self) -> Neighbors:
+        """The similarities from which lists are made."""
+        return self._weighted or self
+
+    @cached_property
+    def _weighted(self) -> Neighbors | None:
+        return (
+            WeightedNeighbors(self)
+            if self.options and self.options.needs_overlap_in_lists
+            else None
+        )
 
     def row_storage(self) -> Storage:
         """For reading each row once at most, which is no reason to build a matrix."""
@@ -186,14 +211,16 @@ class Neighbors:
         return both[1]
 
     def keep(self, k: int, graph: Rows) -> Rows:
-        self._graph = k, graph
+        self._graph = k, graph, self._checksum()
         return graph
 
     def _kept(self, k: int) -> Rows | None:
         if self._graph is None:
             return None
-        kept_k, graph = self._graph
-        if kept_k > k and not self._users_own:
+        kept_k, graph, checksum = self._graph
+        if checksum != self._checksum():
+            return None
+        if kept_k > k:
             return self.keep(k, graph.where(graph.places() < k))
         return graph if kept_k == k else None
 
@@ -223,17 +250,51 @@ class Neighbors:
             "baselines": self.baselines,
             "sim": None if is_on_demand else sim,
             "on_demand": self._sim._to_plain() if is_on_demand else None,
-            "graph": self._graph and (self._graph[0], self._graph[1].arguments()),
+            "graph": self._graph_to_plain(),
+            "list_graph": None if self.for_lists is self else self.for_lists._graph_to_plain(),
         }
+
+    def _graph_to_plain(self) -> tuple[int, Any] | None:
+        graph = self._graph and self._kept(self._graph[0])
+        return None if self._graph is None or graph is None else (self._graph[0], graph.arguments())
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> Neighbors:
         options = plain["options"] and parse_sim_options(plain["options"])
         sim = from_plain(plain["on_demand"]) if plain["on_demand"] else plain["sim"]
         neighbors = cls(ratings, plain["user_based"], options, plain["baselines"], sim)
-        if plain["graph"]:
-            neighbors.keep(plain["graph"][0], Rows(*plain["graph"][1]))
+        for holder, graph in (
+            (neighbors, plain["graph"]),
+            (neighbors.for_lists, plain["list_graph"]),
+        ):
+            if graph:
+                holder.keep(graph[0], Rows(*graph[1]))
         return neighbors
+
+
+class WeightedNeighbors(Neighbors):
+    """A measure that ignores how much two profiles overlap, times their Jaccard index.
+
+    Without that, a pair with a single co-rating in common would lead every list.
+    """
+
+    def __init__(self, plain: Neighbors) -> None:
+        super().__init__(plain.ratings, plain.user_based, plain.options, plain.baselines)
+        self._plain = weakref.proxy(plain)  # a cycle would keep a dropped model's matrix in memory
+        self._rows: tuple[Storage, Storage] | None = None
+
+    def _checksum(self) -> Any:
+        return self._plain._checksum()
+
+    def row_storage(self) -> Storage:
+        values, both = self._plain.row_storage(), self._rows
+        if both is None or both[0] is not values:
+            both = self._rows = values, TimesJaccard(values, self._profiles().xr)
+        return both[1]
+
+    def with_new_users(self, ratings: Ratings, bsl_options: dict[str, Any]) -> Storage:
+        xr = stack([self._profiles().xr, ratings.by_user])
+        return TimesJaccard(self._plain.with_new_users(ratings, bsl_options), xr)
 
 
 def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:

@@ -59,7 +59,7 @@ class Filters:
 
     def at(self, places: np.ndarray) -> Filters:
         """Return the filters of some of the lists."""
-        if self.only is self.excluded is None:
+        if self.only is None and self.excluded is None:
             return self
         return replace(
             self,

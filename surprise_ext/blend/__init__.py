@@ -55,7 +55,6 @@ class KNNBlend(Recommender[BlendFit]):
     """
 
     _fit_class = BlendFit
-    times = False  # for a model that was saved before this argument existed
 
     def __init__(
         self,
@@ -81,16 +80,8 @@ class KNNBlend(Recommender[BlendFit]):
         if self.times:
             ratings.times_for("KNNBlend(times=True)")
         if ratings.all_equal or len(ratings) < FEWEST_RATINGS:
-            return BlendFit(
-                trainset,
-                ratings,
-                Neighborhood().bsl_options,
-                [],
-                [],
-                np.empty(0),
-                False,
-                np.empty(0),
-            )
+            bsl_options, no_weights = Neighborhood().bsl_options, np.empty(0)
+            return BlendFit(trainset, ratings, bsl_options, [], [], no_weights, False, no_weights)
 
         folds = list(random_folds(ratings, rng, EXAMPLES, EXAMPLES))
         bsl_options = best_baselines(folds[: 3 if len(ratings) > 50_000 else None]).bsl_options
@@ -114,12 +105,7 @@ class KNNBlend(Recommender[BlendFit]):
         fit, n_threads = self._fit, self._workers().n_threads
         parts = [part.fitted(ratings, n_threads) for part in fit.parts]
         self._fitted = replace(
-            fit,
-            trainset=ArrayTrainset(ratings),
-            ratings=ratings,
-            parts=parts,
-            warned=set(),
-            _jaccard={},
+            fit, trainset=ArrayTrainset(ratings), ratings=ratings, parts=parts, _jaccard={}
         )
 
     def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -171,28 +157,28 @@ class KNNBlend(Recommender[BlendFit]):
         return self._predictions([(uid, iid, r_ui)], clip, verbose, moments)[0]
 
     def explain(
-        self, user: Hashable, item: Hashable, score: str = "rating", *, time: Any = None
+        self, user: Hashable, item: Hashable, score: str = "sum", *, time: Any = None
     ) -> pd.DataFrame:
-        """Return an estimate by term.
+        """Return the neighbours behind a list's score or, with "rating", an estimate by term.
 
         Args:
             user, item: Raw ids.
-            score: With "sum", return the neighbours behind a list's score, as the other models do.
-            time: As in `predict`.
+            score: "sum" is as in the other models.
+            time: As in `predict`, for "rating".
 
         Returns:
-            A frame with the columns term, value, weight and contribution. The contributions plus
-                `attrs["offset"]`, the baseline, add up to the unclipped estimate.
+            For "rating", a frame with the columns term, value, weight and contribution. The
+                contributions plus `attrs["offset"]`, the baseline, add up to the estimate.
 
         Raises:
             KeyError: If a known id is given with another type.
 
-        >>> round(KNNBlend().fit(ratings).explain("ann", "Jaws").attrs["offset"], 2)
+        >>> round(KNNBlend().fit(ratings).explain("ann", "Jaws", "rating").attrs["offset"], 2)
         3.45
         """
         if checks.choice("score", score, SCORES) == "sum":
             if time is not None:
-                raise ValueError("score='sum' does not depend on time=. Leave out either.")
+                raise ValueError("score='sum' does not depend on time=. Give score='rating'.")
             return super().explain(user, item, score)
         fit = self._fit
         users, items = fit.ratings.users.find_typed([user]), fit.ratings.items.find_typed([item])
@@ -208,11 +194,9 @@ class KNNBlend(Recommender[BlendFit]):
     def _moment(self, time: Any) -> np.ndarray | None:
         """Return the caller's time in seconds, in an array of one."""
         fit = self._fit
+        if time is not None and not self.times:
+            raise ValueError("time= would have no effect on this model. Fit KNNBlend(times=True).")
         if time is None or not len(fit.time_weights):
-            if time is not None and not self.times:
-                fit.warn_once(
-                    "time", "time= has no effect on this model. Fit KNNBlend(times=True)."
-                )
             return None
         stamps = cast(Times, fit.ratings.stamps)
         return np.array(

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._core.checks import printable
-from .._data.repeats import DUPLICATES
-from ..datasets._look import LAYOUTS, MAX_EXPANSION
+from .._data.schema import DUPLICATES, LAYOUTS, MAX_EXPANSION
+from .._judging.plan import AUTO
 from ..evaluation._comparison import METRICS
 from . import _experiments as experiments
 from . import _lists as lists
@@ -32,8 +32,8 @@ EXAMPLES = {
     ],
     "sparsity": ["sparsity ml-100k --plot sweep.png", "sparsity --sparsities 0.99,0.995 --seeds 3"],
     "train": [
-        "train events.csv --events --period 28D --require-gain --output shop.model",
-        "train log.csv --events --columns user=who,item=what,time=when --output shop.model",
+        "train events.csv --period 28D --require-gain --output shop.model",
+        "train log.csv --columns user=who,item=what,time=when --output shop.model",
     ],
     "update": [
         "update shop.model today.csv --output shop.model",
@@ -100,19 +100,14 @@ def _add_compare(sub: Parser) -> None:
         "datasets", nargs="*", metavar="DATA", help=f"one or several; each {ABOUT_DATA}"
     )
     _add_experiment(sub, "KNNWithMeans", experiments.FOR_RATINGS, "40")
-    _add_split(sub, "random")
+    _add_split(sub)
     sub.add_argument("--include-seen", action="store_true", help="judge repeats in lists too")
     sub.add_argument("--folds", type=_count(2), help="default: 5, or 1 by time")
     sub.add_argument(
         "--top-n", type=_count(1), metavar="N", help="also score top-N lists, and most-popular"
     )
-    sub.add_argument(
-        "--threshold",
-        type=threshold,
-        metavar="RATING",
-        help="from which an item is relevant (default on five stars: 3.5; 4 for --top-n); None "
-        "judges lists alone, with every item relevant",
-    )
+    about = "of a hit (default: 3.5 on five stars); None judges lists alone, by every item"
+    sub.add_argument("--threshold", type=_threshold, default=AUTO, metavar="RATING", help=about)
     sub.add_argument("--ks", type=_listed(_count(1)), metavar="K,...", help="numbers of neighbours")
     sub.add_argument("--against", metavar="NAME", help="test each other row against this one")
     _add_plot(sub, "over --ks", "of --plot and --against (default: rmse, or top_ndcg for lists)")
@@ -136,10 +131,10 @@ def _add_train(sub: Parser) -> None:
     _add_reading(sub)
     _add_list_model(sub, "KNNRidge")
     _add_side(sub)
-    _add_split(sub, "time if there are times, else random")
+    _add_split(sub)
     flag = sub.add_argument
-    about = "the least rating, or sum of events, that counts as a like (default: any)"
-    flag("--threshold", type=float, metavar="RATING", help=about)
+    about = "the least rating of a like, or None for any (default on five stars: 3; 3.5 of a hit)"
+    flag("--threshold", type=_threshold, default=AUTO, metavar="RATING", help=about)
     flag(
         "--settings-from",
         metavar="MODEL",
@@ -201,7 +196,7 @@ def _add_reading(sub: Parser) -> None:
 
     group = sub.add_argument_group("reading DATA, where its layout is unclear")
     flag = group.add_argument
-    flag("--events", action="store_true", help="read an event log, and keep every event")
+    flag("--events", action="store_true", help="read an event log, whatever its columns")
     about = "the value of each kind of event, such as view=1,buy=5; 0 drops it"
     flag("--weights", type=_weights, metavar="KIND=VALUE,...", help=about)
     about = "names, or positions from 0; or by role, as in user=who,item=what,time=when"
@@ -217,6 +212,7 @@ def _add_reading(sub: Parser) -> None:
     flag("--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99")
     about = "of a repeated pair (default: mean; last in update)"
     flag("--duplicates", choices=DUPLICATES, help=about)
+    flag("--sheet", metavar="NAME", help="of a workbook that has several")
     flag("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
     about = f"by which a compressed file may grow (default: {MAX_EXPANSION})"
     flag("--max-expansion", type=float, default=MAX_EXPANSION, metavar="FACTOR", help=about)
@@ -228,7 +224,7 @@ def _columns(text: str) -> Any:
     def column(name: str) -> str | int | None:
         return int(name) if name.isdecimal() else name or None
 
-    if re.match(r"\s*(user|item|rating|time|quantity|kind)\s*=", text):
+    if re.match(r"\s*(user|item|rating|time|quantity|kind|basket)\s*=", text):
         return {role: column(name) for role, name in _pairs(text, str.partition).items()}
     return list(map(column, _listed(str)(text)))
 
@@ -268,8 +264,8 @@ def _add_experiment(sub: Parser, algo: str, measures: list[str], default_k: str)
     sub.add_argument("--jobs", type=int, default=1, help="processes; -1 for one on each core")
 
 
-def _add_split(sub: Parser, in_words: str) -> None:
-    about = f"hold out random ratings, the latest, or each user's last (default: {in_words})"
+def _add_split(sub: Parser) -> None:
+    about = "hold out random ratings, the latest, or each user's last (default: by time for events)"
     sub.add_argument("--split", choices=list(training.SPLITS), help=about)
     sub.add_argument("--period", help="hold out this much of the latest time, such as 28D")
     sub.add_argument("--seed", type=_count(0), default=0, help="of what is random (default: 0)")
@@ -307,8 +303,11 @@ def _add_lookup(sub: Parser, algo: str) -> None:
     _add_list_model(sub, algo)
 
 
-def threshold(text: str) -> float | str:
-    return experiments.ONE_CLASS if text.lower() == "none" else float(text)
+def _threshold(text: str) -> float | str | None:
+    try:
+        return {"none": None, AUTO: AUTO}[text.lower()] if text.isalpha() else float(text)
+    except (KeyError, ValueError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, auto or None") from None
 
 
 def _examples(lines: list[str]) -> str:

@@ -7,25 +7,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import evaluation
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._data.dataset import ratings_of
+from .._judging.fold import Fold
+from .._judging.plan import USUAL_TOP_N, Plan
 from .._judging.references import references_for
 from .._measures.built_in import MEASURES
-from ..evaluation._comparison import (
-    USUAL_THRESHOLD,
-    USUAL_TOP_THRESHOLD,
-    Wanted,
-    compared,
-    same_place,
-)
+from ..evaluation._comparison import compared
+from ..model_selection.split import folds_of
 from . import _models as models
 from ._inputs import describe, input_files, read_data, read_features
-from ._output import check_destination, note, save, show, write_whole
+from ._output import check_destination, check_table_destination, note, save, show, write_whole
 
 FOR_RATINGS = [
     *("msd", "cosine", "pearson", "pearson_baseline", "ratio_sparse", "adjusted_cosine"),
@@ -34,7 +29,6 @@ FOR_RATINGS = [
 FOR_ONE_CLASS = ["jaccard", "binary_cosine", "rp3beta"]
 # The five measures that Feng et al. compare, each with the k that they found best.
 PAPER_KS = {"ratio_sparse": 20, "pearson": 20, "jaccard": 10, "cjacmd": 50, "tmj": 20}
-ONE_CLASS = "None"  # as --threshold
 
 
 class Outcome(NamedTuple):
@@ -47,18 +41,17 @@ class Outcome(NamedTuple):
 
 
 def compare(args: Namespace) -> None:
-    args.split = args.split or ("time" if args.period else "random")
     features = read_features(args)
     given = _algorithms(args, args.measures or [], {}, features)
     if args.plot and not args.ks:
         raise ValueError("--plot draws curves over k. Give --ks too, such as --ks 10,20,40.")
     if args.plot and len(args.datasets) > 1:
         raise ValueError("--plot draws the curves of one data set. Give one DATA.")
-    cv, draw = models.splitter(args, args.split, args.folds), _plotter(args)
-    check_destination(args.output, *input_files(args))
+    draw = _plotter(args)
+    check_table_destination(args.output, *input_files(args))
     flags = {name: Namespace(**vars(args), data=name) for name in args.datasets or [None]}
-    datasets = {name: read_data(flags[name], merge_now=args.split == "random") for name in flags}
-    outcomes = [_outcome(flags[name], datasets[name], given, features, cv) for name in flags]
+    datasets = {name: read_data(flags[name]) for name in flags}
+    outcomes = [_outcome(flags[name], datasets[name], given, features) for name in flags]
 
     def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         if len(tables) == 1:
@@ -71,36 +64,37 @@ def compare(args: Namespace) -> None:
     _deliver(args, joined(tables), joined(summaries), printed, lambda: draw(tables[0], metrics[0]))
 
 
-def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any, cv: Any) -> Outcome:
+def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -> Outcome:
     """Compare the given algorithms, or those that suit this data set."""
-    threshold, top_threshold, remark = _thresholds(args, data)
-    if not args.measures or "all" in args.measures:
-        usual = FOR_ONE_CLASS if threshold is None else FOR_RATINGS
+    split = models.split_of(args, data)
+    folds = folds_of(models.splitter(args, split, args.folds), data)
+    first, n_folds = folds.first, folds.number or 1
+    top_n = args.top_n or (USUAL_TOP_N if (args.metric or "").startswith("top_") else None)
+    plan = Plan(args.threshold, args.include_seen, top_n, cutoff=10).resolved(first)
+    if (not args.measures or "all" in args.measures) and args.algo not in models.SELF_TUNING:
+        usual = FOR_RATINGS if plan.judges_estimates else FOR_ONE_CLASS
         usual = [name for name in usual if name in models.SELF_TUNING or not args.measures]
-        usual += ["KNNRidge"] * bool(threshold is None or args.top_n)
-        if args.algo not in models.SELF_TUNING:
-            given = given | _algorithms(args, usual, {}, features)
+        if args.top_n or not plan.judges_estimates:
+            usual.append("KNNRidge")
+        given = given | _algorithms(args, usual, {}, features)
     models.refuse_unused_features(args, given.values())
-    lists_only = threshold is None or list(given) == ["KNNRidge"]
+    plan = plan.resolved(first, given.values())
+    lists_only = not plan.judges_estimates or list(given) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
-    top_n = args.top_n or (
-        10 if metric.startswith("top_") or "KNNRidge" in given or args.include_seen else None
-    )
-    references = references_for(ratings_of(data), args.include_seen) if top_n else {}
+    references = references_for(first.train, plan.include_seen) if plan.top_n else {}
     against = args.against and _label(args.against, [*given, *references])
 
-    wanted = Wanted(10, threshold, 0, top_n, top_threshold, args.include_seen)
     views = ["fold", "user"] if against else ["fold"]
     processes = Processes(args.jobs, "Comparing", True, log=True)
-    done = compared(given, data, cv, wanted, args.ks, views, processes)
+    done = compared(given, folds, plan, args.ks, views, processes)
     table = done.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")
     describe(args, data)
-    if remark:
-        note(remark)
-    folds = f"mean of {cv.get_n_folds()} folds" if cv.get_n_folds() > 1 else f"--split {args.split}"
-    note(f"{_setting(args)}, {folds}" + f"; lists of {top_n}" * bool(top_n))
+    if plan.threshold is None and args.threshold is not None and not first.is_one_class:
+        note("These look like counts, so only lists are judged. For ratings, give --scale.")
+    method = f"mean of {n_folds} folds" if n_folds > 1 else f"--split {split}"
+    note(f"{_setting(args)}, {method}" + (f"; lists of {plan.top_n}" if plan.top_n else ""))
     hidden = [name for name in table.columns if name.endswith("_std")]
     hidden += [name for name in table.columns if lists_only and table[name].isna().all()]
     shown = [table.drop(columns=hidden)]
@@ -117,9 +111,10 @@ def sparsity(args: Namespace) -> None:
     algos = _algorithms(args, args.measures or usual, PAPER_KS, read_features(args))
     models.refuse_unused_features(args, algos.values())
     draw = _plotter(args)
-    check_destination(args.output, *input_files(args))
+    check_table_destination(args.output, *input_files(args))
     data = read_data(args)
-    lists_only = ratings_of(data).all_equal or args.events or list(algos) == ["KNNRidge"]
+    plan = Plan().resolved(Fold(ratings_of(data), ratings_of(data)))
+    lists_only = not plan.judges_estimates or list(algos) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "mae")
     if lists_only and not metric.startswith("top_"):
         raise ValueError(
@@ -130,10 +125,7 @@ def sparsity(args: Namespace) -> None:
         seeds=args.seeds,
         n_jobs=args.jobs,
         verbose=True,
-        top_n=10 if metric.startswith("top_") else None,
-        top_threshold=None
-        if args.events
-        else same_place(USUAL_TOP_THRESHOLD, data.reader.rating_scale),
+        top_n=USUAL_TOP_N if metric.startswith("top_") else None,
     )
     describe(args, data)
     note(f"{metric.upper()} of {_setting(args)}, mean of {args.seeds} seed(s)")
@@ -143,7 +135,7 @@ def sparsity(args: Namespace) -> None:
 
 
 def measures(args: Namespace) -> None:
-    check_destination(args.output)
+    check_table_destination(args.output)
     rows = [(name, m.summary, ", ".join(m.options), m.source) for name, m in MEASURES.items()]
     note("Every measure also takes user_based, min_support, shrinkage, significance and storage.")
     note(
@@ -167,7 +159,7 @@ def _deliver(
         plot()
     finally:
         for place, frame in enumerate(shown):
-            print(end="\n" * (place > 0))
+            print(end="\n" if place else "")
             show(frame)
 
 
@@ -194,12 +186,10 @@ def _algorithms(
     names = [name for word in given for name in (MEASURES if word == "all" else [word])]
     tuned = {key.lower(): name for name in models.SELF_TUNING for key in (name, name[3:])}
     algos = {}
-    for name in [*names, *[args.algo] * (args.algo in models.SELF_TUNING)]:
+    for name in [*names, args.algo] if args.algo in models.SELF_TUNING else names:
         if own := tuned.get(name.lower()):
-            split, include_seen = getattr(args, "split", None), getattr(args, "include_seen", False)
-            algos[own] = models.self_tuning(
-                own, args, split, features=features, include_seen=include_seen
-            )
+            include_seen = getattr(args, "include_seen", False)
+            algos[own] = models.self_tuning(own, args, features=features, include_seen=include_seen)
         else:
             label, measure = models.measure_named(name)
             k, user_based = args.k or ks.get(name, 40), not args.item_based
@@ -225,24 +215,3 @@ def _label(wanted: str, labels: list[str]) -> str:
     if len(labels) < 2:
         raise ValueError("--against needs a second algorithm. Give more --measures.")
     return label
-
-
-def _thresholds(args: Namespace, data: Any) -> tuple[float | None, float | None, str]:
-    """`compare`'s threshold and top_threshold, and a note if they need one."""
-    ratings = ratings_of(data)
-    low, high = ratings.extremes
-    if ratings.origin.are_events:
-        return None, None if args.threshold == ONE_CLASS else args.threshold, ""
-    if args.threshold == ONE_CLASS or ratings.all_equal:
-        return None, None, ""
-    if args.threshold is not None:
-        return args.threshold, args.threshold, ""
-    has_long_tail = low >= 0 and high > 10 and np.median(ratings.values) <= low + (high - low) / 5
-    if args.scale is None and (has_long_tail or args.duplicates == "sum"):
-        remark = "These look like counts, so only lists are judged. For ratings, give --scale."
-        return None, None, remark
-    return (
-        same_place(USUAL_THRESHOLD, ratings.scale),
-        same_place(USUAL_TOP_THRESHOLD, ratings.scale),
-        "",
-    )

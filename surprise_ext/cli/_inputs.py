@@ -9,7 +9,6 @@ import re
 import zipfile
 from argparse import Namespace
 from collections.abc import Collection, Iterable
-from pathlib import PurePath
 from typing import Any
 
 from surprise import Dataset
@@ -18,23 +17,21 @@ from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
-from .._data.ids import Ids, objects
+from .._data.ids import Ids, id_as_text, objects
+from .._data.names import PAIRS, columns_named
 from .._data.ratings import Ratings
+from .._data.schema import Schema
 from .._model.lists import Recommender
-from ..datasets import load_demo
-from ..datasets._columns import EVENTS, RATINGS, TITLES, columns_named, parse_columns
-from ..datasets._features import load_features
-from ..datasets._load import CREDIT, demo_titles, load_events, load_titles, pairs_in, read_ratings
-from ..datasets._look import Arguments, blamed_on, load_ids
+from ..datasets._events import parse_weights
+from ..datasets._load import CREDIT, demo_titles, load, load_demo
+from ..datasets._roles import parse_columns
+from ..datasets._side_files import load_features, load_ids, load_pairs
+from ..datasets._source import BadFile
 from ._output import note
 
 MATCHES_SHOWN = 10
-# The flags that are arguments of both loaders, under the same name.
-READING = ["sep", "decimal", "encoding", "layout", "missing", "time_format", "max_expansion"]
-
-
-PAIRS = {role: EVENTS[role] for role in ("user", "item")}
-GROUPS = {"item": TITLES["item"], "group": ("group",)}
+# The flags that are fields of the Schema, under the same name.
+READING = ["sep", "decimal", "encoding", "layout", "missing", "sheet", "time_format", "duplicates"]
 
 
 def input_files(args: Namespace) -> list[str | None]:
@@ -55,47 +52,42 @@ def formula_file(name: str | None) -> str | None:
     return os.path.expanduser(path) if path.lower().endswith(".py") else None
 
 
-def read_data(args: Namespace, merge_now: bool = True) -> Dataset:
-    """Return DATA. Without `merge_now`, repeated ratings are merged in each part of a split."""
-    if args.weights is not None and not args.events:
-        raise ValueError("--weights gives values to kinds of event. Give --events too.")
-    if args.events and (args.scale or args.duplicates):
-        raise ValueError(
-            "--events keeps every event, and has no ratings. Leave out --duplicates and --scale."
-        )
+def read_data(args: Namespace, kind: str | None = None) -> Dataset:
+    """Return DATA. Unless a flag or the caller tells its kind, its columns do."""
+    if args.events or args.weights:
+        if args.scale or args.duplicates:
+            raise ValueError(
+                "Events are all kept, and unrated. Leave out --duplicates and --scale."
+            )
+        kind = "events"
+    elif args.scale or args.duplicates:
+        kind = "ratings"
     if args.data is None:
-        if args.events:
+        if kind == "events":
             raise ValueError("--events reads a log, and the demo set holds ratings. Give DATA.")
         return load_demo()
     path, scale = args.data, args.scale
-    is_parquet_folder = PurePath(path).suffix.lower() in (".parquet", ".pq")
-    if not os.path.exists(os.path.expanduser(path)) or (
-        os.path.isdir(path) and not is_parquet_folder
-    ):
-        if path not in BUILTIN_DATASETS:
-            raise ValueError(
-                f"{path!r} is not a file.{checks.did_you_mean(path, BUILTIN_DATASETS)} Give a "
-                f"ratings file or one of Surprise's built-in names: {', '.join(BUILTIN_DATASETS)}."
-            )
+    if path in BUILTIN_DATASETS and not os.path.isfile(path):
         path, scale = _builtin(path), scale or BUILTIN_DATASETS[path].reader_params["rating_scale"]
-    reading = {flag: getattr(args, flag) for flag in READING}
-    if args.events:
-        return load_events(path, columns=args.columns, weights=args.weights, **reading)
-    columns = args.columns
-    if isinstance(columns, list) and None in columns:  # as in who,what,,when
-        columns = (
-            dict(zip(RATINGS, columns, strict=False)) if len(columns) <= len(RATINGS) else columns
+    elif not os.path.exists(os.path.expanduser(path)):
+        raise ValueError(
+            f"{path!r} is not a file.{checks.did_you_mean(path, BUILTIN_DATASETS)} Give a ratings "
+            f"file or one of Surprise's built-in names: {', '.join(BUILTIN_DATASETS)}."
         )
-    given = Arguments(parse_columns(columns), duplicates=args.duplicates or "mean", **reading)
-    return read_ratings(path, given, scale and checks.scale("rating_scale", scale), merge_now)
+    reading = {flag: getattr(args, flag) for flag in (*READING, "max_expansion")}
+    columns, scale = (
+        parse_columns(args.columns, kind),
+        scale and checks.scale("rating_scale", scale),
+    )
+    return load(path, Schema(kind, columns, parse_weights(args.weights), scale, **reading))
 
 
 def describe(args: Namespace, data: Dataset) -> None:
     """Say what was read, so that a misread shows. Call it last, so that an error is one line."""
     ratings = ratings_of(data)
     sides = f"{len(ratings.users):,} users, {len(ratings.items):,} items"
-    if ratings.origin.are_events:
-        counts = f"{len(ratings.events):,} events of {len(ratings):,} pairs, {sides}"
+    if ratings.are_events:
+        counts = f"{len(ratings.history):,} events of {len(ratings):,} pairs, {sides}"
     else:
         counts = (
             f"{len(ratings):,} ratings, {sides}, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}"
@@ -121,7 +113,9 @@ def _builtin(name: str) -> str:
 
 def read_titles(args: Namespace) -> dict[str, str]:
     if args.items:
-        return load_titles(args.items, args.encoding)
+        return {
+            item: title or "" for item, title in load_pairs(args.items, "titles", args.encoding)
+        }
     return {} if args.data or args.model else demo_titles()
 
 
@@ -143,12 +137,12 @@ def read_model(path: str) -> Recommender:
 
 def by_text(ids: Ids) -> dict[str, Any]:
     """Return the raw ids by their text. A model that was fitted in Python may have other types."""
-    return {str(raw_id): raw_id for raw_id in ids.raw.tolist()}
+    return {id_as_text(raw_id): raw_id for raw_id in ids.raw.tolist()}
 
 
 def typed(texts: Iterable[str], ids: Ids) -> list[Any]:
     """Return the command's ids as the model has them. A new one is a number if all its ids are."""
-    known, are_integers = by_text(ids), set(ids.types) == {int}
+    known, are_integers = by_text(ids), ids.types <= {int, float}
     return [
         int(text)
         if are_integers and re.fullmatch(r"0|-?[1-9][0-9]*", text)
@@ -167,12 +161,11 @@ def read_filter(
             f"{path} is empty, so nothing could be listed. Give one item id on each line."
         )
     if lines and not any(line in known for line in lines):
-        with blamed_on(path):
-            pairs = pairs_in(lines, PAIRS)
-        has_header = bool(pairs) and len(columns_named(list(pairs[0]), PAIRS)) == 2
-        if any(item in known for _, item in pairs) or (has_header and flag == "exclude"):
-            return _frame_of_pairs(path, pairs[has_header:], ratings)
-        if flag == "candidates" or re.search(r"[,;\t]", lines[0]):
+        with contextlib.suppress(BadFile):
+            pairs = load_pairs(path, "pairs", args.encoding)
+            if any(item in known for _, item in pairs) or (flag == "exclude" and not pairs):
+                return _frame_of_pairs(path, pairs, ratings)
+        if not (flag == "exclude" and len(lines) == 1 and columns_named(lines, PAIRS)):  # a header
             raise ValueError(
                 f"No line of {path} is the id of a rated item; the first is "
                 f"{checks.shown(lines[0])}. Give one id on each line, such as "
@@ -185,8 +178,8 @@ def read_filter(
 def _frame_of_pairs(path: str, pairs: list[tuple[str, str]], ratings: Ratings) -> Any:
     if incomplete := [pair for pair in pairs if not all(pair)]:
         raise ValueError(
-            f"{path} has a line with only {checks.shown(''.join(incomplete[0]))}. Give a user and "
-            "an item on each line."
+            f"{path} has a line with only {checks.shown(incomplete[0][0] or incomplete[0][1])}. "
+            "Give a user and an item on each line."
         )
     columns = {"user": [user for user, _ in pairs], "item": [item for _, item in pairs]}
     for ids in (ratings.users, ratings.items):
@@ -207,17 +200,14 @@ def _note_unknown(path: str, given: list[str], known: Collection[str], what: str
 
 def read_groups(path: str, args: Namespace, items: Ids) -> pd.Series:
     """Return the group of each known item, from a file of two columns."""
-    lines, known = load_ids(path, args.encoding), by_text(items)
-    with blamed_on(path):
-        pairs = [(known[item], group) for item, group in pairs_in(lines, GROUPS) if item in known]
+    lines, known = load_pairs(path, "groups", args.encoding), by_text(items)
+    pairs = [(known[item], group) for item, group in lines if item in known]
     if not pairs:
         raise ValueError(
             f"No line of {path} has a known item and its group. Give two columns, as in "
             f"'{next(iter(known))},mugs', or a header that names the columns item and group."
         )
-    return pd.Series(
-        [group or None for _, group in pairs], objects(item for item, _ in pairs), object
-    )
+    return pd.Series([group for _, group in pairs], objects(item for item, _ in pairs), object)
 
 
 def read_features(args: Namespace) -> pd.DataFrame | None:
@@ -247,14 +237,12 @@ def find_item(wanted: str, items: Collection[str], titles: dict[str, str]) -> st
 
     if matches:
         listed = "; ".join(f"{titles[item]} [id {item}]" for item in matches[:MATCHES_SHOWN])
-        more = "; ..." * (len(matches) > MATCHES_SHOWN)
+        more = "; ..." if len(matches) > MATCHES_SHOWN else ""
         raise ValueError(f"{wanted!r} matches {len(matches)} titles: {listed}{more}. Give an id.")
     near = difflib.get_close_matches(wanted, [titles[item] for item in known], n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
-    raise ValueError(
-        f"No rated item has the id or title {wanted!r}.{hint}"
-        + " To search by title, give --items FILE." * (not titles)
-    )
+    hint = hint if titles else " To search by title, give --items FILE."
+    raise ValueError(f"No rated item has the id or title {wanted!r}.{hint}")
 
 
 def _short_forms(title: str) -> set[str]:

@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
-from .._data.ids import Ids
+from .._data.ids import Ids, id_as_text
 from .._data.ratings import Ratings
-from .._model.visitors import NOBODY, read_history
-from .._neighbors.scorers import Histories
 from ..ridge._fit import catalogue_of
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_destination, note, save, show
+from ._output import check_table_destination, note, save, show
 
 ONLY_FOR_DATA = (
     *("events", "weights", "columns", "sep", "scale", "decimal", "missing", "duplicates"),
-    *("time_format", "feature_columns", "feature_sep"),
+    *("sheet", "time_format", "feature_columns", "feature_sep"),
 )
 REASONS = 3  # shown for each recommendation
+# A reason in words, by the term that it comes from or else by the kind of its neighbour.
+WORDS = {
+    "item": "goes with {}, which you {had}",
+    "together": "goes with {}, which you {had}",
+    "broad": "suits the taste of those who {had} {}",
+    "order": "often follows {}, which you {had} lately",
+    "content": "is like {}, which you {had}",
+    "again": "you {had} it before",
+    "bestsellers": "is popular now",
+    "user": "user {}, who is like you, {had} it",
+    "term": "the term {}",
+}
 
 
 def recommend(args: Namespace) -> None:
@@ -34,10 +41,11 @@ def recommend(args: Namespace) -> None:
         raise ValueError("--recent adds to one user's history. Give --user too.")
     ratings = _catalogue(model, data)
     options = _rules(args, ratings) | {"include_seen": args.include_seen, "fill": args.fill}
-    user = NOBODY if args.user is None else _user(args, ratings.users)
+    options["explain"] = REASONS if args.explain else 0
+    user = None if args.user is None else _user(args, ratings.users)
     model = _ready(args, model, data)
 
-    given, history = args.history if args.user is None else args.recent, None
+    given = args.history if args.user is None else args.recent
     if given is None:
         lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
     else:
@@ -47,20 +55,17 @@ def recommend(args: Namespace) -> None:
         else:
             lists = model.recommend(user, args.n, args.score, recent=items, **options)
         lists.insert(2, "rank", np.arange(len(lists)) + 1)
-        history = partial(read_history, model._fit, items, True, user)
     if lists.empty:
-        note(
-            "There is nothing to recommend: no neighbour has rated an item that is still unseen."
-            + " --fill adds similar and popular items." * (not args.fill)
-        )
+        way_out = "" if args.fill else " --fill adds similar and popular items."
+        note(f"There is nothing to recommend: no neighbour has an item that is unseen.{way_out}")
     elif args.all and (n_without := len(ratings.users) - int((lists["rank"] == 1).sum())):
         has_pairs = isinstance(options.get("candidates"), pd.DataFrame)
         way_out = "No allowed item is new to them." if args.fill else "--fill gives everyone one."
         way_out = "A user needs a line in --candidates to get one." if has_pairs else way_out
         note(f"{n_without:,} of {len(ratings.users):,} users get no list. {way_out}")
     table = _with_titles(lists, "item", titles)
-    if args.explain and not lists.empty:
-        table = _with_reasons(model, table, history, args.score, titles)
+    if args.explain:
+        table = _with_reasons(model, table, args.score, titles)
     _deliver(args, table if args.all else table.drop(columns="user", errors="ignore"))
 
 
@@ -89,11 +94,12 @@ def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
     if args.model and args.features:
         raise ValueError("--model holds its features. To add some, run surprise-ext update.")
     if args.model and (unused := [flag for flag in ONLY_FOR_DATA if getattr(args, flag)]):
-        checks.warn(
-            f"--{unused[0].replace('_', '-')} is not used, since --model holds its ratings."
+        flag = unused[0].replace("_", "-")
+        raise ValueError(
+            f"--{flag} says how to read DATA, and --model holds its own. Leave it out."
         )
-    model = None if args.model else models.list_model(args, None, storage)
-    check_destination(args.output, *inputs.input_files(args))
+    model = None if args.model else models.list_model(args, storage)
+    check_table_destination(args.output, *inputs.input_files(args))
     if model is None:
         return inputs.read_model(args.model), None, inputs.read_titles(args)
     return model, inputs.read_data(args), inputs.read_titles(args)
@@ -163,43 +169,25 @@ def _with_titles(
 ) -> pd.DataFrame:
     if titles:
         place = list(table.columns).index(column) + 1
-        table.insert(place, name, [titles.get(str(item), "") for item in table[column]])
+        table.insert(place, name, [titles.get(id_as_text(item), "") for item in table[column]])
     return table
 
 
-def _with_reasons(
-    model: Any,
-    lists: pd.DataFrame,
-    history: Callable[[], Histories] | None,
-    score: str,
-    titles: dict[str, str],
-) -> pd.DataFrame:
-    """Repeat each recommendation for the neighbours that contribute most to it."""
+def _with_reasons(model: Any, lists: pd.DataFrame, score: str, titles: dict[str, str]) -> Any:
+    """Repeat each recommendation for its largest contributions."""
     fit = model._fit
-    scored = lists[lists["source"] == "model"] if "source" in lists else lists
-    if scored.empty:
-        return lists
-    if history is None:
-        histories = Histories(fit.catalogue, fit.ratings.users.find(scored["user"].tolist()))
-    else:
-        histories = history().at(np.zeros(len(scored), np.intc))
-    items = fit.catalogue.items.find(scored["item"].tolist())
-    labels = model._term_labels(fit, score)
-    terms = model._largest_terms(fit, score, histories, items, REASONS)
-    label = {"item": "because_you_rated", "user": "because_of_user"}.get(labels.kind, "because_of")
-    reasons = pd.DataFrame(
-        {
-            label: labels.raw[terms.contributions.indices],
-            "rating": terms.ratings,
-            "similarity": terms.similarities,
-            "contribution": terms.contributions.values,
-        },
-        scored.index[terms.contributions.owners()],
-    )
-    if terms.names is not None and fit.has_several_terms:
-        reasons["term"] = terms.names
-    if labels.kind not in ("user", "item"):
-        reasons = reasons[[label, "contribution"]]
-    return _with_titles(
-        lists.join(reasons), label, titles if labels.kind == "item" else {}, "rated_title"
-    )
+    kind, had = model._term_labels(fit, score).kind, "had" if fit.ratings.are_events else "rated"
+    label = "because_you_rated" if (kind, had) == ("item", "rated") else "because_of"
+    because = lists.pop("because")
+    has_terms = "terms" in lists
+    terms = lists.pop("terms") if has_terms else [[kind] * REASONS] * len(lists)
+    places, reasons = [], []
+    for place, pairs, names in zip(lists.index, because, terms, strict=True):
+        for (neighbor, contribution), term in zip(pairs, names, strict=False):
+            title = titles.get(id_as_text(neighbor)) if kind == "item" else None
+            words = WORDS[term].format(title or neighbor, had=had)
+            places.append(place)
+            reasons.append((None if term == "bestsellers" else neighbor, contribution, term, words))
+    frame = pd.DataFrame(reasons, places, [label, "contribution", "term", "reason"], object)
+    frame = frame.astype({"contribution": float})
+    return lists.join(frame if has_terms else frame.drop(columns="term"))

@@ -9,10 +9,13 @@ from typing import Any
 
 from .. import knns
 from .._core import checks
+from .._data.dataset import rows_of
+from .._data.dates import UnreadableTimes
+from .._judging.plan import usual_split
 from .._measures.options import known_name
 from ..auto import KNNAuto
 from ..blend import KNNBlend
-from ..model_selection import KFold, LeaveLastOut, TimeSplit
+from ..model_selection.split import TimeSplit, splitter_of
 from ..ridge import KNNRidge
 from ._inputs import formula_file, read_features
 
@@ -60,26 +63,41 @@ def refuse_unused_features(args: Namespace, algos: Iterable[Any]) -> None:
         )
 
 
-def self_tuning(name: str, args: Namespace, split: str | None = None, **settings: Any) -> Any:
-    """Return the model. `settings` are for KNNRidge, which also tunes by a split in time."""
-    seed = getattr(args, "seed", 0)
+def self_tuning(name: str, args: Namespace, **settings: Any) -> Any:
+    """Return the model. `settings` are for KNNRidge, which is tuned by a split that was named."""
+    seed, split = getattr(args, "seed", 0), named_split(args)
     if SELF_TUNING[name] is not KNNRidge:
         return SELF_TUNING[name](random_state=seed, verbose=False)
-    cv = splitter(args, split) if split in ("time", "last") else None
+    cv = splitter(args, split) if split in ("time", "last") else split
     return KNNRidge(args.k or 100, cv=cv, random_state=seed, verbose=False, **settings)
 
 
-def splitter(args: Namespace, split: str | None, folds: int | None = None) -> Any:
-    """Return the splitter of --split, --period and --folds."""
-    if args.period and split != "time":
+def named_split(args: Namespace) -> str | None:
+    """Return the split of --split or --period, if either was given."""
+    split, period = getattr(args, "split", None), getattr(args, "period", None)
+    if period and split not in (None, "time"):
         raise ValueError(f"--period splits by time. Leave out --split {split}.")
-    if split == "time":
-        return TimeSplit(args.period or min(TEST_SHARE, 1 / (1 + (folds or 1))), folds or 1)
-    if split == "last":
-        if folds:
-            raise ValueError("--split last makes one split. Leave out --folds.")
-        return LeaveLastOut()
-    return KFold(folds or 5, args.seed)
+    return "time" if period else split
+
+
+def split_of(args: Namespace, data: Any) -> str:
+    """Return the split that was named, or else the one that suits the data."""
+    try:
+        split = named_split(args) or usual_split(rows_of(data))
+        if split != "random":
+            rows_of(data).times_for("--period" if args.period else f"--split {split}")
+    except UnreadableTimes as error:
+        raise ValueError(f"{error} Or do without times, by --split random.") from None
+    return split
+
+
+def splitter(args: Namespace, split: str, folds: int | None = None) -> Any:
+    """Return the splitter of a split, with --period and --folds."""
+    if split == "last" and folds:
+        raise ValueError("--split last makes one split. Leave out --folds, or give --split random.")
+    return (
+        TimeSplit(args.period, folds or 1) if args.period else splitter_of(split, args.seed, folds)
+    )
 
 
 def fitted(algo: Any, data: Any) -> Any:
@@ -89,9 +107,7 @@ def fitted(algo: Any, data: Any) -> Any:
         return algo.fit(data)
 
 
-def list_model(
-    args: Namespace, split: str | None = None, storage: str = "on_demand", **settings: Any
-) -> Any:
+def list_model(args: Namespace, storage: str = "on_demand", **settings: Any) -> Any:
     """Return the unfitted model that --algo, --measure, -k and --features ask for."""
     algo, features = args.algo or args.usual_algo, read_features(args)
     if algo not in SELF_TUNING:
@@ -105,6 +121,6 @@ def list_model(
             "another --algo, such as KNNWithMeans."
         )
     else:
-        model = self_tuning(algo, args, split, features=features, **settings)
+        model = self_tuning(algo, args, features=features, **settings)
     refuse_unused_features(args, [model])
     return model

@@ -20,8 +20,8 @@ from .._core import checks
 from .._core.checks import printable
 from .._core.lazy import pd
 from .._core.parallel import write_note
-from ..datasets._look import COMPRESSED
-from ..evaluation._tables import STYLES
+from ..datasets._source import COMPRESSED
+from ..evaluation._styles import STYLES
 
 
 def note(message: str) -> None:
@@ -54,6 +54,7 @@ def show(frame: pd.DataFrame) -> None:
         print(line.rstrip().encode(encoding, "replace").decode(encoding))
 
 
+ID_COLUMNS = ["user", "item", "id", "because_of", "because_you_rated"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _STREAMS = (
@@ -64,17 +65,24 @@ _STREAMS = (
 
 
 def _write_csv(frame: pd.DataFrame, path: str) -> None:
-    """A spreadsheet would run text that starts like a formula, so that gets a '. Text is quoted if
-    some holds what a spreadsheet may take for a separator."""
+    """A spreadsheet would run text that starts like a formula, so that gets a ' unless it is an id.
+    Text is quoted if some holds what a spreadsheet may take for a separator."""
     frame, quoting = frame.copy(), csv.QUOTE_MINIMAL
     for name, column in frame.select_dtypes(exclude="number").items():
         texts = [value for value in set(column) if isinstance(value, str)]
         risky = {text for text in texts if _FORMULA.match(text) and not _NUMBER.fullmatch(text)}
+        if risky and name in ID_COLUMNS:
+            raise ValueError(
+                f"A spreadsheet would run the id {checks.shown(min(risky))} as a formula, and CSV "
+                "cannot prevent that without changing it. Write Parquet or JSON lines instead: "
+                "give --output the suffix .parquet or .jsonl."
+            )
         if risky:
             frame[name] = [f"'{value}" if value in risky else value for value in column]
         if any(re.search(r"\r|[;\t]\s*[=+\-@]", text) for text in texts):
             quoting = csv.QUOTE_NONNUMERIC
-    frame.to_csv(path, index=False, quoting=quoting, errors="backslashreplace")  # type: ignore[call-overload]
+    sep = "\t" if ".tsv" in PurePath(path.lower()).suffixes else ","
+    frame.to_csv(path, sep=sep, index=False, quoting=quoting, errors="backslashreplace")  # type: ignore[call-overload]
 
 
 def _write_parquet(frame: pd.DataFrame, path: str) -> None:
@@ -93,7 +101,7 @@ def _write_styled(style: str, frame: pd.DataFrame, path: str) -> None:
 _write_latex, _write_markdown = partial(_write_styled, "latex"), partial(_write_styled, "markdown")
 
 
-# Any other suffix is CSV, compressed if the suffix says so.
+# Any other table is CSV, compressed if its suffix says so.
 WRITERS: dict[str, Callable[[pd.DataFrame, str], None]] = {
     ".parquet": _write_parquet,
     ".pq": _write_parquet,
@@ -101,14 +109,21 @@ WRITERS: dict[str, Callable[[pd.DataFrame, str], None]] = {
     ".tex": _write_latex,
     ".md": _write_markdown,
 }
-NOT_WRITTEN = [
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".mtx",
-    ".feather",
-    ".arrow",
-]  # they would promise another format
+CSV_SUFFIXES = {"", ".csv", ".tsv", ".txt", *COMPRESSED}
+
+
+def check_table_destination(path: str | None, *inputs: str | None) -> None:
+    """`check_destination` for a table, whose suffix must not promise another format."""
+    check_destination(path, *inputs)
+    suffix = PurePath((path or "").lower()).suffix
+    if (
+        suffix[1:2].isalpha()
+        and suffix not in {*CSV_SUFFIXES, *WRITERS}
+        and not _is_stream(path or "")
+    ):
+        raise ValueError(
+            f"Cannot write {path!r}: {suffix} is not written. Give .csv, .parquet or .jsonl."
+        )
 
 
 def _writer(path: str) -> Callable[[pd.DataFrame, str], None]:
@@ -142,12 +157,6 @@ def check_destination(path: str | None, *inputs: str | None) -> None:
             else target == other and not _is_stream(path)
         ):
             raise ValueError(f"{path!r} is already in use by this command. Write to another file.")
-    if (suffix := PurePath(path.lower()).suffix) in NOT_WRITTEN:
-        raise ValueError(
-            f"Cannot write {path!r}: {suffix} is not written. Give .csv, .parquet or .jsonl."
-        )
-    if _writer(path) is _write_parquet:
-        checks.import_extra("pyarrow.parquet", "parquet")
     if not _is_stream(path):
         if os.path.exists(target) and not os.access(target, os.W_OK):
             raise ValueError(f"{path!r} is read-only. Write to another file.")
@@ -198,7 +207,11 @@ def write_whole(path: str, write: Callable[[str], Any]) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        kept = " The earlier file is unchanged." * (os.path.isfile(path) and not _is_stream(path))
+        kept = (
+            " The earlier file is unchanged."
+            if os.path.isfile(path) and not _is_stream(path)
+            else ""
+        )
         raise OSError(f"Cannot write {path}: {error.strerror or error}.{kept}") from None
 
 

@@ -11,12 +11,10 @@ import numpy as np
 from surprise import dump
 
 from .._core.lazy import pd
-from .._data.dataset import ArrayDataset, ratings_of
+from .._data.dataset import ArrayDataset, rows_of
 from .._data.ids import Ids, objects
-from .._data.ratings import Ratings
-from .._data.times import UnreadableTimes
 from .._judging.fold import Fold
-from .._judging.runs import ListRules
+from .._judging.plan import AUTO, Plan
 from .._model.knn import KNN
 from ..auto import KNNAuto
 from ..evaluation._backtest import Backtest, backtest
@@ -36,26 +34,21 @@ Results = dict[bool, Backtest | str]  # by `include_seen`; a text says why there
 def train(args: Namespace) -> None:
     check_destination(args.output, *inputs.input_files(args))
     earlier = inputs.read_model(args.settings_from) if args.settings_from else None
-    algo = _model(args, earlier, args.split or ("time" if args.period else None))
-    data = inputs.read_data(args, merge_now=False)
-    ratings = ratings_of(data)
-    split = _split(args, ratings)
+    algo, data = _model(args, earlier), inputs.read_data(args)
+    split = models.split_of(args, data)
     results: Results = {}
-    if isinstance(algo, KNNRidge) and earlier is None and split != "random":
-        algo.cv = models.splitter(args, split)  # only the data has told whether it has times
-    rules = ListRules(args.n, args.threshold, getattr(algo, "include_seen", False))
+    plan = Plan(args.threshold, getattr(algo, "include_seen", False), args.n)
     fold = _fold(args, split, data) if args.period else None  # a period that cannot be is a mistake
     inputs.describe(args, data)
-    _remark_on(ratings, args)
 
     try:
-        results = backtest(type(algo).__name__, algo, fold or _fold(args, split, data), rules)
+        results = backtest(type(algo).__name__, algo, fold or _fold(args, split, data), plan)
     except ValueError as error:
         note(f"The held-out quality cannot be measured. {error}")
     del fold
     try:
         if args.require_gain:
-            _require_gain(results.get(rules.include_seen))
+            _require_gain(results.get(plan.include_seen))
         model = models.fitted(algo, data)
         if hasattr(model, "best_params_"):
             settings = {
@@ -76,11 +69,10 @@ def update(args: Namespace) -> None:
     if features is not None:
         features.index = pd.Index(objects(inputs.typed(features.index, before.items)), name="id")
     if args.data is not None:
-        if before.origin.are_events:
-            args.events, args.weights = True, args.weights or before.origin.weights
-        else:
-            args.duplicates = args.duplicates or (None if args.events else "last")
-        more = ratings_of(inputs.read_data(args))
+        args.weights = args.weights or before.schema.weights
+        if not (before.are_events or args.events):
+            args.duplicates = args.duplicates or "last"
+        more = rows_of(inputs.read_data(args, before.schema.kind))
         users, items = (
             Ids(known.kind, objects(inputs.typed(ids.raw.tolist(), known)))
             for ids, known in ((more.users, before.users), (more.items, before.items))
@@ -100,11 +92,11 @@ def save_model(model: Any, path: str) -> None:
     note(f"Wrote the model to {path}.")
 
 
-def _model(args: Namespace, earlier: Any, split: str | None) -> Any:
+def _model(args: Namespace, earlier: Any) -> Any:
     """Return the unfitted model that the flags ask for, or one with an earlier model's settings."""
-    settings = {} if args.threshold is None else {"threshold": args.threshold}
+    settings = {} if args.threshold == AUTO else {"threshold": args.threshold}
     if earlier is None:
-        model = models.list_model(args, split, include_seen=args.include_seen, **settings)
+        model = models.list_model(args, include_seen=args.include_seen, **settings)
     else:
         model = _like(earlier, args, settings)
     if args.include_seen and not getattr(model, "include_seen", False):
@@ -141,35 +133,9 @@ def _like(earlier: Any, args: Namespace, settings: dict[str, Any]) -> Any:
     )
 
 
-def _split(args: Namespace, ratings: Ratings) -> str:
-    """Return the kind of split: by time wherever there are times, unless told otherwise."""
-    try:
-        is_timed = args.split != "random" and (args.period or ratings.unmerged.times is not None)
-    except UnreadableTimes as error:
-        raise ValueError(f"{error} Or do without times, by --split random.") from None
-    split = args.split or ("time" if is_timed else "random")
-    if split != "random":
-        ratings.unmerged.times_for("--period" if args.period else f"--split {split}")
-    return split
-
-
 def _fold(args: Namespace, split: str, data: Any) -> Fold:
     by_chance = ShuffleSplit(1, models.TEST_SHARE, random_state=args.seed)
-    return next(folds_of(by_chance if split == "random" else models.splitter(args, split), data)[0])
-
-
-def _remark_on(ratings: Ratings, args: Namespace) -> None:
-    """Say what in the data may count otherwise than the user expects."""
-    if not args.events and ratings.log is not None and ratings.unmerged.readable_times is not None:
-        note(
-            f"{len(ratings.unmerged) - len(ratings):,} rows repeat an earlier pair, and are merged "
-            "with it. If they are purchases or views, --events keeps every one."
-        )
-    if not args.events and args.threshold is None and (count := np.sum(ratings.values <= 0)):
-        note(
-            f"{count:,} rating(s) are 0 or less. Dislikes and returns such as these count as "
-            "likes, unless --threshold gives the least rating that does, such as --threshold 1."
-        )
+    return folds_of(by_chance if split == "random" else models.splitter(args, split), data).first
 
 
 def _require_gain(result: Backtest | str | None) -> None:
@@ -189,14 +155,15 @@ def _report(results: Results, args: Namespace, held_out: str) -> None:
     if results and args.settings_from:
         note("The settings come from an earlier search, which may have seen what is held out here.")
     for include_seen, result in results.items():
-        which = ", of all items" if include_seen else ", of new items" * (len(results) > 1)
+        which = ", of all items" if include_seen else ", of new items"
+        which = which if len(results) > 1 else ""
         if isinstance(result, str):
             note(
                 f"The held-out quality of the lists{which and which + ','} cannot be measured. "
                 f"{result}"
             )
             continue
-        print(end="\n" * include_seen)
+        print(end="\n" if include_seen else "")
         note(f"Lists of {args.n}{which}, with {held_out} held out")
         show(result.table(SHOWN_METRICS))
         sys.stdout.flush()

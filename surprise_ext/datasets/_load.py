@@ -1,10 +1,9 @@
-"""The public loaders. Each looks at its source, decides a schema, and reads with it."""
+"""The public loaders. Each states a Schema, and the steps in this package complete and use it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,38 +12,23 @@ import surprise
 from surprise import Trainset
 
 from .._core import checks
+from .._core.checks import argument
 from .._core.lazy import is_frame, is_sparse, pd
-from .._data.columns import ratings_of_matrix
+from .._data.columns import events_of_matrix
 from .._data.dataset import ArrayDataset, ratings_of
-from .._data.ratings import Origin, Ratings, warn_if_off_scale
-from .._data.repeats import merged, warn_of_repeats
+from .._data.events import Events
+from .._data.merging import merged_aloud
+from .._data.ratings import Ratings, check_scale
+from .._data.schema import MAX_EXPANSION, Schema
 from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
-from ._columns import (
-    EVENTS,
-    RATINGS,
-    TITLES,
-    Names,
-    columns_named,
-    parse_columns,
-    parse_event_columns,
-)
-from ._decide import separator_of
 from ._events import events_of, parse_weights
-from ._look import (
-    HEAD_LINES,
-    MAX_EXPANSION,
-    Arguments,
-    BadFile,
-    blamed_on,
-    look,
-    open_blocks,
-    text_sample,
-)
-from ._read import FrameTable, Table, read
-from ._sheets import rows_of
+from ._roles import parse_columns, with_roles
+from ._source import BadFile
+from ._table import table_of
 
 USUAL_FILLER = 99
+CREDIT = "MovieLens ratings by GroupLens (https://grouplens.org)"
 
 
 def load_ratings(
@@ -58,6 +42,7 @@ def load_ratings(
     layout: str = "long",
     missing: Any = None,
     duplicates: str = "mean",
+    sheet: str | int | None = None,
     time_format: str | None = None,
     max_expansion: float = MAX_EXPANSION,
 ) -> ArrayDataset:
@@ -70,8 +55,8 @@ def load_ratings(
     Args:
         path: The file, frame or matrix.
         columns: The user, item and rating columns, by name or by position from 0; or a dict with
-            the keys user, item, rating and time. Without a rating, each is 1. A column that is
-            named like a timestamp is kept in any case.
+            the keys user, item, rating and time. Without a rating, each is 1. A column of
+            times is found in any case.
         sep: The separator. A space stands for any run of spaces and tabs.
         rating_scale: (lowest, highest). By default the ratings' range; (0, 1) if all are 1.
         decimal: "." or ",". The other mark may then group thousands.
@@ -80,12 +65,13 @@ def load_ratings(
             item, and "lists" a user and then their items on each line.
         missing: What stands for no rating in a wide sheet, such as 99, beside an empty cell.
         duplicates: What a repeated (user, item) pair becomes: "mean" (with a warning), "sum" or
-            "last". It keeps its latest time.
+            "last". A split by time cuts the rows first.
+        sheet: The name of the sheet to read, in a workbook that has several.
         time_format: Of dates that can be read two ways, such as "%d/%m/%Y".
         max_expansion: A compressed file that grows by more than this factor is refused.
 
     Returns:
-        A Dataset with one rating for each pair. For an event log, `load_events` keeps the repeats.
+        A Dataset with one rating for each pair. For an event log, `load_events` counts the repeats.
 
     Raises:
         ValueError: If the layout is unclear or a row cannot be read. The message names the line,
@@ -98,53 +84,11 @@ def load_ratings(
     >>> load_ratings(log, duplicates="sum").raw_ratings
     [(1, 'tea', 2.0, None), (2, 'jam', 1.0, None)]
     """
-    text: dict[str, Any] = {
-        "sep": sep,
-        "decimal": decimal,
-        "encoding": encoding,
-        "time_format": time_format,
-    }
-    sheet = {"layout": layout, "missing": missing}
-    given = Arguments(
-        parse_columns(columns), duplicates=duplicates, max_expansion=max_expansion, **text, **sheet
-    )
     scale = None if rating_scale is None else checks.scale("rating_scale", rating_scale)
-    return read_ratings(path, given, scale)
-
-
-def read_ratings(
-    source: Any, given: Arguments, scale: tuple[float, float] | None, merge_now: bool = True
-) -> ArrayDataset:
-    """Return the Dataset of `load_ratings`. Without `merge_now`, repeats wait for the split."""
-    if is_sparse(source):
-        with blamed_on("The matrix"):
-            ratings = _read_matrix(source, given)
-            _refuse_unlikely_ratings(ratings, scale, given)
-    else:
-        with _table_of(source, given, RATINGS) as table:
-            ratings = table.ratings(given)
-            ratings = replace(ratings, origin=Origin(is_unrated=not table.has("rating")))
-            _refuse_unlikely_ratings(ratings, scale, given)
-        del table
-
-    extremes = ratings.extremes
-    may_repeat = not (is_sparse(source) and getattr(source, "has_canonical_format", False))
-    # On a copy, so that the rows that this builds are not kept.
-    if may_repeat and (n_repeats := replace(ratings).ur.n_repeats()):
-        origin = replace(
-            ratings.origin,
-            lost_repeats=merge_now,
-            duplicates=None if merge_now else given.duplicates,
-        )
-        ratings = merged(replace(ratings, origin=origin), given.duplicates, keep_log=not merge_now)
-        if given.duplicates == "mean":
-            warn_of_repeats(n_repeats)
-        else:
-            extremes = ratings.extremes
-    if scale is None:
-        scale = (0, 1) if extremes == (1, 1) else (float(extremes[0]), float(extremes[1]))
-    warn_if_off_scale(extremes, scale)
-    return ArrayDataset(ratings.on_scale(scale), surprise.Reader(rating_scale=scale))
+    schema = Schema("ratings", parse_columns(columns, "ratings"), None, scale, duplicates)
+    schema = replace(schema, sep=sep, decimal=decimal, encoding=encoding, time_format=time_format)
+    schema = replace(schema, layout=layout, missing=missing, sheet=sheet)
+    return load(path, replace(schema, max_expansion=max_expansion))
 
 
 def load_events(
@@ -157,25 +101,26 @@ def load_events(
     encoding: str = "utf-8",
     layout: str = "long",
     missing: Any = None,
+    sheet: str | int | None = None,
     time_format: str | None = None,
     max_expansion: float = MAX_EXPANSION,
 ) -> ArrayDataset:
     """Read an event log as it is: every purchase, view or play is kept, repeats too.
 
     It takes the formats of `load_ratings`, and finds the columns by the names that shops use. Rows
-    of guests (no user) and returns (a quantity of 0 or less) are left out, and one warning gives
-    their counts. A split cuts the events first. A trainset then has one rating for each pair, the
-    sum of its events' values, and `KNNRidge` also reads the events themselves.
+    without a user or an item are left out, and one warning counts them. A split cuts the events
+    first. A trainset then has one rating for each pair, the sum of its events' values, and
+    `KNNRidge` also reads the events themselves. A pair that was returned whole has the rating 0.
 
     Args:
         source: A path, a DataFrame, or a sparse matrix of quantities.
-        columns: A dict from some of the roles user, item, time, quantity and kind to a name or a
-            position from 0; or a list in that order. A role that is left out is found by its name,
-            and None says that there is no such column.
+        columns: A dict from some of the roles user, item, time, quantity, kind and basket to a
+            name or a position from 0; or a list in that order. A role that is left out is found by
+            its name, and None says that there is no such column.
         weights: The value of each kind of event, such as {"view": 1, "buy": 5}. 0 drops a kind. By
             default every event has the value 1. A quantity is never a weight.
-        sep, decimal, encoding, layout, missing, time_format, max_expansion: As in `load_ratings`. A
-            cell of a wide sheet is a quantity.
+        sep, decimal, encoding, layout, missing, sheet, time_format, max_expansion: As in
+            `load_ratings`. A cell of a wide sheet is a quantity.
 
     Returns:
         A Dataset for any model, splitter or search. Its `raw_ratings` has a row for each event.
@@ -190,27 +135,70 @@ def load_events(
     >>> list(trainset.all_ratings())
     [(0, 0, 6.0), (1, 0, 1.0)]
     """
-    text: dict[str, Any] = {
-        "sep": sep,
-        "decimal": decimal,
-        "encoding": encoding,
-        "time_format": time_format,
-    }
-    given = Arguments(
-        parse_event_columns(columns),
-        layout=layout,
-        missing=missing,
-        max_expansion=max_expansion,
-        value_role="quantity",
-        **text,
-    )
-    values = parse_weights(weights)
+    schema = Schema("events", parse_columns(columns, "events"), parse_weights(weights))
+    schema = replace(schema, sep=sep, decimal=decimal, encoding=encoding, time_format=time_format)
+    schema = replace(schema, layout=layout, missing=missing, sheet=sheet)
+    return load(source, replace(schema, max_expansion=max_expansion))
+
+
+def load(source: Any, schema: Schema, is_update: bool = False) -> ArrayDataset:
+    """Return the Dataset of a file, a frame or a matrix. An update may hold only returns."""
+    rows = _read(source, schema, is_update)
+    if rows.are_events:
+        return ArrayDataset(rows)
+    ratings = merged_aloud(rows)
+    low, high = map(float, (rows if schema.duplicates in (None, "mean") else ratings).extremes)
+    scale = schema.scale or ((0, 1) if (low, high) == (1, 1) else (low, high))
+    check_scale(ratings.values, scale)
+    return ArrayDataset(ratings, surprise.Reader(rating_scale=scale))
+
+
+def _read(source: Any, schema: Schema, is_update: bool) -> Events:
     if is_sparse(source):
-        with blamed_on("The matrix"):
-            rows = _read_matrix(source, given).tuples(with_stamps=False)
-        source = pd.DataFrame(rows, columns=["user", "item", "quantity"])
-    with _table_of(source, given, EVENTS) as table:
-        return ArrayDataset(events_of(table, given, values))
+        if schema.columns is not None or not source.nnz:
+            raise ValueError("The matrix must hold ratings, and columns= is not possible with one.")
+        (rows := events_of_matrix(source)).check()
+        if schema.kind != "events":
+            return _likely_ratings(replace(rows, schema=replace(schema, kind="ratings")))
+        source = pd.DataFrame(rows.tuples(with_stamps=False), columns=["user", "item", "quantity"])
+    with table_of(source, schema, with_roles) as table:
+        rows = events_of(table)
+        if rows.are_events and rows.are_returns.all() and not is_update:
+            raise BadFile(
+                "no event is left. Each row is a guest's or a return, or has the weight 0."
+            )
+        return rows if rows.are_events else _likely_ratings(rows)
+
+
+def _likely_ratings(rows: Events) -> Events:
+    """Return the rows, unless their ratings look like times, a count or fillers."""
+    schema, values = rows.schema, rows.values
+    if not len(rows):
+        raise BadFile("it holds no ratings.")
+    highest, declared = rows.extremes[1], schema.scale[1] if schema.scale else 0
+    if highest >= EARLIEST_UNIX_TIME > declared and np.median(values) >= EARLIEST_UNIX_TIME:
+        raise BadFile(
+            f"the rating {highest:.0f} looks like a Unix timestamp, as its column does. Give "
+            f"{argument('columns')} with the user, item and rating columns, or only the first two "
+            f"for data without ratings. If these are ratings, give {argument('rating_scale')}."
+        )
+    if schema.scale is not None:
+        return rows
+    counts_rows = values[0] == len(values) - 1 and values[0] > max(
+        10, 2 * values[1:].max(initial=0)
+    )
+    if counts_rows and schema.columns is None:
+        raise BadFile(
+            f"its first rating, {values[0]:.0f}, is the number of the others, so that row looks "
+            "like a count of users, items and ratings. Remove it, or move it down."
+        )
+    may_be_filler = schema.layout == "wide" and schema.missing is None and highest == USUAL_FILLER
+    if may_be_filler and values[values < highest].max(initial=0) <= 20:
+        raise BadFile(
+            f"{USUAL_FILLER} looks like a filler for no rating. If so, give "
+            f"{argument('missing')}; if not, give {argument('rating_scale')}."
+        )
+    return rows
 
 
 def is_table(data: Any) -> bool:
@@ -221,7 +209,7 @@ def is_table(data: Any) -> bool:
 def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
     """Return a Dataset, from whatever stands for one."""
     if is_table(data):
-        return load_ratings(data)
+        return load(data, Schema(kind=None))
     if not (isinstance(data, surprise.Dataset) or hasattr(data, "raw_ratings")):
         raise TypeError(
             f"The data is a {type(data).__name__}. Give {others}a Dataset, a DataFrame or a sparse "
@@ -230,90 +218,21 @@ def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
     return data
 
 
-def _read_matrix(matrix: Any, given: Arguments) -> Ratings:
-    if given.columns is not None:
-        raise BadFile("its rows are users and its columns items, so columns= is not possible.")
-    ratings = ratings_of_matrix(matrix)
-    if not len(ratings):
-        raise BadFile("it holds no ratings.")
-    ratings.check()
-    return ratings
+def read_like(source: Any, fitted: Ratings, is_update: bool = False) -> surprise.Dataset:
+    """Return a Dataset. A frame or a file is read as events if the fitted ratings are events."""
+    if isinstance(source, Trainset):
+        return ArrayDataset(snapshot(source))
+    if isinstance(source, str | os.PathLike) or is_table(source):
+        schema = Schema(fitted.schema.kind, weights=fitted.schema.weights)
+        return load(source, replace(schema, duplicates="last") if is_update else schema, is_update)
+    return as_dataset(source, "a Trainset, ")
 
 
-def _refuse_unlikely_ratings(
-    ratings: Ratings, scale: tuple[float, float] | None, given: Arguments
-) -> None:
-    """Refuse times, counts and fillers that would pass for ratings."""
-    values, highest = ratings.values, ratings.extremes[1]
-    may_be_times = highest >= EARLIEST_UNIX_TIME and (scale or (0, 0))[1] < EARLIEST_UNIX_TIME
-    if may_be_times and np.mean(values >= EARLIEST_UNIX_TIME) >= 0.5:
-        raise BadFile(
-            f"the rating {highest:.0f} looks like a Unix timestamp, as its column does. Give "
-            f"{checks.argument('columns')} with the user, item and rating columns, or only the "
-            "first two for data without ratings. If these are ratings, give "
-            f"{checks.argument('rating_scale')}."
-        )
-    is_guessing = given.columns is scale is None
-    if is_guessing and values[0] == len(values) - 1 > max(10, 2 * values[1:].max(initial=0)):
-        raise BadFile(
-            f"its first rating, {values[0]:.0f}, is the number of the others, so that row looks "
-            "like a count of users, items and ratings. Remove it, or move it down."
-        )
-    may_be_filler = given.layout == "wide" and given.missing is scale is None
-    if may_be_filler and highest == USUAL_FILLER and values[values < highest].max(initial=0) <= 20:
-        raise BadFile(
-            f"{USUAL_FILLER} looks like a filler for no rating. If so, give "
-            f"{checks.argument('missing')}; if not, give {checks.argument('rating_scale')}."
-        )
-
-
-@contextmanager
-def _table_of(source: Any, given: Arguments, names: Names) -> Iterator[Table | FrameTable]:
-    """Yield the rows of a file or a frame. Any error within gets the source's name."""
-    if hasattr(source, "to_pandas"):  # of Polars or Arrow
-        source = source.to_pandas()
-    if isinstance(source, str | bytes | os.PathLike):
-        source = os.fsdecode(source)
-    elif not isinstance(source, pd.DataFrame):
-        raise TypeError(
-            f"The data is a {type(source).__name__}. Give a path, a DataFrame or a sparse matrix."
-        )
-    with blamed_on(source if isinstance(source, str) else "The DataFrame"):
-        with look(source, given) as sample:
-            table = read(sample, given, names)
-        del sample
-        yield table
-
-
-def load_titles(path: str, encoding: str) -> dict[str, str]:
-    """Return the title of each item id, from a text file with those two columns among others."""
-    with blamed_on(path), open_blocks(path, encoding, MAX_EXPANSION) as blocks:
-        table: Any = read(text_sample(blocks), Arguments(), TITLES)
-        table.ids("item")
-        return dict(zip(table.column("item"), table.column("title"), strict=True))
-
-
-def pairs_in(lines: list[str], names: Names) -> list[tuple[str, str]]:
-    """Return the two columns that a header names by these roles, or else a file's only two.
-
-    It is empty if the lines are no such table. A missing cell is "".
-    """
-    sep = separator_of(dict(enumerate(lines[:HEAD_LINES])))
-    rows = [row for _, row in rows_of(["\n".join(lines) + "\n"], sep)]
-    found = columns_named(rows[0], names) if rows else {}
-    if [len(found.get(role, ())) for role in names] == [1, 1]:
-        first, second = (found[role][0] for role in names)
-    elif max(map(len, rows), default=0) == 2 and all(
-        found.get(role, [place]) == [place] for place, role in enumerate(names)
-    ):
-        first, second = 0, 1
-    else:
-        return []
-    padded = (row + [""] * max(first, second) for row in rows)
-    return [(row[first], row[second]) for row in padded]
-
-
-CREDIT = "MovieLens ratings by GroupLens (https://grouplens.org)"
+def read_testset(testset: Any, fitted: Ratings) -> Ratings | list[Any]:
+    """Return a testset's (user, item, rating) tuples, or the ratings of a frame or a Dataset."""
+    if is_table(testset) or isinstance(testset, surprise.Dataset):
+        return ratings_of(read_like(testset, fitted))
+    return testset if isinstance(testset, list) else list(testset)
 
 
 def _frame() -> pd.DataFrame:
@@ -341,24 +260,3 @@ def demo_titles() -> dict[str, str]:
         str(movie): f"{title} ({year:.0f})" if pd.notna(year) else title
         for movie, title, year in zip(movies.movieId, movies.title, movies.year, strict=True)
     }
-
-
-def read_like(source: Any, fitted: Ratings, duplicates: str = "mean") -> Ratings:
-    """Return a Dataset, a frame or a file, read as events if the fitted ratings are events."""
-    if isinstance(source, Trainset):
-        return snapshot(source)
-    if isinstance(source, str | os.PathLike) or is_table(source):
-        origin = fitted.origin
-        source = (
-            load_events(source, weights=origin.weights)
-            if origin.are_events
-            else load_ratings(source, duplicates=duplicates)
-        )
-    return ratings_of(as_dataset(source, "a Trainset, "))
-
-
-def read_testset(testset: Any, fitted: Ratings) -> Ratings | list[Any]:
-    """Return a testset's (user, item, rating) tuples, or the ratings of a frame or a Dataset."""
-    if is_table(testset) or isinstance(testset, surprise.Dataset):
-        return read_like(testset, fitted)
-    return testset if isinstance(testset, list) else list(testset)

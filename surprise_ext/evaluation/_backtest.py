@@ -4,14 +4,15 @@ saw."""
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core.lazy import pd
 from .._judging.fold import Fold, NothingRelevantError
 from .._judging.metrics import LIST_METRICS, Listed
+from .._judging.plan import Plan
 from .._judging.references import references_for
-from .._judging.runs import Job, ListRules, Run
+from .._judging.runs import Job, Run
 from .._judging.tuning import paired_gain
 
 STANDARD_ERRORS = 2  # by which a model must lead, for its gain to count as shown
@@ -49,21 +50,21 @@ class Backtest:
         ]
 
 
-def backtest(label: str, algo: Any, fold: Fold, rules: ListRules) -> dict[bool, Backtest | str]:
+def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> dict[bool, Backtest | str]:
     """Fit a copy to the fold, and judge its lists of new items and, where pairs repeat, of all.
 
     The result is by `include_seen`. Where there is nothing to judge, it holds the reason.
     """
 
     def judged(run: Run, include_seen: bool) -> Backtest | str:
-        references = references_for(fold.train, include_seen, with_lately=True)
+        references = references_for(fold.train, include_seen)
         runs = {label: run} | {name: Run(reference, fold) for name, reference in references.items()}
         try:
-            asked = rules._replace(include_seen=include_seen)
+            asked = replace(plan.resolved(fold), include_seen=include_seen)
             return Backtest(label, {name: runs[name].listed(asked) for name in runs})
         except NothingRelevantError as error:
             return str(error)
 
-    sides = [False, True] if rules.include_seen or fold.are_seen.any() else [False]
+    sides = [False, True] if plan.include_seen or fold.are_seen.any() else [False]
     job = Job(algo, fold, on_a_copy=True)
     return job.run(lambda run: {side: judged(run, side) for side in sides})[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 import os
 import pickle
 import sys
@@ -12,7 +11,6 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -31,16 +29,10 @@ from .._measures.formula import Formula
 # Attributes that change no result, or that are one.
 IDLE_SETTINGS = {
     *("_fitted", "trainset", "verbose", "n_threads", "n_jobs", "joblib_verbose", "pre_dispatch"),
-    *(
-        "param_distributions",
-        "best_estimator",
-        "cv_results",
-        "best_params",
-        "best_score",
-        "best_index",
-    ),
+    *("param_distributions", "cv_results"),
+    *("best_estimator", "best_params", "best_score", "best_index"),
 }
-LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 class Cache:
@@ -56,11 +48,7 @@ class Cache:
         """Return the name of a run. `question` is what is asked of the fitted algorithm."""
         if fold not in self._folds:
             held = fold.carrier.held if isinstance(fold.carrier, TimedTestset) else fold.held
-            parts = [
-                ratings_to_plain(part)
-                for ratings in (fold.train, fold.held, held)
-                for part in (ratings, ratings.unmerged)
-            ]
+            parts = map(ratings_to_plain, (fold.train, fold.held, held))
             self._folds[fold] = joblib.hash([joblib.hash(part) for part in parts])
         of_algo = self._algos.get(id(algo)) or _essence(algo, [])
         return joblib.hash((__version__, of_algo, self._folds[fold], repr(question)))
@@ -81,11 +69,12 @@ def _essence(value: Any, above: list[int]) -> Any:
     """Return plain values that change whenever this object's behaviour may.
 
     Pickle names a function and leaves out its code. Here the user's own functions and classes
-    count by their code, and by the global and enclosed values that it reads.
+    count by their code, and by every global and enclosed value that it names. So the key errs
+    towards running again: a counter that the code raises changes it too.
     """
-    if value is None or isinstance(
-        value, str | bytes | int | float | np.generic | np.random.RandomState
-    ):
+    if isinstance(value, str | os.PathLike) and os.path.isfile(path := os.path.expanduser(value)):
+        return str(path), joblib.hash(Path(path).read_bytes())  # such as the file of `features`
+    if isinstance(value, str | bytes | int | float | np.generic | np.random.RandomState | None):
         return value
     if id(value) in above:
         return above.index(id(value))
@@ -112,7 +101,7 @@ def _parts_of(value: Any) -> Any:
     """Return what decides how one of the user's functions, classes or objects behaves."""
     if isinstance(value, FunctionType):
         code = value.__code__
-        names = [name for member_value in _with_inner_code(code) for name in member_value.co_names]
+        names = [name for inner in _with_inner_code(code) for name in inner.co_names]
         read = {name: value.__globals__[name] for name in names if name in value.__globals__}
         read |= {
             name: cell.cell_contents
@@ -123,14 +112,14 @@ def _parts_of(value: Any) -> Any:
                 read[name] = {
                     member: vars(module)[member] for member in names if member in vars(module)
                 }
-        return code, value.__defaults__, value.__kwdefaults__, _without_records(read, [value])
+        return code, value.__defaults__, value.__kwdefaults__, read
     if isinstance(value, type):
         members = {
             name: member
             for name, member in vars(value).items()
             if callable(member) or not name.startswith(("__", "_abc"))
         }
-        return value.__bases__, _without_records(members, list(members.values()))
+        return value.__bases__, members
     if isinstance(value, Formula):
         return value.function, value.symmetric
     if isinstance(value, MethodType):
@@ -143,49 +132,23 @@ def _parts_of(value: Any) -> Any:
         return value.__name__
     if getattr(value, "__dict__", None) and not isinstance(value, np.ufunc):
         return type(value), {
-            name: member_value
-            for name, member_value in sorted(vars(value).items())
-            if name not in IDLE_SETTINGS
+            name: vars(value)[name] for name in sorted(vars(value).keys() - IDLE_SETTINGS)
         }
     with suppress(Exception):
         return joblib.hash(value)
     return repr(value)
 
 
-def _without_records(values: dict[str, Any], functions: list[Any]) -> dict[str, Any]:
-    """Leave out what these functions write to, such as a counter or a log. It is no setting."""
-    codes = [
-        code
-        for function in functions
-        if isinstance(function, FunctionType)
-        for code in _with_inner_code(function.__code__)
-    ]
-    written = set()
-    for code in codes:
-        for step, following in pairwise(dis.get_instructions(code)):
-            name = str(step.argval)
-            is_log = isinstance(values.get(name), list | set) and following.argval in (
-                "append",
-                "add",
-                "extend",
-            )
-            if is_log or step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
-                written.add(name)
-    return {name: value for name, value in values.items() if name not in written}
-
-
 def _with_inner_code(code: CodeType) -> list[CodeType]:
-    inner = (
-        inner_code
-        for constant in code.co_consts
-        if isinstance(constant, CodeType)
-        for inner_code in _with_inner_code(constant)
-    )
-    return [code, *inner]
+    nested = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [code, *(inner for outer in nested for inner in _with_inner_code(outer))]
 
 
 def _is_of_a_library(value: Any) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
     path = getattr(sys.modules.get(name), "__file__", None) or ""
     is_known = name.partition(".")[0] in ("surprise", "surprise_ext", *sys.builtin_module_names)
-    return name != "__main__" and (is_known or path.startswith(LIBRARIES))
+    is_installed = LIBRARY_FOLDERS & set(Path(path).parts) or path.startswith(
+        sysconfig.get_path("stdlib")
+    )
+    return name != "__main__" and bool(is_known or is_installed)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Mapping
-from numbers import Real
-from typing import Any
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 from surprise import AlgoBase, Prediction
@@ -13,69 +12,72 @@ from surprise import AlgoBase, Prediction
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
-from .._core.tuples import encode
+from .._data.events import events_of_tuples
+from .._data.schema import Schema
 from .._data.trainset import snapshot
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, precision_and_recall
-from .._judging.runs import ListRules, Run
+from .._judging.plan import AUTO, HIT_STARS, Plan, threshold_for
+from .._judging.runs import Run
 from .._model.adapter import Model
 from ..datasets._load import as_dataset, read_testset
-from ..model_selection.split import KFold
+from ..model_selection.split import folds_of, splitter_for
 from ._cache import Cache
-from ._comparison import (
-    USUAL_THRESHOLD,
-    USUAL_TOP_THRESHOLD,
-    Algorithms,
-    Wanted,
-    compared,
-    entrants_of,
-    parse_ks,
-    warn_if_outside,
-)
+from ._comparison import Algorithms, compared, entrants_of, parse_ks
+
+# What a caller may mean by an argument that these functions do not have.
+_NEAR_MISSES = {
+    "k": " Give cutoff= for precision and recall, or ks= for numbers of neighbours.",
+    "top_threshold": " Give threshold=, which holds for lists too.",
+}
 
 
 def compare(
     algos: Algorithms,
     data: Any,
-    cv: Any = 5,
+    cv: Any = None,
     n_jobs: int | None = 1,
-    random_state: Any = None,
+    random_state: Any = 0,
     *,
-    k: int = 10,
-    threshold: float | None = USUAL_THRESHOLD,
+    cutoff: int = 10,
+    threshold: float | str | None = AUTO,
     undefined: float = 0,
     top_n: int | None = None,
-    top_threshold: float | None = USUAL_TOP_THRESHOLD,
     verbose: bool = False,
     ks: Iterable[int] | None = None,
     by: str | None = None,
     include_seen: bool = False,
+    **others: NoReturn,
 ) -> pd.DataFrame:
-    """Cross-validate quiet copies of several algorithms on the same folds.
+    """Cross-validate several algorithms on the same folds. Each is copied, so yours stay unfitted.
 
     Args:
         algos: Labels to algorithms. One may be a `GridSearchCV` or a `RandomizedSearchCV`. That is
             tuned inside each training fold, by its `refit` or else its first metric, and never sees
             the test fold.
         data: A Dataset of ratings or events, a DataFrame or a sparse matrix.
-        cv: A number of folds, shuffled by `random_state`; a splitter; or (trainset, testset) pairs.
+        cv: A number of random folds, a splitter, or (trainset, testset) pairs. By default events
+            with times are split by them, and anything else into five random folds.
         n_jobs: As in joblib.
-        k, threshold, undefined: As in `precision_recall_at_k`, so `k` is a cutoff and no number of
-            neighbours. `threshold=None` judges by lists alone, as play counts should be.
-        top_n, top_threshold: With top_n, add the metrics of `evaluate_ranking` as columns that
-            start with top_, and the reference rows. It is 10 where only lists can be judged: for
-            events, one-class data and `KNNRidge`. Events have no threshold unless one is given.
+        random_state: Decides random folds. None draws new ones each time.
+        cutoff, undefined: The `k` and the `undefined` of `precision_recall_at_k`.
+        threshold: As in `cross_validate`. Without one, only lists are judged.
+        top_n: Add the metrics of `evaluate_ranking` as columns that start with top_, and the
+            reference rows. It is 10 where only lists can be judged: for events, counts, one-class
+            data and `KNNRidge`.
         verbose: Show progress on stderr.
         ks: Numbers of neighbours. Each algorithm that has a k gets a row for each, in a column k.
         by: "fold", "user" or "item" for rows that are not averaged. The last two have a column
-            train_ratings, for a look at cold users or long-tail items.
+            train_ratings, for a look at cold users or long-tail items. The first has
+            test_to_train, the ratio of the two parts' sizes, which a test over folds needs.
         include_seen: Judge lists that may repeat a user's items. By default only discoveries count.
 
     Returns:
         A row for each algorithm. The columns are algorithm, rmse, mae, coverage, precision, recall
             and seconds (fit and test): each the mean over the folds, followed by its standard
-            deviation, such as rmse_std. With a search, best_params holds what it picked on each
-            fold.
+            deviation, such as rmse_std. With lists, ranked_by says whether a row's were ranked by
+            the model's "score" for lists, by its "estimate" of the rating, or by a "rule". With a
+            search, best_params holds what it picked on each fold.
 
     Raises:
         ValueError: For a bad argument, or a fold with nothing to judge.
@@ -89,46 +91,43 @@ def compare(
     1   jaccard  5.0  1.19
     2  baseline  NaN  0.99
     """
-    wanted = Wanted(
-        checks.whole_number("k", k, 1), threshold, undefined, top_n, top_threshold, include_seen
-    )
-    algos = entrants_of(algos, random_state)
+    _refuse_others("compare", others)
+    plan, view = Plan(threshold, include_seen, top_n, cutoff, undefined), _view(by)
+    algos, folds = entrants_of(algos, random_state), folds_of(cv, data, random_state)
     processes = Processes(n_jobs, "Comparing", verbose, log=True)
-    return compared(
-        algos, data, _splitter(cv, random_state), wanted, ks, [_view(by)], processes
-    ).table(by)
+    return compared(algos, folds, plan, ks, [view], processes).table(by)
 
 
 def study(
     algos: Algorithms,
     datasets: Mapping[Hashable, Any],
-    cv: Any = 5,
+    cv: Any = None,
     n_jobs: int | None = 1,
     random_state: Any = 0,
     *,
     cache: Any = None,
-    k: int = 10,
-    threshold: Any = USUAL_THRESHOLD,
+    cutoff: int = 10,
+    threshold: Any = AUTO,
     undefined: float = 0,
     top_n: int | None = None,
-    top_threshold: Any = USUAL_TOP_THRESHOLD,
     verbose: bool = False,
     ks: Iterable[int] | None = None,
     by: str | None = None,
     include_seen: bool = False,
+    **others: NoReturn,
 ) -> pd.DataFrame:
     """Run `compare` on several data sets, for a paper's results section.
 
     Args:
         algos: As in `compare`, searches included.
         datasets: Names to data sets.
-        cv, threshold, top_threshold: As in `compare`; or a dict with one for each data set.
+        cv, threshold: As in `compare`; or a dict with one for each data set.
         n_jobs: As in joblib, so a Dask cluster can do the work.
-        random_state: Decides the folds. It has a default, so that a study can be repeated.
+        random_state: Decides random folds.
         cache: A folder that keeps each finished fit's scores. A stopped study goes on where it was,
             and whatever has a changed formula, setting or data set is run again. Its files are
             pickles, so use only a folder of your own.
-        k, undefined, top_n, verbose, ks, by, include_seen: As in `compare`.
+        cutoff, undefined, top_n, verbose, ks, by, include_seen: As in `compare`.
 
     Returns:
         The rows of `compare`, after a column dataset. Those `by="fold"` or `by="user"` are what
@@ -144,6 +143,7 @@ def study(
     0     all   jaccard
     1   early   jaccard
     """
+    _refuse_others("study", others)
     if not (isinstance(datasets, Mapping) and datasets):
         raise ValueError(
             "datasets must be a dict of names to data sets, such as {'demo': load_demo()}."
@@ -158,30 +158,15 @@ def study(
             )
         return value[dataset] if isinstance(value, Mapping) else value
 
-    plans = {}
-    for name in datasets:
-        thresholds = (
-            setting("threshold", threshold, name),
-            setting("top_threshold", top_threshold, name),
-        )
-        wanted = Wanted(
-            checks.whole_number("k", k, 1),
-            thresholds[0],
-            undefined,
-            top_n,
-            thresholds[1],
-            include_seen,
-        )
-        plans[name] = (
-            as_dataset(datasets[name]),
-            _splitter(setting("cv", cv, name), random_state),
-            wanted,
-        )
-    for name, (data, splitter, wanted) in plans.items():
+    experiments = {}
+    for name in datasets:  # so that a mistake in the last one shows before any work
+        data = as_dataset(datasets[name])
+        plan = Plan(setting("threshold", threshold, name), include_seen, top_n, cutoff, undefined)
+        experiments[name] = data, splitter_for(setting("cv", cv, name), data, random_state), plan
+    for name, (data, splitter, plan) in experiments.items():
         processes = Processes(n_jobs, f"Comparing on {name}", verbose, log=True)
-        tables.append(
-            compared(algos, data, splitter, wanted, ks, [view], processes, store).table(by)
-        )
+        done = compared(algos, folds_of(splitter, data), plan, ks, [view], processes, store)
+        tables.append(done.table(by))
         tables[-1].insert(0, "dataset", [name] * len(tables[-1]))
     return pd.concat(tables, ignore_index=True)
 
@@ -190,16 +175,15 @@ def _view(by: str | None) -> str:
     return "fold" if by is None else checks.choice("by", by, ["fold", "user", "item"])
 
 
-def _splitter(cv: Any, random_state: Any) -> Any:
-    if cv is None or isinstance(cv, Real | str):
-        return KFold(checks.whole_number("cv", 5 if cv is None else cv, 2), random_state)
-    return cv
+def _refuse_others(function: str, others: Mapping[str, Any]) -> None:
+    for name in others:
+        raise TypeError(f"{function}() has no argument {name!r}.{_NEAR_MISSES.get(name, '')}")
 
 
 def precision_recall_at_k(
     predictions: Iterable[Prediction],
     k: int = 10,
-    threshold: float = USUAL_THRESHOLD,
+    threshold: float | str | None = AUTO,
     undefined: float = 0,
 ) -> tuple[float, float]:
     """Return (precision, recall) among each user's k highest estimates, averaged over users.
@@ -208,7 +192,8 @@ def precision_recall_at_k(
         predictions: Those of `algo.test(testset)`.
         k: The cutoff.
         threshold: An item is recommended if its estimate reaches it, and relevant if its true
-            rating does.
+            rating does. "auto" is 3.5 on five stars, and else the same place within the range of
+            the true ratings.
         undefined: What 0/0 counts as, for a user with no recommended or no relevant item. With 1,
             precision can come out much higher; see docs/research.md.
 
@@ -219,9 +204,7 @@ def precision_recall_at_k(
     >>> precision_recall_at_k(model.test([("ann", "Jaws", 4), ("ann", "Heat", 5)]))
     (1.0, 0.5)
     """
-    k = checks.whole_number("k", k, 1)
-    least = checks.number("threshold", threshold, -math.inf)
-    undefined = checks.number("undefined", undefined, 0, 1)
+    plan = Plan(threshold, cutoff=checks.whole_number("k", k, 1), undefined=undefined)
     if not (predictions := list(predictions)):
         raise ValueError("There are no predictions. Give those of algo.test(testset).")
     users, items, truth, est, _ = zip(*predictions, strict=True)
@@ -231,10 +214,12 @@ def precision_recall_at_k(
             f"The prediction for user {user}, item {item} has no true rating. Use the predictions "
             "of algo.test(testset)."
         )
-    arrays = encode(list(users), {}), np.array(truth, float), np.array(est, float)
-    if not 1 <= arrays[1].min() <= arrays[1].max() <= 5:
-        warn_if_outside("threshold", threshold, (arrays[1].min(), arrays[1].max()))
-    precision, recall = precision_and_recall(*arrays, k, least, undefined)
+    held = events_of_tuples([(*prediction[:3], None) for prediction in predictions], Schema())
+    low, high = held.extremes
+    if threshold == AUTO and (1 <= low <= high <= 5 or 0 <= low <= 4 < high <= 5):
+        threshold = HIT_STARS  # a Prediction does not tell its scale, and these fit five stars
+    plan = replace(plan, threshold=threshold_for(threshold, held, HIT_STARS))
+    precision, recall = precision_and_recall(held.inner_users, held.values, np.array(est), plan)
     return float(precision.mean()), float(recall.mean())
 
 
@@ -242,7 +227,7 @@ def evaluate_ranking(
     algo: AlgoBase,
     testset: Any,
     n: int = 10,
-    threshold: float | None = USUAL_TOP_THRESHOLD,
+    threshold: float | str | None = AUTO,
     *,
     include_seen: bool = False,
 ) -> dict[str, float]:
@@ -255,8 +240,7 @@ def evaluate_ranking(
         algo: A fitted algorithm.
         testset: (user, item, rating) tuples, a DataFrame or a Dataset.
         n: The length of the lists.
-        threshold: The least rating of a relevant item; with None, every one is. Events have none
-            unless it is given.
+        threshold: The least rating of a relevant item, as in `cross_validate`.
         include_seen: Judge lists that may repeat a user's items. By default a held-out pair that
             the trainset has too is left out.
 
@@ -276,12 +260,7 @@ def evaluate_ranking(
         raise checks.not_fitted(algo)
     is_ours = isinstance(algo, Model) and algo._fitted is not None
     train = algo._fit.ratings if is_ours else snapshot(algo.trainset)
-    if train.origin.are_events and isinstance(threshold, checks.Usual):
-        threshold = None
-    elif not train.all_equal and train.scale[1] > 5:  # on a lower scale, the error says it
-        warn_if_outside("threshold", threshold, train.scale)
-    rules = ListRules(
-        checks.whole_number("n", n, 1), threshold, checks.flag("include_seen", include_seen)
-    )
-    listed = Run(algo, Fold(train, read_testset(testset, train))).listed(rules)
+    plan = Plan(threshold, include_seen, checks.whole_number("n", n, 1))
+    fold = Fold(train, read_testset(testset, train))
+    listed = Run(algo, fold).listed(plan.resolved(fold))
     return {name: float(metric.overall(listed)) for name, metric in LIST_METRICS.items()}

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,20 +18,18 @@ from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._core.tuples import encode
 from .._data.ratings import Ratings
-from .._judging.fold import Fold
-from .._judging.metrics import LIST_METRICS, RATING_METRICS, AtCutoff, Estimated, Metric
+from .._judging.fold import Fold, Folds
+from .._judging.metrics import LIST_METRICS, RATING_METRICS, Estimated, Listed, Metric
+from .._judging.plan import Plan, estimates_ratings
 from .._judging.references import Reference, references_for
-from .._judging.runs import NO_FOLDS, Job, ListRules, Run, Variant, estimates_ratings
+from .._judging.runs import Job, Run, Variant, ranked_by
 from .._model.knn import shares_fits
 from ..auto import KNNAuto
 from ..model_selection.search import NestedSearch
-from ..model_selection.split import folds_of
 from ._cache import Cache
 
 Algorithms = Mapping[Hashable, Any]
 
-USUAL_TOP_N = 10
-USUAL_THRESHOLD, USUAL_TOP_THRESHOLD = checks.Usual(3.5), checks.Usual(4)
 RATING_COLUMNS = ["rmse", "mae", "coverage", "precision", "recall"]
 # Every column that holds a metric.
 METRICS = {
@@ -45,94 +42,27 @@ METRICS = {
 }
 
 
-def same_place(threshold: float, scale: tuple[float, float]) -> float:
-    """Return the rating that stands on this scale where `threshold` does among five stars."""
-    low, high = scale
-    low = 1 if high == 5 and 0 <= low <= 3 else low
-    return low + (threshold - 1) / 4 * (high - low)
-
-
-def warn_if_outside(name: str, threshold: Any, scale: tuple[float, float]) -> None:
-    """The default thresholds suit five stars. On another scale, all or nothing may reach them."""
-    low, high = scale
-    if (
-        isinstance(threshold, checks.Usual)
-        and low < high
-        and (threshold > high or (threshold <= low and high > 5))
-    ):
-        checks.warn(
-            f"{name}={threshold} lies outside the ratings, which run from {low:g} to {high:g}, so "
-            f"{'no' if threshold > high else 'every'} rating is relevant. The same place on this "
-            f"scale is {name}={same_place(threshold, scale):g}."
-        )
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The arguments of `compare` that say what to measure."""
-
-    k: int | None = None  # None for no precision and recall of estimates
-    threshold: float | None = USUAL_THRESHOLD
-    undefined: float = 0
-    top_n: int | None = None
-    top_threshold: float | None = USUAL_TOP_THRESHOLD
-    include_seen: bool = False
-
-    def columns(self, algos: Algorithms, ratings: Ratings, is_one_class: bool) -> Columns:
-        """Return the columns for this data. Lists are judged unasked where nothing else can be."""
-        least, top_threshold = checks.threshold("threshold", self.threshold), self.top_threshold
-        checks.threshold("top_threshold", top_threshold)
-        at_cutoff, undefined = None, checks.number("undefined", self.undefined, 0, 1)
-        if self.k is not None:
-            at_cutoff = AtCutoff(checks.whole_number("k", self.k, 1), least, undefined)
-        has_ratings = self.threshold is not None and not is_one_class
-        if ratings.origin.are_events:
-            given = [
-                value
-                for value in (top_threshold, self.threshold)
-                if not isinstance(value, checks.Usual)
-            ]
-            top_threshold = given[0] if given else None
-        elif not has_ratings:
-            top_threshold = None
-
-        include_seen, lists = checks.flag("include_seen", self.include_seen), None
-        if (
-            self.top_n is not None
-            or include_seen
-            or not (has_ratings and all(map(estimates_ratings, algos.values())))
-        ):
-            top_n = (
-                USUAL_TOP_N if self.top_n is None else checks.whole_number("top_n", self.top_n, 1)
-            )
-            lists = ListRules(top_n, top_threshold, include_seen)
-        if has_ratings and at_cutoff:
-            warn_if_outside("threshold", self.threshold, ratings.scale)
-        if has_ratings and lists:
-            warn_if_outside("top_threshold", top_threshold, ratings.scale)
-        return Columns(has_ratings, lists, at_cutoff)
-
-
 @dataclass(frozen=True)
 class Columns:
-    """Which metrics a table holds."""
+    """The metrics of a table, as a resolved Plan asks for them."""
 
-    has_ratings: bool  # or else only lists are judged
-    lists: ListRules | None
-    at_cutoff: AtCutoff | None = None  # without it, there is no precision and recall of estimates
+    plan: Plan
 
     def _estimated(self, run: Run) -> Estimated | None:
-        is_judged = self.has_ratings and estimates_ratings(run.algo)
-        return replace(run.estimated, at_cutoff=self.at_cutoff) if is_judged else None
+        is_judged = self.plan.judges_estimates and estimates_ratings(run.algo)
+        return replace(run.estimated, plan=self.plan) if is_judged else None
+
+    def _listed(self, run: Run) -> Listed | None:
+        return run.listed(self.plan) if self.plan.top_n else None
 
     def by_fold(self, run: Run) -> dict[str, Any]:
         """Return the run's value of each column."""
-        estimated, names = self._estimated(run), RATING_COLUMNS[: None if self.at_cutoff else 3]
+        estimated, names = self._estimated(run), RATING_COLUMNS[: None if self.plan.cutoff else 3]
         row = dict.fromkeys(names, math.nan)
         if estimated:
             row = {name: RATING_METRICS[name].overall(estimated) for name in names}
         seconds = run.test_seconds
-        listed = self.lists and run.listed(self.lists)
+        listed = self._listed(run)
         seconds = run.fit_seconds + (seconds if estimated else run.test_seconds)
         row["seconds"] = math.nan if isinstance(run.algo, Reference) else seconds
         if listed:
@@ -152,8 +82,7 @@ class Columns:
                 name: RATING_METRICS[name].by_group(estimated, held.inner_users)
                 for name in RATING_COLUMNS
             }
-        if self.lists:
-            listed = run.listed(self.lists)
+        if listed := self._listed(run):
             for name, metric in LIST_METRICS.items():
                 if metric.per == "user":
                     values = np.full(len(fold.train.users) + 1, np.nan)  # -1 finds the last
@@ -176,8 +105,7 @@ class Columns:
                 if estimated
                 else math.nan
             )
-        if self.lists:
-            listed = run.listed(self.lists)
+        if listed := self._listed(run):
             codes = encode(fold.held.items.raw.tolist(), dict(run.fold.item_codes))
             n_listed, n_hits, n_relevant = (
                 np.bincount(items, minlength=codes.max() + 1)[codes]
@@ -192,13 +120,11 @@ class Columns:
 class Comparison:
     """The algorithms, the numbers of neighbours and the columns of one table."""
 
-    def __init__(
-        self, algos: Algorithms, columns: Columns, ks: list[int] | None, train: Ratings
-    ) -> None:
-        self.columns, self.has_ks = columns, bool(ks)
+    def __init__(self, algos: Algorithms, plan: Plan, ks: list[int] | None, train: Ratings) -> None:
+        self.plan, self.has_ks = plan, bool(ks)
         self.entrants = list(algos.items())
-        if columns.lists:
-            self.entrants += references_for(train, columns.lists.include_seen).items()
+        if plan.top_n:
+            self.entrants += references_for(train, plan.include_seen).items()
         self.fits = [
             (label, algo, variants) for label, algo in self.entrants for variants in _fits(algo, ks)
         ]
@@ -212,14 +138,14 @@ class Comparison:
         cache: Cache | None = None,
     ) -> None:
         """Fit and judge everything. `views` are "fold", "user" or "item": what tables may be by."""
-        score = partial(_views, self.columns, views)
+        score = partial(_views, Columns(self.plan), views)
         slots: list[list[Any]] = []  # for each job, its key in the cache and its scores
         waiting: deque[list[Any]] = deque()
 
         def tasks() -> Iterator[Any]:
             for fold in folds:
                 for _, algo, variants in self.fits:
-                    key = cache and cache.key(algo, fold, (variants, self.columns, views))
+                    key = cache and cache.key(algo, fold, (variants, self.plan, views))
                     slots.append(slot := [key, cache and cache.load(key)])
                     if slot[1] is None:
                         waiting.append(slot)
@@ -241,39 +167,32 @@ class Comparison:
 
     def table(self, by: str | None) -> pd.DataFrame:
         """Return the table of `compare`."""
-        has_search = any(isinstance(algo, NestedSearch) for _, algo in self.entrants)
         rows: list[Any] = []
-        for (name, scores), (_, picks) in zip(
-            self.rows(by or "fold"), self.rows("best_params"), strict=True
-        ):
+        found = zip(self.rows(by or "fold"), self.rows("notes"), strict=True)
+        for (name, scores), (_, notes) in found:
             if by is None:
-                rows.append(
-                    name
-                    | _averaged(scores)
-                    | {"best_params": picks if picks[0] is not None else None}
-                )
+                picks = [note["best_params"] for note in notes]
+                note = notes[0] | {"best_params": None if picks[0] is None else picks}
+                rows.append(name | _averaged(scores) | note)
             else:
-                rows += [
-                    name | {"fold": fold} | row | {"best_params": picks[fold]}
-                    for fold, row in enumerate(scores)
-                ]
+                rows += [name | {"fold": n} | row | notes[n] for n, row in enumerate(scores)]
         if by in ("user", "item"):
-            # Pandas would take a tuple or a dict for a column.
-            labels = ("algorithm", "best_params")
-            frames = (
-                pd.DataFrame(row | {name: [row[name]] * len(row[by]) for name in labels})
-                for row in rows
-            )
-            table = pd.concat(frames, ignore_index=True)
+            for row in rows:  # pandas would take a tuple or a dict for a column
+                row |= {name: [row[name]] * len(row[by]) for name in ("algorithm", "best_params")}
+            table = pd.concat(map(pd.DataFrame, rows), ignore_index=True)
         else:
             table = pd.DataFrame(rows)
-        return table if has_search else table.drop(columns="best_params")
+        if by != "fold":
+            del table["test_to_train"]
+        if not any(isinstance(algo, NestedSearch) for _, algo in self.entrants):
+            del table["best_params"]
+        return table if self.plan.top_n else table.drop(columns="ranked_by")
 
 
 def _views(columns: Columns, views: Sequence[str], run: Run) -> dict[str, Any]:
-    return {view: getattr(columns, f"by_{view}")(run) for view in views} | {
-        "best_params": run.best_params
-    }
+    notes: dict[str, Any] = {"ranked_by": ranked_by(run.algo), "best_params": run.best_params}
+    notes["test_to_train"] = len(run.fold.held) / len(run.fold.train)
+    return {view: getattr(columns, f"by_{view}")(run) for view in views} | {"notes": notes}
 
 
 def _fits(algo: Any, ks: list[int] | None) -> list[list[Variant]]:
@@ -310,22 +229,17 @@ def has_k(algo: Any) -> bool:
 
 def compared(
     algos: Algorithms,
-    data: Any,
-    cv: Any,
-    wanted: Wanted,
+    folds: Folds,
+    plan: Plan,
     ks: Any,
     views: list[str],
     processes: Processes,
     cache: Cache | None = None,
 ) -> Comparison:
-    """Run the algorithms on the folds of `cv`. The first fold settles the columns."""
-    ks, (folds, n_folds) = parse_ks(ks), folds_of(cv, data)
-    if (first := next(folds, None)) is None:
-        raise ValueError(NO_FOLDS)
-    comparison = Comparison(
-        algos, wanted.columns(algos, first.train, first.is_one_class), ks, first.train
-    )
-    comparison.run(chain([first], folds), n_folds, views, processes, cache)
+    """Run the algorithms on the folds. The first fold resolves the plan."""
+    plan = plan.resolved(folds.first, algos.values())
+    comparison = Comparison(algos, plan, parse_ks(ks), folds.first.train)
+    comparison.run(folds.every, folds.number, views, processes, cache)
     return comparison
 
 

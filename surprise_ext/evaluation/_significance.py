@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from .._core import checks
 from .._core.lazy import pd
 
 KEYS = ["dataset", "algorithm", "k", "fold", "user", "train_ratings", "best_params"]
+KEYS += ["sparsity", "ranked_by", "test_to_train"]
+USUAL_TEST_TO_TRAIN = 0.25  # of an 80/20 split, as `sweep` makes
 
 
 def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataFrame:
@@ -20,7 +22,9 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
     Args:
         frame: The rows of `compare` or `study` with `by="user"`. A user counts once, by the plain
             mean of their folds' rows. With a column k, like is compared with like, and with a
-            column dataset, each data set has its own tests.
+            column dataset, each data set has its own tests. Or the rows of `sweep`: then seeds are
+            paired at each sparsity. Splits of one data set share most of their ratings, so that
+            test has Nadeau and Bengio's correction.
         metric: A column, such as "rmse" or "top_ndcg".
         against: The label of the algorithm to compare with.
 
@@ -29,7 +33,8 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
             high (its 95% interval); and p_value, with Holm's correction for the number of rows.
 
     Raises:
-        ValueError: If the rows are not by user, one occurs twice, or `against` is not among them.
+        ValueError: If the rows are of another kind, one occurs twice, or `against` is not among
+            them.
 
     >>> from surprise_ext import BaselineOnly
     >>> from surprise_ext.evaluation import compare, paired_test
@@ -39,35 +44,45 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
       algorithm  difference
     0   jaccard        0.18
     """
-    if not (isinstance(frame, pd.DataFrame) and {"algorithm", "user"} <= set(frame.columns)):
-        raise ValueError("paired_test needs a row for each user. Give it compare(..., by='user').")
-    if "dataset" not in frame:
-        return paired_over("user", frame, metric, against)
-    tests = {
-        name: paired_over("user", rows, metric, against)
-        for name, rows in frame.groupby("dataset", sort=False)
-    }
-    tables = (
-        table.assign(dataset=[name] * len(table))[["dataset", *table.columns]]
-        for name, table in tests.items()
-    )
+    columns = set(frame.columns) if isinstance(frame, pd.DataFrame) else set()
+    if not ("algorithm" in columns and columns & {"user", "seed"}):
+        raise ValueError(
+            "paired_test needs a row for each user. Give it compare(..., by='user'), or sweep."
+        )
+    tables = []
+    for keys, rows in parts_of(frame):
+        table = paired_over("user" if "user" in rows else "fold", rows, metric, against)
+        labels = {name: [key] * len(table) for name, key in keys.items()}
+        tables.append(table.assign(**labels)[[*keys, *table.columns]])
     return pd.concat(tables, ignore_index=True)
 
 
-def refuse_repeated_rows(frame: pd.DataFrame) -> None:
-    keys = [name for name in KEYS[:5] if name in frame]
+def parts_of(frame: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Yield the rows of each data set and sparsity, after those keys. A seed counts as a fold."""
+    frame = frame if "fold" in frame else frame.rename(columns={"seed": "fold"})
+    groups = [name for name in ("dataset", "sparsity") if name in frame]
+    keys = [*groups, *(name for name in ("algorithm", "k", "fold", "user") if name in frame)]
     if "fold" in keys and (is_repeated := frame.duplicated(keys)).any():
         row = frame[keys][is_repeated].iloc[0].to_dict()
         raise ValueError(
             f"The row {checks.shown(row)} occurs twice. If the rows are from several data sets, "
             "tell them apart by a column named dataset, as study does."
         )
+    for values, rows in frame.groupby(groups, sort=False) if groups else [((), frame)]:
+        yield dict(zip(groups, values, strict=True)), rows
 
 
 def paired_over(unit: str, frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataFrame:
     """Return the table of `paired_test` for one data set, with pairs by "user" or by "fold"."""
     metric = checks.choice("metric", metric, [str(name) for name in frame if name not in KEYS])
-    refuse_repeated_rows(frame)
+    overlap = 0.0
+    if unit == "fold":
+        if frame["fold"].nunique() < 2:
+            raise ValueError(
+                "One fold or seed cannot tell a difference from chance. Give rows with by='user', "
+                "or more folds or seeds."
+            )
+        overlap = frame["test_to_train"].mean() if "test_to_train" in frame else USUAL_TEST_TO_TRAIN
     ks = frame["k"].fillna(0) if "k" in frame else pd.Series(0, frame.index)  # 0 for none
     codes, distinct = pd.factorize(frame["algorithm"])
     labels: Any = distinct.tolist()
@@ -84,7 +99,7 @@ def paired_over(unit: str, frame: pd.DataFrame, metric: str, against: Hashable) 
         raise ValueError(f"{checks.shown(against)} has no {metric}. Give a metric that it has.")
 
     table = pd.DataFrame(
-        {"algorithm": label, "k": k or base_k or math.nan, **_t_test(values, base_values)}
+        {"algorithm": label, "k": k or base_k or math.nan, **_t_test(values, base_values, overlap)}
         for label, by_k in means.items()
         for k, values in by_k.items()
         for base_k, base_values in base.items()
@@ -94,19 +109,23 @@ def paired_over(unit: str, frame: pd.DataFrame, metric: str, against: Hashable) 
     return table if "k" in frame else table.drop(columns="k")
 
 
-def _t_test(values: pd.Series, base: pd.Series) -> dict[str, float]:
-    """Return the mean difference, its 95% interval and the p-value."""
-    from scipy.stats import ttest_rel
+def _t_test(values: pd.Series, base: pd.Series, overlap: float) -> dict[str, float]:
+    """Return the mean difference, its 95% interval and the p-value.
+
+    The mean's variance is (1 / n + overlap) times that of the differences. For folds, Nadeau and
+    Bengio (2003) take the size of the testset over that of the trainset as the overlap.
+    """
+    from scipy.stats import t
 
     values, base = values.align(base, join="inner")
     gaps = values - base
-    mean, low, high, p_value = gaps.mean(), math.nan, math.nan, math.nan
+    mean, margin, p_value = gaps.mean(), math.nan, math.nan
     if len(gaps) > 1 and np.ptp(gaps.to_numpy()) <= 1e-12 * abs(mean):  # no spread to divide by
-        low, high, p_value = mean, mean, float(mean == 0)
+        margin, p_value = 0, float(mean == 0)
     elif len(gaps) > 1:
-        result = ttest_rel(values.to_numpy(), base.to_numpy())
-        (low, high), p_value = result.confidence_interval(0.95), result.pvalue
-    return {"difference": mean, "low": low, "high": high, "p_value": p_value}
+        error, freedom = gaps.std() * math.sqrt(1 / len(gaps) + overlap), len(gaps) - 1
+        margin, p_value = t.ppf(0.975, freedom) * error, 2 * t.sf(abs(mean) / error, freedom)
+    return {"difference": mean, "low": mean - margin, "high": mean + margin, "p_value": p_value}
 
 
 def _holm(p_values: pd.Series) -> pd.Series:

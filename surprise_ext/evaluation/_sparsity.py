@@ -16,18 +16,10 @@ from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._data.dataset import ArrayDataset, ratings_of
 from .._judging.fold import Fold
+from .._judging.plan import AUTO, Plan
 from ..datasets._load import as_dataset
 from ..model_selection.split import ShuffleSplit, folds_of
-from ._comparison import (
-    USUAL_TOP_THRESHOLD,
-    Algorithms,
-    Comparison,
-    Wanted,
-    entrants_of,
-    has_k,
-    parse_ks,
-    several,
-)
+from ._comparison import Algorithms, Comparison, entrants_of, has_k, parse_ks, several
 
 # The levels at which Feng et al. tested the ratio measure.
 USUAL_SPARSITIES = (0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999)
@@ -41,9 +33,7 @@ class Grid:
         self.ratings, self.reader = ratings_of(data), data.reader
         if not len(self.ratings):
             raise ValueError("The Dataset has no ratings. Give it at least one.")
-        inner_users, n_items = self.ratings.inner_users.astype(np.int64), len(self.ratings.items)
-        self.cell_of, cells = pd.factorize(inner_users * n_items + self.ratings.inner_items)
-        self.size, self.n_filled = len(self.ratings.users) * n_items, len(cells)
+        self.size, self.n_filled = math.prod(self.ratings.shape), len(self.ratings)
         self.sparsity = 1 - self.n_filled / self.size
 
     def cells_at(self, sparsity: float) -> int:
@@ -62,7 +52,7 @@ class Grid:
 
     def thinned(self, sparsity: float, random_state: Any) -> ArrayDataset:
         keep = get_rng(random_state).permutation(self.n_filled) < self.cells_at(sparsity)
-        ratings = self.ratings.take(np.flatnonzero(keep[self.cell_of]))
+        ratings = self.ratings.select(np.flatnonzero(keep)).renumbered()
         return ArrayDataset(ratings, copy.copy(self.reader))
 
 
@@ -99,7 +89,7 @@ def sweep(
     n_jobs: int | None = 1,
     verbose: bool = False,
     top_n: int | None = None,
-    top_threshold: float | None = USUAL_TOP_THRESHOLD,
+    threshold: float | str | None = AUTO,
 ) -> pd.DataFrame:
     """For each sparsity and seed: thin the data, split it 80/20, and score each algorithm.
 
@@ -112,7 +102,7 @@ def sweep(
             is the data as it is.
         ks: Numbers of neighbours. By default each algorithm's own.
         seeds: The seeds, or how many.
-        n_jobs, verbose, top_n, top_threshold: As in `compare`.
+        n_jobs, verbose, top_n, threshold: As in `compare`.
 
     Returns:
         A row for each run: algorithm, sparsity, k, seed, rmse, mae, coverage and seconds.
@@ -137,15 +127,12 @@ def sweep(
     seeds, ks = several("seeds", seeds), parse_ks(ks)
     for seed in seeds:
         checks.whole_number("seed", seed, 0)
-    is_one_class = grid.ratings.all_equal or grid.ratings.origin.are_events
-    columns = Wanted(top_n=top_n, top_threshold=top_threshold).columns(
-        algos, grid.ratings, is_one_class
-    )
+    plan = Plan(threshold, top_n=top_n).resolved(Fold(grid.ratings, grid.ratings), algos.values())
 
     def fold(level: float, seed: int) -> Fold:
-        return next(folds_of(ShuffleSplit(1, 0.2, random_state=seed), grid.thinned(level, seed))[0])
+        return folds_of(ShuffleSplit(1, 0.2, random_state=seed), grid.thinned(level, seed)).first
 
-    points, comparison = list(product(levels, seeds)), Comparison(algos, columns, ks, grid.ratings)
+    points, comparison = list(product(levels, seeds)), Comparison(algos, plan, ks, grid.ratings)
     processes = Processes(n_jobs, "Sweeping", verbose, log=True)
     comparison.run((fold(*point) for point in points), len(points), ["fold"], processes)
     scores = {(name["algorithm"], name.get("k")): found for name, found in comparison.rows("fold")}

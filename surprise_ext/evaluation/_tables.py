@@ -1,10 +1,9 @@
-"""Tables as LaTeX or Markdown, and the results table of a paper."""
+"""The results table of a paper."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Hashable, Iterable
-from functools import partial
+from collections.abc import Hashable, Iterable
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from .._core import checks
@@ -12,54 +11,19 @@ from .._core.checks import printable
 from .._core.lazy import pd
 from .._core.tuples import encode
 from ._comparison import METRICS, several
-from ._significance import paired_over, refuse_repeated_rows
+from ._significance import paired_over, parts_of
+from ._styles import STYLES, Style, tabular, tex_row
 
-_TEX = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
-}
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # snake_case is none
 STAR_LEVELS = (0.05, 0.01, 0.001)
+PAGE_WIDTH = 76  # characters in \footnotesize, on the page of LaTeX's article class
 
 
-class Style(NamedTuple):
-    """How one format writes text, emphasis and a table."""
+class Column(NamedTuple):
+    """One metric on one data set, or at one sparsity. All text is escaped."""
 
-    escaped: Callable[[str], str]
-    # It takes escaped rows, and which columns are numbers.
-    table: Callable[[list[list[str]], list[bool]], str]
-    best: str
-    second: str
-    plus_minus: str
-    stars: Callable[[int], str]
-
-
-def _tabular(rows: list[list[str]], is_number: list[bool]) -> str:
-    """Return a plain `tabular`, which needs no package."""
-    head, *body = (" & ".join(row) + r" \\" for row in rows)
-    begin = rf"\begin{{tabular}}{{{''.join('lr'[right] for right in is_number)}}}"
-    return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
-
-
-def _pipes(rows: list[list[str]], is_number: list[bool]) -> str:
-    rows = [rows[0], ["---:" if right else "---" for right in is_number], *rows[1:]]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-STYLES = {
-    "latex": Style(
-        lambda text: text.translate(str.maketrans(_TEX)),
-        _tabular,
-        r"\textbf{%s}",
-        r"\underline{%s}",
-        r"$\pm$",
-        lambda n: f"$^{{{'*' * n}}}$",
-    ),
-    "markdown": Style(
-        partial(_MARKUP.sub, r"\\\g<0>"), _pipes, "**%s**", "<u>%s</u>", "±", lambda n: r"\*" * n
-    ),
-}
+    group: str
+    title: str
+    cells: list[str]
 
 
 def results_table(
@@ -72,20 +36,23 @@ def results_table(
 ) -> str:
     """Return a paper's table: a row for each algorithm, and a column for each data set and metric.
 
-    A cell is the mean ± the standard deviation over the folds. The best of a column is bold, and
-    the second is underlined.
+    A cell is the mean ± the standard deviation over the folds. With rows by user, it is the mean
+    over the users, and is headed "per user". The best of a column is bold, and the second is
+    underlined. In LaTeX, columns that would pass the page's edge go on in a further block below.
 
     Args:
-        rows: Those of `study` or `compare`, with `by="fold"` or `by="user"`.
+        rows: Those of `study` or `compare`, with `by="fold"` or `by="user"`; or those of `sweep`,
+            which give a column for each sparsity.
         metrics: Columns of the rows, such as ["rmse", "top_ndcg"].
         against: An algorithm's label. One, two or three stars then mark a difference from it,
-            either way, at p < 0.05, 0.01 or 0.001. The t-test pairs folds or users, as the rows
-            are, with Holm's correction in each column.
+            either way, at p < 0.05, 0.01 or 0.001. The test is that of `paired_test`, over folds
+            or users as the rows are. A key to the stars stands below the table.
         format: "latex", which needs no package, or "markdown". Labels are escaped.
         digits: After the point.
 
     Raises:
-        ValueError: If the rows are averaged already, or a metric or `against` is not among them.
+        ValueError: If the rows are averaged already, a metric or `against` is not among them, or
+            there is only one fold to test by.
 
     >>> from surprise_ext import BaselineOnly
     >>> from surprise_ext.evaluation import results_table, study
@@ -93,52 +60,81 @@ def results_table(
     >>> print(results_table(rows, ["mae"], format="markdown", digits=1))
     | Algorithm | films: MAE |
     | --- | ---: |
-    | k-NN | <u>1.2</u> ± 0.6 |
+    | k-NN | <ins>1.2</ins> ± 0.6 |
     | baseline | **1.0** ± 0.4 |
     """
     style = STYLES[checks.choice("format", format, STYLES)]
     digits = checks.whole_number("digits", digits, 0)
-    if not (
-        isinstance(rows, pd.DataFrame)
-        and {"algorithm", "fold"} <= set(rows.columns)
-        and "item" not in rows
-        and len(rows)
-    ):
+    is_frame = isinstance(rows, pd.DataFrame) and len(rows) and "algorithm" in rows
+    if not (is_frame and {"fold", "seed"} & set(rows.columns) and "item" not in rows):
         raise ValueError(
-            "results_table needs the rows of study or compare with by='fold' or by='user'."
+            "results_table needs the rows of sweep, or of study or compare with by='fold' or "
+            "by='user'."
         )
-    metrics = [
-        checks.choice("metrics", name, [name for name in METRICS if name in rows])
-        for name in several("metrics", metrics)
-    ]
-    refuse_repeated_rows(rows)
-    if against is not None and against not in rows["algorithm"].tolist():
-        raise ValueError(
-            f"against={checks.shown(against)} is not valid: give one of "
-            f"{checks.shown(rows['algorithm'].unique().tolist())}."
-        )
+    present = [name for name in METRICS if name in rows]
+    metrics = [checks.choice("metrics", name, present) for name in several("metrics", metrics)]
+    if against is not None and against not in (labels := rows["algorithm"].unique().tolist()):
+        raise checks.invalid("against", against, f"one of {checks.shown(labels)}")
 
-    entrants = list(dict.fromkeys(_entrants(rows)))
-    names = [f"{label}" + f" (k={k:g})" * bool(k) for label, k in entrants]
-    columns = [["Algorithm", *(style.escaped(printable(name)) for name in names)]]
-    for dataset, own in (
-        rows.groupby("dataset", sort=False) if "dataset" in rows else [(None, rows)]
-    ):
+    entrants, columns = list(dict.fromkeys(_entrants(rows))), []
+    names = [printable(f"{label} (k={k:g})" if k else f"{label}") for label, k in entrants]
+    for keys, own in parts_of(rows):
+        parts = (
+            f"{100 * key:.4g}% sparse" if name == "sparsity" else str(key)
+            for name, key in keys.items()
+        )
+        group = style.escaped(printable(", ".join(parts)))
         for metric in metrics:
-            title = (
-                METRICS[metric].title
-                if dataset is None
-                else f"{dataset!s}: {METRICS[metric].title}"
-            )
+            title = METRICS[metric].title + (" per user" if "user" in rows else "")
             cells = _cells(own, metric, against, style, digits)
-            columns.append(
-                [
-                    style.escaped(printable(title)),
-                    *(cells.get(entrant, "-") for entrant in entrants),
-                ]
-            )
-    return style.table(
-        [list(row) for row in zip(*columns, strict=True)], [False] + [True] * (len(columns) - 1)
+            columns.append(Column(group, title, [cells.get(one, "-") for one in entrants]))
+    key = "" if against is None else _key_to_stars(against, style)
+    if format == "latex":
+        return _in_blocks(names, columns, key, cell_width=2 * digits + 11)
+    headings = [f"{group}: {title}" if group else title for group, title, _ in columns]
+    body = zip(map(style.escaped, names), *(column.cells for column in columns), strict=True)
+    table = style.table(
+        [["Algorithm", *headings], *map(list, body)], [False] + [True] * len(columns)
+    )
+    return f"{table}\n{key}\n" if key else table
+
+
+def _key_to_stars(against: Hashable, style: Style) -> str:
+    levels = (
+        f"{style.stars(n)} p {style.escaped('<')} {level}" for n, level in enumerate(STAR_LEVELS, 1)
+    )
+    return f"Differs from {style.escaped(printable(str(against)))}: {', '.join(levels)}."
+
+
+def _in_blocks(names: list[str], columns: list[Column], key: str, cell_width: int) -> str:
+    """Return one LaTeX table, with as many columns side by side as fit the page."""
+    cell_width = max(cell_width, *(len(column.title) + 2 for column in columns))
+    most = max(1, (PAGE_WIDTH - max(map(len, names))) // cell_width)
+    blocks: list[list[Column]] = [[]]
+    for _, members in groupby(columns, lambda column: column.group):
+        group = list(members)
+        for part in (group[first : first + most] for first in range(0, len(group), most)):
+            if len(blocks[-1]) + len(part) > most:
+                blocks.append([])
+            blocks[-1] += part
+    lines, width = [], max(map(len, blocks))
+    for block in blocks:
+        if block[0].group:
+            groups = groupby(column.group for column in block)
+            spans = [rf"\multicolumn{{{len(list(same))}}}{{c}}{{{name}}}" for name, same in groups]
+            lines.append(tex_row(["", *spans]))
+        lines += [tex_row(["Algorithm", *(column.title for column in block)]), r"\hline"]
+        labels = map(STYLES["latex"].escaped, names)
+        lines += [
+            tex_row(list(row)) for row in zip(labels, *(one.cells for one in block), strict=True)
+        ]
+        lines.append(r"\hline")
+    if key:
+        lines.append(tex_row([rf"\multicolumn{{{width + 1}}}{{p{{0.9\linewidth}}}}{{{key}}}"]))
+    return (
+        "{\\footnotesize\\setlength{\\tabcolsep}{4pt}%\n"
+        + tabular("l" + "r" * width, lines)
+        + "}\n"
     )
 
 
@@ -152,34 +148,31 @@ def _cells(
     rows: pd.DataFrame, metric: str, against: Hashable | None, style: Style, digits: int
 ) -> dict[Any, str]:
     """Return one column's text by (algorithm, k), for those that have a value."""
-    rows = rows[rows[metric].notna()]
+    rows, unit = rows[rows[metric].notna()], "user" if "user" in rows else "fold"
     code_of: dict[Any, int] = {}
-    by_fold = (
-        rows.groupby([encode(_entrants(rows), code_of), "fold"])[metric].mean().groupby(level=0)
+    codes = encode(_entrants(rows), code_of)
+    by_fold, by_unit = (
+        rows.groupby([codes, name], sort=False)[metric].mean().groupby(level=0)
+        for name in ("fold", unit)
     )
-    means, spreads = by_fold.mean().round(digits).tolist(), by_fold.std(ddof=0).tolist()
+    means, spreads = by_unit.mean().round(digits).tolist(), by_fold.std(ddof=0).tolist()
     ranked = sorted(set(means), reverse=not METRICS[metric].lower_is_better)
+    emphasis = dict(zip(ranked, (style.best, style.second), strict=False))
 
     stars: dict[Any, int] = {}
-    if (
-        against is not None
-        and against in rows["algorithm"].tolist()
-        and rows["algorithm"].nunique() > 1
-    ):
-        tests = paired_over("user" if "user" in rows else "fold", rows, metric, against)
+    if against in (labels := rows["algorithm"].unique().tolist()) and len(labels) > 1:
+        tests = paired_over(unit, rows, metric, against)
         for (label, k), p_value in zip(_entrants(tests), tests["p_value"], strict=True):
             # An algorithm without a k must differ at every k of the other.
             entrant = (label, k) if (label, k) in code_of else (label, 0)
-            stars[entrant] = min(
-                sum(p_value < level for level in STAR_LEVELS), stars.get(entrant, 3)
-            )
+            n_stars = sum(p_value < level for level in STAR_LEVELS)
+            stars[entrant] = min(n_stars, stars.get(entrant, n_stars))
 
     cells = {}
     for entrant, mean, spread, n_folds in zip(code_of, means, spreads, by_fold.size(), strict=True):
-        text = (
-            dict(zip(ranked, (style.best, style.second), strict=False)).get(mean, "%s")
-            % f"{mean:.{digits}f}"
-        )
-        text += f" {style.plus_minus} {spread:.{digits}f}" * (n_folds > 1)
-        cells[entrant] = text + (style.stars(stars[entrant]) if stars.get(entrant) else "")
+        cells[entrant] = emphasis.get(mean, "%s") % f"{mean:.{digits}f}"
+        if n_folds > 1:
+            cells[entrant] += f" {style.plus_minus} {spread:.{digits}f}"
+        if stars.get(entrant):
+            cells[entrant] += style.stars(stars[entrant])
     return cells

@@ -12,17 +12,19 @@ from surprise.model_selection import search as stock
 from surprise.model_selection import split as stock_split
 from surprise.utils import get_rng
 
+from .. import _migrations
 from .._core import checks
 from .._core.parallel import Processes
 from .._data.dataset import ArrayDataset
 from .._data.ids import objects
 from .._data.ratings import Ratings
 from .._judging.fold import Fold
-from .._judging.runs import Job, estimates_ratings, run_all
+from .._judging.plan import AUTO, estimates_ratings
+from .._judging.runs import Job, run_all
 from .._model.knn import fit_key, shares_fits
 from .._neighbors.estimates import Voting
 from ..datasets._load import as_dataset
-from .split import KFold, folds_of
+from .split import folds_of, splitter_for
 from .validation import Scores, WantedMetrics, larger_is_better
 
 __all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]
@@ -31,11 +33,16 @@ __all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]
 class BaseSearchCV(stock.BaseSearchCV):
     """What both searches share. A subclass sets `param_combinations`, as in Surprise."""
 
-    threshold: float | None = None
-    include_seen = False
-    _is_quiet = False  # its fits print nothing
-
     __repr__ = checks.call_repr
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.threshold: Any = AUTO
+        self.include_seen = False
+        self._is_quiet = False  # its fits print nothing
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(_migrations.with_all_arguments(state, type(self)))
 
     def fit(self, data: Any) -> None:
         """Score every setting on the same folds. Then `best_params`, `best_score`, `best_estimator`
@@ -76,7 +83,8 @@ class BaseSearchCV(stock.BaseSearchCV):
     def _scores(self, data: Any, metrics: WantedMetrics) -> list[list[Scores]]:
         """By setting and fold. A task is one group of settings on one fold."""
         settings = self.param_combinations
-        folds = list(metrics.checked(folds_of(self.cv, data)[0], self.algo_class))
+        folds = list(folds_of(self.cv, data).every)
+        metrics = metrics.resolved(folds[0], self.algo_class)
         free = Voting._fields if shares_fits(self.algo_class) else ()
         groups: dict[Any, list[int]] = {}
         for place, setting in enumerate(settings):
@@ -170,7 +178,7 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
         pre_dispatch: Any = "2*n_jobs",
         joblib_verbose: int = 0,
         *,
-        threshold: float | None = None,
+        threshold: float | str | None = AUTO,
         include_seen: bool = False,
     ) -> None:
         names = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen).names
@@ -212,7 +220,7 @@ class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
         random_state: Any = None,
         joblib_verbose: int = 0,
         *,
-        threshold: float | None = None,
+        threshold: float | str | None = AUTO,
         include_seen: bool = False,
     ) -> None:
         names = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen).names
@@ -253,14 +261,14 @@ class NestedSearch:
         self.search = copy.copy(search)
         if type(search) in (stock.GridSearchCV, stock.RandomizedSearchCV):
             self.search.__class__ = GridSearchCV  # the same settings, on our engine
-        if search.cv is None or isinstance(search.cv, Integral):
-            self.search.cv = KFold(search.cv or 5, random_state)
-        self.metric = search.refit or search.measures[0]
+            self.search.threshold, self.search.include_seen = AUTO, False
+        self.metric, self.random_state = search.refit or search.measures[0], random_state
         self.search.refit, self.search._is_quiet = False, True
         self._estimates_ratings = estimates_ratings(search.algo_class)
 
     def tuned_on(self, train: Ratings) -> tuple[Any, dict[str, Any]]:
         """Return an unfitted algorithm with the best settings, and those."""
-        search = copy.deepcopy(self.search)
-        search.fit(ArrayDataset(train))
+        search, data = copy.deepcopy(self.search), ArrayDataset(train)
+        search.cv = splitter_for(search.cv, data, copy.deepcopy(self.random_state))
+        search.fit(data)
         return search.best_estimator[self.metric], search.best_params[self.metric]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from itertools import pairwise
+from itertools import chain, pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,13 +16,18 @@ from surprise import Trainset
 from surprise.model_selection import split as stock
 from surprise.utils import get_rng
 
+from .. import _migrations
 from .._core import checks
 from .._core.lazy import pd
-from .._data.dataset import ratings_of
+from .._data.dataset import ratings_of, rows_of
+from .._data.entries import Entries
+from .._data.events import Events
+from .._data.merging import merged
 from .._data.ratings import Ratings
-from .._data.repeats import one_per_pair
 from .._data.times import Times, are_dated, number_of, read_date, ticks_per_second
-from .._judging.fold import Fold
+from .._judging.fold import Fold, Folds
+from .._judging.plan import usual_split
+from .._judging.runs import NO_FOLDS
 from ..datasets._load import as_dataset
 
 __all__ = [
@@ -44,11 +49,11 @@ class _Splitter:
     """A subclass gives the places of each fold's two parts, and the rest is shared."""
 
     n_splits: int
-    _by_time = False  # then its places are those of single events, and else of whole pairs
+    _by_time = False  # then its places are those of single rows, and else of whole pairs
 
     __repr__ = checks.call_repr
 
-    def _places(self, ratings: Ratings) -> Places:
+    def _places(self, ratings: Any) -> Places:
         raise NotImplementedError
 
     def get_n_folds(self) -> int:
@@ -204,9 +209,9 @@ class TimeSplit(_Splitter):
     This is the split that tells how a nightly job will do. Equal times always stay together.
 
     Args:
-        test_size: What to hold out: a period such as "28D" or a timedelta, which is whatever is
-            later than the last time less that period; a share of all rows; or a count. A share or a
-            count moves to the nearest change of time.
+        test_size: What to hold out: a period such as "28D", "4 weeks" or a timedelta, which is
+            whatever is later than the last time less that period; a share of all rows; or a count.
+            A share or a count moves to the nearest change of time.
         n_splits: Each further split steps back by as much, and leaves out what comes after its
             testset.
         at: In place of both, hold out everything from this moment on: a date such as "2011-11-01",
@@ -225,7 +230,6 @@ class TimeSplit(_Splitter):
     """
 
     _by_time = True
-    at: Any = None
 
     def __init__(
         self, test_size: float | str | timedelta = 0.2, n_splits: int = 1, *, at: Any = None
@@ -237,7 +241,10 @@ class TimeSplit(_Splitter):
                 raise ValueError(
                     "at= makes one split at one moment. Leave out test_size and n_splits."
                 )
-            checks.number("at", at, -math.inf) if isinstance(at, Real) else read_date("at", at)
+            if isinstance(at, Real):
+                checks.number("at", at, -math.inf)
+            else:
+                read_date("at", at)
         elif self._period() is None:
             size = _share_or_count("test_size", test_size)
             if size < 1 <= size * self.n_splits:
@@ -245,30 +252,33 @@ class TimeSplit(_Splitter):
                     f"{n_splits} splits of test_size={test_size} leave no trainset. Lower either."
                 )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_migrations.with_all_arguments(state, type(self)))
+
     def _period(self) -> pd.Timedelta | None:
         """Return `test_size` if it is a period, and else None."""
         if not isinstance(self.test_size, str | timedelta | np.timedelta64):
             return None
-        with suppress(ValueError):
-            # Without a unit it would count nanoseconds, and "3m" would be minutes and no months.
-            if not re.search(r"^[\d\s.]*$|\d\s*[mM]\s*$", str(self.test_size)):
-                period = pd.Timedelta(self.test_size)
-                if period > pd.Timedelta(0):
+        given = self.test_size
+        if isinstance(given, str):
+            given = re.sub(r"(?i)\s*w(eeks?|ks?)?\b", "W", given)
+        # Without a unit it would count nanoseconds. "3m" and "1MS" would be minutes and less.
+        if not re.search(r"(?i)^[\d\s.]*$|\d\s*(m|ms)\s*$", str(given)):
+            with suppress(ValueError):
+                if (period := pd.Timedelta(given)) > pd.Timedelta(0):
                     return period
-        raise ValueError(
-            f"test_size={checks.shown(self.test_size)} is not valid: give a period in weeks, days "
-            "or hours, such as '4W', '28D' or '12h'; or a share or a count, as a number."
-        )
+        wanted = "a period in weeks, days or hours, such as '4W', '28D' or '12h'"
+        raise checks.invalid("test_size", self.test_size, f"{wanted}; or a share or a count")
 
-    def _places(self, ratings: Ratings) -> Places:
-        times, left = ratings.times_for("TimeSplit"), np.ones(len(ratings), bool)
-        assert ratings.stamps is not None
+    def _places(self, rows: Events) -> Places:
+        times, left = rows.times_for("TimeSplit"), np.ones(len(rows), bool)
+        assert rows.stamps is not None
         if self.at is not None:
-            earlier_parts = self._before_moment(times, ratings.stamps)
+            earlier_parts = self._before_moment(times, rows.stamps)
         elif (period := self._period()) is not None:
-            earlier_parts = self._before_periods(times, ratings.stamps, period)
+            earlier_parts = self._before_periods(times, rows.stamps, period)
         else:
-            earlier_parts = self._before_counts(times)
+            earlier_parts = self._before_counts(times, times[~rows.are_returns])
         for earlier in earlier_parts:
             yield np.flatnonzero(earlier), np.flatnonzero(left & ~earlier)
             left = earlier
@@ -305,7 +315,7 @@ class TimeSplit(_Splitter):
             raise ValueError(
                 f"The times span {ages.max() / ticks / 86400:,.1f} days, so {self.n_splits} "
                 f"period(s) of {checks.shown(self.test_size)} leave nothing to train on. Give a "
-                "shorter period" + (", or fewer splits." if self.n_splits > 1 else ".")
+                "shorter period, or fewer splits."
             )
         parts = [ages >= step * length for step in range(1, self.n_splits + 1)]
         for step, (later, earlier) in enumerate(pairwise(parts), 2):
@@ -316,10 +326,10 @@ class TimeSplit(_Splitter):
                 )
         return parts
 
-    def _before_counts(self, times: np.ndarray) -> list[np.ndarray]:
-        """Return a mask of each training part."""
-        n = len(times)
-        distinct, counts = np.unique(times, return_counts=True)
+    def _before_counts(self, times: np.ndarray, counted: np.ndarray) -> list[np.ndarray]:
+        """Return a mask of each training part. Shares and counts are of the `counted` times."""
+        n = len(counted)
+        distinct, counts = np.unique(counted, return_counts=True)
         n_before = np.cumsum(counts) - counts
         size = self.test_size if self.test_size >= 1 else self.test_size * n
         cuts = [len(distinct)]
@@ -356,13 +366,15 @@ class LeaveLastOut(_Splitter):
     def __init__(self, n: float = 1) -> None:
         self.n, self.n_splits = _share_or_count("n", n), 1
 
-    def _places(self, ratings: Ratings) -> Places:
-        order = np.lexsort((ratings.times_for("LeaveLastOut"), ratings.inner_users))
-        counts = ratings.user_counts
+    def _places(self, rows: Events) -> Places:
+        order = np.lexsort((rows.times_for("LeaveLastOut"), rows.inner_users))
+        counts = rows.actions.user_counts  # a return is not counted, and goes with what it follows
         wanted = self.n if self.n >= 1 else np.floor(self.n * counts + 1e-9)
-        first_held = np.cumsum(counts) - np.minimum(wanted, counts - 1)
+        last_kept = np.cumsum(counts) - np.minimum(wanted, np.maximum(counts - 1, 0))
         is_held = np.empty(len(order), bool)
-        is_held[order] = np.arange(len(order)) >= np.repeat(first_held, counts)
+        is_held[order] = np.cumsum(~rows.are_returns[order]) > np.repeat(
+            last_kept, rows.user_counts
+        )
         if not is_held.any():
             raise ValueError(
                 f"With n={self.n}, no user has enough ratings to hold one out. Give a larger "
@@ -422,44 +434,60 @@ _OURS_FOR = {
 }
 
 
-def folds_of(cv: Any, data: Any) -> tuple[Iterator[Fold], int | None]:
-    """The folds that `cv.split` would give, and their number if it is known.
+def splitter_of(split: str, random_state: Any = None, n_folds: int | None = None) -> Any:
+    """Return the usual splitter by "time", by each user's "last", or at "random"."""
+    if split == "time":
+        return TimeSplit(min(0.2, 1 / (1 + (n_folds or 1))), n_folds or 1)
+    return LeaveLastOut() if split == "last" else KFold(n_folds or 5, random_state)
+
+
+def splitter_for(cv: Any, data: Any, random_state: Any = None) -> Any:
+    """Return the splitter that `cv` stands for. None is the one that suits the data."""
+    if cv is None:
+        return splitter_of(usual_split(rows_of(data)), random_state)
+    if isinstance(cv, Real | str):
+        return KFold(checks.whole_number("cv", cv, 2), random_state)
+    return get_cv(cv)
+
+
+def folds_of(cv: Any, data: Any, random_state: Any = None) -> Folds:
+    """Return the folds that `cv.split` would give.
 
     Surprise's splitters and ours get there without tuples.
     """
-    cv = get_cv(cv)
-    data = data if isinstance(cv, _Given) else as_dataset(data)
+    if cv is None or isinstance(cv, Real | str) or hasattr(cv, "split"):
+        data = data if isinstance(cv, _Given) else as_dataset(data)
+    cv = splitter_for(cv, data, random_state)
     split = getattr(cv.split, "__func__", None)
     if isinstance(cv, stock.PredefinedKFold):
         if not hasattr(data, "folds_files"):
             raise ValueError("PredefinedKFold needs data from Dataset.load_from_folds.")
         cv.n_splits = len(data.folds_files)
-    is_known = split in (*_OURS_FOR, _Splitter.split)
-    n_folds = cv.get_n_folds() if is_known else getattr(cv, "n_splits", None)
     if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
-        return _folds_at(ours, cv, data), n_folds
-    return (Fold(trainset, testset) for trainset, testset in cv.split(data)), n_folds
+        folds, n_folds = _folds_at(ours, cv, data), cv.get_n_folds()
+    else:
+        folds, n_folds = (Fold(*parts) for parts in cv.split(data)), getattr(cv, "n_splits", None)
+    if (first := next(folds, None)) is None:
+        raise ValueError(NO_FOLDS)
+    return Folds(chain([first], folds), n_folds, first)
 
 
 def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
-    """Yield the folds of a splitter with the settings of `cv`. Repeats are merged in each part."""
-    ratings = ratings_of(data)
-    if splitter._by_time:
-        ratings = ratings.unmerged
-        if ratings.origin.lost_repeats:
-            checks.warn(
-                "Repeated pairs were merged when these ratings were loaded, so a split by time "
-                "moves each whole pair to its latest time, and judges a repeat as a discovery. "
-                "load_events (--events) keeps every event."
-            )
+    """Yield the folds of a splitter with the settings of `cv`.
+
+    A split by time cuts the rows, and each part is then merged. Any other cuts whole pairs.
+    """
+    whole: Entries = rows_of(data) if splitter._by_time else ratings_of(data)
     builders = data.construct_trainset, data.construct_testset
     is_plain = all(getattr(build, "__module__", None) in _OWN_MODULES for build in builders)
-    for train, test in splitter._places(cv, ratings):
+    for places in splitter._places(cv, whole):
+        parts: list[Any] = [whole.select(part).renumbered() for part in places]
+        train, test = map(merged, parts) if splitter._by_time else parts
         if is_plain:
-            yield Fold(one_per_pair(ratings.take(train)), one_per_pair(ratings.take(test)))
-        else:
-            rows = ([data.raw_ratings[place] for place in part.tolist()] for part in (train, test))
-            yield Fold(*(build(part) for build, part in zip(builders, rows, strict=True)))
+            yield Fold(train, test)
+        else:  # a subclass builds its own
+            train, test = (part.history.tuples(with_stamps=True) for part in (train, test))
+            yield Fold(data.construct_trainset(train), data.construct_testset(test))
 
 
 _OWN_MODULES = ("surprise.dataset", "surprise_ext._data.dataset")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,14 @@ from .._core import checks
 from .._core.parallel import Processes, runs_here
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, Metric
-from .._judging.runs import Job, ListRules, Run, estimates_ratings, run_all
+from .._judging.plan import AUTO, Plan, estimates_ratings
+from .._judging.runs import Job, Run, run_all
 from .split import folds_of
 
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
 
-OF_RATINGS = ["rmse", "mse", "mae", "fcp"]
+OF_ERRORS = ["rmse", "mse", "mae"]
+OF_RATINGS = [*OF_ERRORS, "fcp"]
 FOR_LISTS = ", ".join(f"'{name}@10'" for name in LIST_METRICS)
 
 
@@ -42,15 +44,13 @@ class WantedMetrics:
     """The metrics that `measures=` names, and how to get them from a Run."""
 
     names: tuple[str, ...]
-    threshold: float | None
     on_trainset: bool
-    include_seen: bool
+    plan: Plan
 
     @classmethod
     def parse(
         cls, names: Iterable[str], threshold: Any, on_trainset: bool, include_seen: Any
     ) -> WantedMetrics:
-        checks.threshold("threshold", threshold)
         lowered = tuple(str(name).lower() for name in checks.listed("measures", names))
         for name in lowered:
             # A function that was added to Surprise's `accuracy` counts, as it does there.
@@ -60,42 +60,37 @@ class WantedMetrics:
                     f"{checks.shown(name)} is no measure.{checks.did_you_mean(name, known)} Give "
                     f"'rmse', 'mse', 'mae' or 'fcp', or one for lists, at any cutoff: {FOR_LISTS}."
                 )
-        return cls(lowered, threshold, bool(on_trainset), checks.flag("include_seen", include_seen))
+        longest = max(map(_cutoff, lowered), default=0) or None
+        return cls(lowered, bool(on_trainset), Plan(threshold, include_seen, longest))
 
     def of(self, run: Run) -> Scores:
         test = {name: self._value(run, name) for name in self.names}
         train = {}
         if self.on_trainset:  # where no list can have a hit, as it holds only unseen items
             again = Run(run.algo, run.fold.on_itself)
-            train = {
-                metric_name: math.nan if _cutoff(metric_name) else self._value(again, metric_name)
-                for metric_name in self.names
-            }
+            train = {name: math.nan if _cutoff(name) else self._value(again, name) for name in test}
         return Scores(test, train, run.fit_seconds, run.test_seconds)
 
     def _value(self, run: Run, name: str) -> float:
         if cutoff := _cutoff(name):
-            rules = ListRules(max(map(_cutoff, self.names)), self.threshold, self.include_seen)
-            return _metric(name).overall(run.listed(rules, cutoff))
+            return _metric(name).overall(run.listed(self.plan, cutoff))
         if name in OF_RATINGS:
             return _metric(name).overall(run.estimated)
         return getattr(accuracy, name)(run.predictions, verbose=0)
 
-    def checked(self, folds: Iterable[Fold], algo: Any) -> Iterator[Fold]:
-        """The folds, with a warning if a measure of ratings can tell nothing."""
-        of_ratings = [name.upper() for name in self.names if name in OF_RATINGS]
-        for number, fold in enumerate(folds):
-            is_no_rater = not estimates_ratings(algo)
-            if number == 0 and of_ratings and (is_no_rater or fold.is_one_class):
-                cause = (
-                    "This model's scores are no ratings" if is_no_rater else "All ratings are equal"
-                )
-                cause = "These are events and no ratings" if fold.train.origin.are_events else cause
-                checks.warn(
-                    f"{cause}, so {' and '.join(of_ratings)} cannot tell a good model from a bad "
-                    f"one. Give measures for lists: {FOR_LISTS}."
-                )
-            yield fold
+    def resolved(self, fold: Fold, algo: Any) -> WantedMetrics:
+        """Return the metrics for this data. One of ratings that could tell nothing is refused."""
+        # FCP asks only for an order, which any score gives.
+        useless = OF_RATINGS if fold.is_one_class else [] if estimates_ratings(algo) else OF_ERRORS
+        if of_ratings := [name.upper() for name in self.names if name in useless]:
+            cause = "This model's scores are no ratings"
+            if fold.is_one_class:
+                cause = "These are events or clicks, and no ratings"
+            raise ValueError(
+                f"{cause}, so {' and '.join(of_ratings)} cannot tell a good model from a bad one. "
+                f"Give measures for lists: {FOR_LISTS}."
+            )
+        return replace(self, plan=self.plan.resolved(fold))
 
 
 def _cutoff(name: str) -> int:
@@ -127,7 +122,7 @@ def cross_validate(
     pre_dispatch: Any = "2*n_jobs",
     verbose: bool = False,
     *,
-    threshold: float | None = None,
+    threshold: float | str | None = AUTO,
     include_seen: bool = False,
 ) -> dict[str, Any]:
     """Fit and score any algorithm on each fold, with Surprise's arguments and result.
@@ -138,9 +133,11 @@ def cross_validate(
         measures: Surprise's word for metrics: "rmse", "mse", "mae" and "fcp". For lists, "ndcg@10",
             and likewise precision, recall, f1, map, mrr, hit, coverage, novelty, diversity and
             gini, at any cutoff. Those are NaN on the trainset.
-        cv: A number of folds, a splitter, or a list of (trainset, testset).
+        cv: A number of folds, a splitter, or a list of (trainset, testset). By default events
+            with times are split by them, and anything else into five random folds.
         return_train_measures, n_jobs, pre_dispatch, verbose: As in Surprise.
-        threshold: The least rating of a relevant item. By default every held-out item is relevant.
+        threshold: The least rating of a relevant item. "auto" is 3.5 on five stars and the same
+            place on another scale; events and counts have none. With None, every item is relevant.
         include_seen: Judge lists that may repeat a user's items, by all that the user went on to
             take. By default only discoveries count.
 
@@ -148,38 +145,28 @@ def cross_validate(
         A dict with an array such as "test_rmse" for each metric, and "fit_time" and "test_time".
 
     Raises:
-        ValueError: For an unknown metric, a bad `cv`, or a fold with nothing to judge.
+        ValueError: For an unknown metric, a metric of ratings where there are none to estimate, a
+            bad `cv`, or a fold with nothing to judge.
 
     >>> from surprise_ext.model_selection import LeaveLastOut, cross_validate
-    >>> print(cross_validate(model, ratings, ["hit@1"], cv=LeaveLastOut())["test_hit@1"])
-    [0.2]
+    >>> print(cross_validate(model, ratings, ["hit@3"], cv=LeaveLastOut())["test_hit@3"])
+    [1.]
     """
     metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
-    folds, n_folds = folds_of(cv, data)
+    folds, n_folds, first = folds_of(cv, data)
+    metrics = metrics.resolved(first, algo)
+    del first
     is_alone = runs_here(n_jobs)  # or else threads might share the algorithm
-    jobs = (
-        Job(algo if is_alone else copy.deepcopy(algo), fold)
-        for fold in metrics.checked(folds, algo)
-    )
+    jobs = (Job(algo if is_alone else copy.deepcopy(algo), fold) for fold in folds)
     processes = Processes(n_jobs, "Folds", verbose, options={"pre_dispatch": pre_dispatch})
     done = run_all(jobs, n_folds, metrics.of, processes)
     tests, trains, fit_times, test_times = zip(*(scores for (scores,) in done), strict=True)
-    test, train = (
-        {
-            metric_name: np.array([fold_scores[metric_name] for fold_scores in side])
-            for metric_name in side[0]
-        }
-        for side in (tests, trains)
-    )
+    test = {name: np.array([scores[name] for scores in tests]) for name in tests[0]}
+    train = {name: np.array([scores[name] for scores in trains]) for name in trains[0]}
     if verbose:
         print_summary(algo, metrics.names, test, train, fit_times, test_times, len(done))
-    sides = {"test": test, "train": train}
-    result = {
-        f"{name}_{metric_name}": side[metric_name]
-        for metric_name in test
-        for name, side in sides.items()
-        if side
-    }
+    sides = {"test": test, "train": train} if train else {"test": test}
+    result = {f"{side}_{name}": sides[side][name] for name in test for side in sides}
     return {**result, "fit_time": fit_times, "test_time": test_times}
 
 
@@ -190,7 +177,7 @@ def fit_and_score(
     measures: Iterable[str],
     return_train_measures: bool = False,
     *,
-    threshold: float | None = None,
+    threshold: float | str | None = AUTO,
     include_seen: bool = False,
 ) -> Scores:
     """Fit and score one fold. Arguments and errors are those of `cross_validate`.
@@ -203,7 +190,8 @@ def fit_and_score(
     ['mae']
     """
     metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
-    return Job(algo, Fold(trainset, testset)).run(metrics.of)[0]
+    fold = Fold(trainset, testset)
+    return Job(algo, fold).run(metrics.resolved(fold, algo).of)[0]
 
 
 def print_summary(

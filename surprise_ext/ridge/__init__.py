@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from surprise import Trainset
 from surprise.utils import get_rng
 
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import uses_workers
 from .._data.dataset import ArrayDataset
+from .._data.dates import UnreadableTimes
+from .._data.features import feature_vectors, joined_features, warn_if_few_are_found
 from .._data.ratings import Ratings, is_known
-from .._judging.fold import NothingRelevantError
-from .._judging.runs import ListRules
+from .._judging.fold import Fold, NothingRelevantError
+from .._judging.plan import AUTO, LIKE_STARS, Plan, split_for_tuning, threshold_for
 from .._judging.tuning import FEWEST_RATINGS, random_folds
 from .._model.adapter import NO_FEATURES, read_training_data
 from .._model.lists import Recommender
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Scorer
-from ..datasets._features import (
-    feature_vectors,
-    features_table,
-    joined_features,
-    warn_if_few_are_found,
-)
-from ..model_selection.split import KFold, LeaveLastOut, TimeSplit, folds_of, get_cv
+from ..datasets._side_files import features_table
+from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for
 from ._fit import RidgeFit, catalogue_of
 from ._regressions import Gram, Learner, require_memory, warn_of_heavy_user
 from ._search import CUTOFF, Search, Validation
@@ -38,6 +36,8 @@ from ._terms import Activity, Links, content_links
 from ._vectors import singular_vectors
 
 __all__ = ["KNNRidge"]
+
+RANDOM = "random"  # as `cv`
 
 
 class KNNRidge(Recommender[RidgeFit]):
@@ -63,10 +63,12 @@ class KNNRidge(Recommender[RidgeFit]):
         features: A frame or a file of the items' categories, tags or vectors. An item that has
             features and no events can be listed too.
         include_seen: Tune for lists that may repeat items, and make those the default.
-        threshold: A lower rating, or sum of events, counts as seen but not as had.
-        cv: A splitter for the search; by default random tenths. `half_life`, `trend`, `order`,
-            `bestsellers` and `again` are tried with `TimeSplit` or `LeaveLastOut`; the last needs
-            `include_seen` too.
+        threshold: A lower rating, or sum of events, is a dislike: it counts as seen but not as had.
+            "auto" is 3 on five stars and the same place on another scale; events and counts have
+            none. With None, every rating is a like.
+        cv: A splitter for the search, or "random" for random tenths. By default it is by time
+            wherever there are times. `half_life`, `trend`, `order`, `bestsellers` and `again` are
+            tried only by time; the last needs `include_seen` too.
         random_state: Decides the held-out ratings, and the start of the vectors.
         verbose: Show progress bars on a terminal.
         n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
@@ -76,19 +78,11 @@ class KNNRidge(Recommender[RidgeFit]):
     >>> from surprise_ext import KNNRidge
     >>> genres = pd.DataFrame({"genre": ["space", "space", "kids"]}, ["Alien", "Aliens", "Up"])
     >>> KNNRidge(features=genres).fit(ratings).recommend("ann").item.tolist()
-    ['Jaws', 'Heat', 'Aliens']
+    ['Jaws', 'Aliens']
     """
 
     _fit_class = RidgeFit
     _estimates_ratings = False
-
-    # For a model that was saved before these arguments existed.
-    again: float | None = None
-    bestsellers: float | None = None
-    order: float | None = None
-    content: float | None = None
-    features: Any = None
-    include_seen = False
 
     def __init__(
         self,
@@ -108,7 +102,7 @@ class KNNRidge(Recommender[RidgeFit]):
         content: float | None = None,
         features: Any = None,
         include_seen: bool = False,
-        threshold: float | None = None,
+        threshold: float | str | None = AUTO,
         cv: Any = None,
         random_state: Any = None,
         verbose: bool = True,
@@ -139,58 +133,74 @@ class KNNRidge(Recommender[RidgeFit]):
             MemoryError: At once, if a given k or rank cannot fit.
 
         >>> KNNRidge(half_life=3).fit(ratings).explain("ann", "Jaws").neighbor.tolist()
-        ['Alien', 'Up']
+        ['Up', 'Alien']
         """
+        self._check_settings()
+        self._adopt(self._new_fit(*read_training_data(trainset), n_jobs))
+        return self
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        Plan(self.threshold, self.include_seen)
+        if given_settings(self).get("content") and self.features is None:
+            raise ValueError(f"content={self.content} weighs the items' features. Give features=.")
+
+    def _new_fit(self, trainset: Trainset, ratings: Ratings, n_jobs: int | None = None) -> RidgeFit:
         k = None if self.k is None else checks.whole_number("k", self.k, 1)
         given, seed, workers = given_settings(self), _seed_of(self.random_state), self._workers()
-        checks.threshold("threshold", self.threshold)
-        rules = ListRules(CUTOFF, self.threshold, checks.flag("include_seen", self.include_seen))
         learner = Learner(k, seed, workers, uses_workers(n_jobs), n_jobs)
-        cv = KFold(self.cv, seed) if isinstance(self.cv, Integral) else self.cv
-        cv = None if cv is None else get_cv(cv)
         features = None if self.features is None else features_table(self.features, "item")
-        if given.get("content") and features is None:
-            raise ValueError(
-                f"content={self.content} weighs the items' features. Give features= too."
-            )
-
-        trainset, ratings = read_training_data(trainset)
         catalogue = catalogue_of(ratings, features)
         vectors = None if features is None else feature_vectors(features, catalogue.items)
         if features is not None:
             warn_if_few_are_found(features, ratings.items)
         require_memory(len(catalogue.items), k, workers)
-        activity = Activity(_liked(catalogue, self.threshold))
-        warn_of_heavy_user(activity.liked)
+        threshold = threshold_for(self.threshold, ratings, LIKE_STARS)
+        activity = Activity(liked := _liked(catalogue, threshold))
+        warn_of_heavy_user(liked)
         for name in ("half_life", "trend", "order"):
             if given.get(name, DECLARED[name].off) != DECLARED[name].off:
-                activity.liked.events.times_for(name)
+                liked.history.times_for(name)
 
-        best, trials = _search(
-            ratings,
-            given,
-            cv,
-            rules,
-            features,
-            replace(learner, workers=workers.quiet),
-            workers.verbose,
-        )
+        best, trials = self._search(ratings, threshold, features, learner)
         links = Links(
-            learner.solved(
-                Gram.of_users(activity.liked, best.activity, k), best.reg, best.reg_scale
-            ),
-            singular_vectors(activity.liked.by_item, best.rank if best.broad else 0, seed, workers),
+            learner.solved(Gram.of_users(liked, best.activity, k), best.reg, best.reg_scale),
+            singular_vectors(liked.by_item, best.rank if best.broad else 0, seed, workers),
             learner.following(activity) if best.order else None,
-            content_links(vectors, activity.liked.item_counts, workers)
+            content_links(vectors, liked.item_counts, workers)
             if vectors and best.content
             else None,
         )
-        params = {"k": k, **asdict(best), "threshold": self.threshold, "random_state": seed}
-        params |= {"include_seen": rules.include_seen} | (
-            {} if features is None else {"features": features}
-        )
-        self._fitted = RidgeFit(trainset, ratings, params, links, trials)
-        return self
+        params = {"k": k, **asdict(best), "threshold": threshold, "random_state": seed}
+        params["include_seen"] = bool(self.include_seen)
+        if features is not None:
+            params["features"] = features
+        return RidgeFit(trainset, ratings, params, links, trials)
+
+    def _search(
+        self, ratings: Ratings, threshold: float | None, features: Any, learner: Learner
+    ) -> tuple[RidgeSettings, dict[str, np.ndarray]]:
+        """Return the best settings that agree with those given, and the table of trials."""
+        given, quiet = given_settings(self), replace(learner, workers=learner.workers.quiet)
+        plan = Plan(self.threshold, self.include_seen, CUTOFF).resolved(Fold(ratings, ratings))
+        evidence = {"time": True, "repeats": plan.include_seen, "features": features is not None}
+        validations, least_liked = [], ratings.least_liked(threshold)
+        if len(settled(given, evidence)) < len(DECLARED):
+            evidence["time"], folds = _folds(self.cv, ratings, least_liked, learner.seed)
+            for fold in folds if len(settled(given, evidence)) < len(DECLARED) else ():
+                try:
+                    _liked(fold.train, threshold)
+                    validations.append(Validation(fold, plan, least_liked, features, quiet))
+                except NothingRelevantError as error:
+                    if self.cv not in (None, RANDOM):
+                        checks.warn(f"KNNRidge cannot tune on a fold of cv. {error}")
+            evidence["time"] &= all(validation.has_times for validation in validations)
+            evidence["repeats"] = any(validation.has_repeats for validation in validations)
+            if plan.include_seen and not evidence["repeats"] and "again" not in given:
+                checks.warn("No held-out pair repeats an earlier one, so `again` is off.")
+        search = Search(validations, settled(given, evidence))
+        best = search.best(self.verbose) if validations and search.axes else search.start()
+        return best, search.table()
 
     def _update(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
@@ -263,52 +273,22 @@ def _liked(ratings: Ratings, threshold: float | None) -> Ratings:
     return ratings.at_least(least)
 
 
-def _search(
-    ratings: Ratings,
-    given: dict[str, Any],
-    cv: Any,
-    rules: ListRules,
-    features: pd.DataFrame | None,
-    learner: Learner,
-    verbose: bool,
-) -> tuple[RidgeSettings, dict[str, np.ndarray]]:
-    """Return the best settings that agree with those given, and the table of trials."""
-    evidence = {
-        "time": isinstance(cv, TimeSplit | LeaveLastOut),
-        "repeats": rules.include_seen,
-        "features": features is not None,
-    }
-    validations = []
-    if len(settled(given, evidence, rules.include_seen)) < len(DECLARED):
-        validations = list(_validations(ratings, cv, rules, features, learner))
-        if evidence["time"] and not all(validation.has_times for validation in validations):
-            checks.warn(
-                "The different times are too few to tune by, as the training part of cv has only "
-                "one. half_life, trend and order are off, unless they were given."
-            )
-            evidence["time"] = False
-        evidence["repeats"] = any(validation.has_repeats for validation in validations)
-        if rules.include_seen and not evidence["repeats"] and "again" not in given:
-            checks.warn(
-                "No held-out pair repeats one of the training part, so `again` cannot be tuned, "
-                "and is off. Give events from load_events and a cv by time, such as TimeSplit()."
-            )
-    search = Search(validations, settled(given, evidence, rules.include_seen))
-    return search.best(verbose) if validations and search.axes else search.start(), search.table()
-
-
-def _validations(
-    ratings: Ratings, cv: Any, rules: ListRules, features: pd.DataFrame | None, learner: Learner
-) -> Iterator[Validation]:
-    """Yield the folds of `cv`, or else random tenths, ready for the search."""
-    if cv is not None:
-        for fold in folds_of(cv, ArrayDataset(ratings))[0]:
-            _liked(fold.train, rules.threshold)
-            try:
-                yield Validation(fold, rules, features, learner)
-            except NothingRelevantError as error:
-                checks.warn(f"KNNRidge cannot tune on a fold of cv. {error}")
-    elif len(_liked(ratings, rules.threshold)) >= FEWEST_RATINGS:
-        for fold in random_folds(ratings, np.random.RandomState(learner.seed), most=None):
-            with suppress(NothingRelevantError):
-                yield Validation(fold, rules, features, learner)
+def _folds(cv: Any, ratings: Ratings, least_liked: float, seed: int) -> tuple[bool, Iterable[Fold]]:
+    """Return whether the search's folds are by time, and those folds."""
+    data = ArrayDataset(ratings)
+    if cv not in (None, RANDOM):
+        cv = splitter_for(cv, data, seed)
+        return isinstance(cv, TimeSplit | LeaveLastOut), folds_of(cv, data).every
+    if np.count_nonzero(ratings.history.values >= least_liked) < FEWEST_RATINGS:
+        return False, []
+    try:
+        split = RANDOM if cv else split_for_tuning(ratings.rows)
+    except UnreadableTimes as error:
+        raise UnreadableTimes(f"{error} Or tune without times, by cv='random'.") from None
+    if split != RANDOM:
+        cv = TimeSplit() if split == "time" else LeaveLastOut(1 if ratings.are_events else 0.2)
+        with suppress(ValueError):  # the times may leave nothing to hold out, or to find
+            fold = folds_of(cv, data).first
+            fold.relevant(None, include_seen=True)
+            return True, [fold]
+    return False, random_folds(ratings, np.random.RandomState(seed), most=None)

@@ -12,12 +12,12 @@ import numpy as np
 from .._core.lazy import pd
 from .._core.parallel import Workers
 from .._core.rows import Rows, joined_rows
+from .._data.features import feature_vectors
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset
 from .._measures.rows import storage_of_rows
 from .._model.fitted import Fitted
 from .._neighbors.graph import Neighbors
-from ..datasets._features import feature_vectors
 from ._scorer import LinearScorer
 from ._settings import DECLARED, RidgeSettings
 from ._terms import Activity, Links, content_links

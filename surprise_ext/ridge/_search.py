@@ -20,12 +20,13 @@ from .._core.lazy import pd, sparse
 from .._core.neighbors import Lists, Products, partial_dots
 from .._core.parallel import progress_bar, steps
 from .._core.rows import Rows, joined_rows
+from .._data.features import feature_vectors
 from .._data.ids import Ids
 from .._judging.fold import Fold
 from .._judging.metrics import Listed
-from .._judging.runs import ListRules, request_for
-from .._judging.tuning import paired_gain, trials_table
-from ..datasets._features import feature_vectors
+from .._judging.plan import Plan
+from .._judging.runs import request_for
+from .._judging.tuning import paired_gain, trials_table, walk
 from ._regressions import Gram, Learner
 from ._scorer import LinearScorer
 from ._settings import DECLARED, RidgeSettings
@@ -60,22 +61,22 @@ class Validation:
     """One fold: its held-out users, their pool, and the latest results of each step."""
 
     def __init__(
-        self, fold: Fold, rules: ListRules, features: pd.DataFrame | None, learner: Learner
+        self, fold: Fold, plan: Plan, least_liked: float, features: Any, learner: Learner
     ) -> None:
-        relevant = fold.relevant(rules.threshold, rules.include_seen)
+        relevant = fold.relevant(plan.threshold, plan.include_seen)
         n_users = max(FEWEST_SAMPLED, len(fold.train) // RATINGS_PER_SAMPLED)
         self.relevant = relevant.sample(n_users, np.random.RandomState(learner.seed))
         # Held-out items that nobody has yet can be listed by their features.
         self.train = (
             fold.train if features is None else fold.train.with_items(Ids("item", fold.item_codes))
         )
-        self.least_liked = self.train.least_liked(rules.threshold)
+        self.least_liked = least_liked
         self.activity = Activity(self.train.at_least(self.least_liked))
-        self.request = request_for(self.train, self.relevant, rules)
+        self.request = request_for(self.train, self.relevant, plan)
         self.features, self.learner = features, learner
         self.ranks: Sequence[int] = ()
-        self.has_times = self.activity.liked.events.readable_times is not None
-        self.has_repeats = rules.include_seen and bool(fold.are_seen.any())
+        self.has_times = self.activity.liked.history.readable_times is not None
+        self.has_repeats = plan.include_seen and bool(fold.are_seen.any())
         self._gram: tuple[float, Gram] | None = None
         self._kept: dict[str, dict[Any, Any]] = defaultdict(dict)
 
@@ -263,24 +264,10 @@ class Search:
         self._ndcgs.clear()
 
     def _along(self, best: RidgeSettings, name: str, patience: int = PATIENCE) -> RidgeSettings:
-        """Return the best settings along one axis. The walk goes on for as long as the mean
-        rises."""
+        """Return the best settings along one axis."""
         if name not in self.axes:
             return best
-        axis, origin = self.axes[name], best
-        place = axis.index(getattr(best, name))
-        for direction in (axis[place + 1 :], axis[:place][::-1]):
-            highest, n_worse = self._mean(origin), 0
-            for value in direction:
-                step = replace(origin, **{name: value})
-                n_worse = n_worse + 1 if self._mean(step) < highest else 0
-                highest = max(highest, self._mean(step))
-                best = step if self._beats(step, best) else best
-                if n_worse > patience:
-                    break
-            if best != origin:
-                break
-        return best
+        return walk(best, {name: self.axes[name]}, self._mean, self._beats, patience)
 
     def _with_cheap_settings(self, best: RidgeSettings) -> RidgeSettings:
         """Return the best of the settings that need no new regressions."""

@@ -12,6 +12,8 @@ from .._core import checks
 
 OF_HISTORIES = ("together", "broad", "again", "content", "bestsellers")  # the terms that read h
 WEIGHTS = (0, 0.03, 0.06, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
+PENALTIES = (1, 3, 8, 20, 50, 125, 300, 750, 2000, 5000)
+EXPONENTS = (-0.7, -0.5, -0.4, -0.3, -0.2, -0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7)
 
 
 @dataclass(frozen=True)
@@ -26,49 +28,51 @@ class Declared:
     told_by: tuple[str, ...] = ()  # a search tries it only if it has one of these, if any are named
 
 
-def _setting(*arguments: Any, **keywords: Any) -> Any:
-    declared = Declared(*arguments, **keywords)
-    return field(default=declared.start, metadata={"declared": declared})
+def _setting(**keywords: Any) -> Any:
+    return field(default=keywords["start"], metadata={"declared": Declared(**keywords)})
 
 
 _of_regressions = partial(_setting, changes=("regressions", "together"))
+_term_weight = partial(_setting, start=0, axis=WEIGHTS, off=0)
 
 
 @dataclass(frozen=True)
 class RidgeSettings:
-    """One value of each setting. docs/models.md says what each does."""
+    """One value of each setting. docs/models.md has the formulas."""
 
-    reg: float = _of_regressions(50, (1, 3, 8, 20, 50, 125, 300, 750, 2000, 5000), (0, 1e30))
-    reg_scale: float = _of_regressions(2, (0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16), (0, 1e30))
-    activity: float = _of_regressions(0.5, (0, 0.25, 0.5, 0.75, 1), (-4, 4))
-    popularity: float = _setting(
-        0.1,
-        (-0.7, -0.5, -0.4, -0.3, -0.2, -0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7),
-        (-4, 4),
-        changes=("together",),
-    )
-    rank: int = _setting(0, (4, 8, 16, 32, 64, 128, 256, 448, 896), off=0)
-    broad: float = _setting(0, WEIGHTS[1:8], off=0)
+    # The penalty on a link: a constant, and a multiple of the item's count.
+    reg: float = _of_regressions(start=50, axis=PENALTIES, bounds=(0, 1e30))
+    reg_scale: float = _of_regressions(start=2, axis=(0, *WEIGHTS[3:-1]), bounds=(0, 1e30))
+    # How much less a user with many items counts.
+    activity: float = _of_regressions(start=0.5, axis=(0, 0.25, 0.5, 0.75, 1), bounds=(-4, 4))
+    # How much popular items are favoured.
+    popularity: float = _setting(start=0.1, axis=EXPONENTS, bounds=(-4, 4), changes=("together",))
+    # How many singular vectors link items that share no user, and their weight.
+    rank: int = _setting(start=0, axis=(4, 8, 16, 32, 64, 128, 256, 448, 896), off=0)
+    broad: float = _term_weight(axis=WEIGHTS[1:8])
+    # After this many later events of the user's, an event counts half.
     half_life: float = _setting(
-        math.inf,
-        (1, 3, 10, 30, 100, 300, 1000, math.inf),
-        (1e-3, math.inf),
-        math.inf,
-        OF_HISTORIES,
-        ("time",),
+        start=math.inf,
+        axis=(1, 3, 10, 30, 100, 300, 1000, math.inf),
+        bounds=(1e-3, math.inf),
+        off=math.inf,
+        changes=OF_HISTORIES,
+        told_by=("time",),
     )
-    trend: float = _setting(0, (0, 0.25, 0.5, 0.75, 1, 1.5), (-4, 4), 0, told_by=("time",))
-    again: float = _setting(0, WEIGHTS, off=0, told_by=("repeats",))
-    bestsellers: float = _setting(0, WEIGHTS, off=0, told_by=("time", "repeats"))
-    order: float = _setting(0, (0, *WEIGHTS[4:], 64), off=0, told_by=("time",))
-    content: float = _setting(1, WEIGHTS[3:], off=0, told_by=("features",))
+    # How much lately rising items are favoured.
+    trend: float = _term_weight(
+        axis=(0, 0.25, 0.5, 0.75, 1, 1.5), bounds=(-4, 4), told_by=("time",)
+    )
+    # The weights of what the user had before, what sells now, what comes next, and what is alike.
+    again: float = _term_weight(told_by=("repeats",))
+    bestsellers: float = _term_weight(told_by=("time", "repeats"))
+    order: float = _term_weight(axis=(0, *WEIGHTS[4:], 64), told_by=("time",))
+    content: float = _term_weight(start=1, axis=WEIGHTS[3:], told_by=("features",))
 
     def key_of(self, result: str) -> tuple[Any, ...]:
         """Return what one result, such as a term's scores, depends on."""
-        return (
-            result,
-            *(getattr(self, name) for name in DECLARED if result in DECLARED[name].changes),
-        )
+        names = [name for name in DECLARED if result in DECLARED[name].changes]
+        return result, *(getattr(self, name) for name in names)
 
 
 DECLARED: dict[str, Declared] = {
@@ -89,22 +93,11 @@ def given_settings(model: Any) -> dict[str, Any]:
     return given
 
 
-def settled(
-    given: Mapping[str, Any], evidence: Mapping[str, bool], include_seen: bool
-) -> dict[str, Any]:
-    """Return the settings that need no search: those given, and those that are turned off.
-
-    A setting is off if the `evidence` cannot tell its values apart. The weights of further terms
-    are also off if everything else is given, unless their own features or repeats were asked for.
-    """
-    untold = [
-        name
+def settled(given: Mapping[str, Any], evidence: Mapping[str, bool]) -> dict[str, Any]:
+    """Return the settings that need no search: those given, and those that no evidence can tell."""
+    untold = {
+        name: setting.off
         for name, setting in DECLARED.items()
         if setting.told_by and not any(map(evidence.get, setting.told_by))
-    ]
-    fixed = {name: DECLARED[name].off for name in untold} | dict(given)
-    further = ["again", "bestsellers", "order", "content"]
-    asked = ["content"] + ["again"] * include_seen
-    if all(name in fixed for name in DECLARED if name not in further or name in asked):
-        return dict.fromkeys(further, 0) | fixed
-    return fixed
+    }
+    return untold | dict(given)

@@ -13,11 +13,11 @@ import numpy as np
 
 from .._core.parallel import Workers
 from .._core.rows import Rows, grouped, joined_rows, placed
+from .._data.features import Vectors
 from .._data.ratings import Ratings
 from .._measures.features import FeatureRows
 from .._measures.rows import nearest_rows
 from .._neighbors.filling import recent_counts
-from ..datasets._features import Vectors
 from ._settings import RidgeSettings
 
 ORDER_HALF_LIFE = 1.5  # events; that of q
@@ -63,12 +63,12 @@ class Activity:
     @cached_property
     def timeline(self) -> tuple[Rows, np.ndarray]:
         """Each user's (item, value) in the order of time, and each event's number of later ones."""
-        events = self.liked.events
+        events = self.liked.history
         times = np.zeros(len(events), np.int8) if events.times is None else events.times
         order = np.lexsort((times, events.inner_users))
         times, values = times[order], events.values[order]
         # A rating is no weight.
-        values = values if events.origin.are_events else np.ones(len(order))
+        values = values if events.are_events else np.ones(len(order))
         rows = Rows(events.user_starts, events.inner_items[order], values, len(events.items), False)
         starts_visit = np.ones(len(order) + 1, bool)
         starts_visit[1:-1] = times[1:] != times[:-1]
@@ -86,7 +86,7 @@ class Activity:
             else:
                 weights = (
                     by_user
-                    if self.liked.origin.are_events
+                    if self.liked.are_events
                     else by_user.with_values(np.ones(len(self.liked)))
                 )
             self._weights = {half_life: weights}
@@ -107,7 +107,7 @@ class Activity:
     @cached_property
     def recent(self) -> np.ndarray:
         """Each item's count in the latest tenth of the events, or in all if there are no times."""
-        events = self.liked.events
+        events = self.liked.history
         return events.item_counts if events.readable_times is None else recent_counts(events)
 
     def trends(self, trend: float) -> np.ndarray:
@@ -115,7 +115,7 @@ class Activity:
         counts = self.liked.item_counts
         if not trend:
             return np.ones(len(counts))
-        scale = counts.sum() / self.recent.sum() if self.liked.origin.are_events else 10
+        scale = counts.sum() / self.recent.sum() if self.liked.are_events else 10
         return ((scale * self.recent + 5) / (counts + 5)) ** trend
 
 

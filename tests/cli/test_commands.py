@@ -30,7 +30,7 @@ def test_compare_all_measures_with_lists(run):
         labels == [*MEASURES, "KNNAuto", "KNNBlend", "KNNRidge", "most_popular"]
         and "top_ndcg" in out
     )
-    assert err.count("warning: msd") == 1
+    assert "warning" not in err
 
 
 def test_compare_on_the_demo_set_credits_grouplens(run):
@@ -90,9 +90,12 @@ def test_formulas_and_control_codes_stay_text(run, tmp_path):
     (tmp_path / "ft.csv").write_text("id,title\n-2,+cmd\n")
     out = run("recommend f.csv --items ft.csv --all")[1]
     assert "\x1b" not in out and "\\x1b[2J" in out
-    run("recommend f.csv --items ft.csv --all -n 2 --output o.csv")
+    status, _, err = run("recommend f.csv --items ft.csv --all -n 2 --output o.csv")
+    assert status == 1 and ".parquet or .jsonl" in err and not (tmp_path / "o.csv").exists()
+    (tmp_path / "f.csv").write_text("a,p,5\nb,p,5\nb,-2,3\n")
+    run("recommend f.csv --items ft.csv --all --output o.csv")
     table = pd.read_csv("o.csv", keep_default_na=False)[["user", "item", "title"]]
-    assert table.to_numpy().tolist() == [["'=1+1", "'@SUM(A1)", ""], ["'=1+1", "-2", "'+cmd"]]
+    assert table.to_numpy().tolist() == [["a", -2, "'+cmd"]]
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ import pytest
 from surprise import dump
 
 from helpers import as_rows, random_frame
-from surprise_ext import KNNBasic, KNNRidge, load_ratings
+from surprise_ext import KNNBasic, KNNRidge, load_events
 from surprise_ext.cli import _models, _output
-from surprise_ext.model_selection import TimeSplit
 
 COMMAND = [sys.executable, "-m", "surprise_ext"]
 EVENTS = random_frame(60, 40, 0.3).drop(columns="rating")
@@ -35,8 +34,8 @@ def test_train_validates_by_time_and_prints_the_quality_beside_most_popular(run)
         "most_popular",
         "lately_popular",
     ]
-    assert "top_ndcg" in out and "the latest fifth" in err and "half_life=" in err
-    expected = KNNRidge(cv=TimeSplit(), random_state=0).fit(load_ratings("events.csv"))
+    assert "top_ndcg" in out and "last item" in err and "half_life=" in err
+    expected = KNNRidge(random_state=0).fit(load_events("events.csv"))
     assert dump.load("m")[1].best_params_ == expected.best_params_
 
 
@@ -104,15 +103,20 @@ def test_each_argument_of_the_loader_has_its_flag(run, tmp_path, content, flags)
     assert status == 0 and out.splitlines()[1].startswith("q") and "warning" not in err
 
 
-def test_ids_are_untouched_but_in_csv(run, tmp_path):
+def test_ids_are_never_changed(run, tmp_path):
     users = ["-11", "007", "=1+1", "x;=2+2"]
     (tmp_path / "f.tsv").write_text("".join(f"{u}\tp\n" for u in users) + "z\tp\nz\tq\n")
-    for name in ("o.parquet", "o.jsonl", "o.other"):
+    for name in ("o.parquet", "o.jsonl"):
         run(f"recommend f.tsv --all --output {name}")
     assert pd.read_parquet("o.parquet").user.tolist() == users
     assert pd.read_json("o.jsonl", lines=True, dtype=False).user.tolist() == users
-    assert pd.read_csv("o.other", dtype=str).user.tolist() == ["-11", "007", "'=1+1", "x;=2+2"]
-    assert '"x;=2+2"' in (tmp_path / "o.other").read_text()
+    users.remove("=1+1")
+    (tmp_path / "f.tsv").write_text("".join(f"{u}\tp\n" for u in users) + "z\tp\nz\tq\n")
+    run("recommend f.tsv --all --output o.csv")
+    assert pd.read_csv("o.csv", dtype=str).user.tolist() == users
+    assert '"x;=2+2"' in (tmp_path / "o.csv").read_text()
+    status, _, err = run("recommend f.tsv --all --output o.sqlite")
+    assert status == 1 and ".sqlite is not written" in err
 
 
 @on_posix

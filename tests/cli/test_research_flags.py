@@ -62,7 +62,7 @@ def test_data_without_ratings_is_judged_by_lists_alone(run, change, flags):
     change(random_frame(60, 40, 0.3)).to_csv("f.csv", index=False)
     header, *rows = (line.split() for line in run(f"compare f.csv {flags}")[1].splitlines())
     assert "top_ndcg" in header and {"rmse", "precision"}.isdisjoint(header)
-    assert [row[0] for row in rows[-2:]] == ["KNNRidge", "most_popular"]
+    assert [row[0] for row in rows[-3:]] == ["KNNRidge", "most_popular", "lately_popular"]
 
 
 def test_the_default_rows_end_with_the_blend(run):

@@ -12,7 +12,7 @@ import pytest
 from surprise import dump
 
 from helpers import random_log
-from surprise_ext import load_ratings
+from surprise_ext import KNNRidge, load_ratings
 
 KNN = "--algo KNNBasic --output m"
 
@@ -39,7 +39,7 @@ def test_a_repeat_is_no_discovery_and_a_winning_reference_is_named(run):
     pairs = "c1,tea c1,jam c2,tea c2,jam c3,tea c3,jam c4,oat c4,fig c5,oat c5,fig "
     pairs += "c6,tea c6,jam c1,jam c2,jam c3,oat"
     write("user,item,time " + " ".join(f"{pair},{n}" for n, pair in enumerate(pairs.split())))
-    _, out, err = run("train f.csv --duplicates last --output m")
+    _, out, err = run("train f.csv --duplicates last --split time --output m")
     assert out.splitlines()[1].split()[3] == "0.0000" and "A reference row wins" in err
 
 
@@ -56,7 +56,7 @@ def test_settings_are_reused_without_a_search(run, algo):
 def test_two_times_are_too_few_to_tune_by(run):
     write("user,item,date c1,tea,2024-03-01 c2,tea,2024-03-01 c2,jam,2024-03-01 c1,jam,2024-03-02")
     status, _, err = run("train f.csv --output m")
-    assert status == 0 and "too few" in err and dump.load("m")[1].best_params_["trend"] == 0
+    assert status == 0 and "trend=0" in err and dump.load("m")[1].best_params_["trend"] == 0
 
 
 @pytest.mark.parametrize("columns", ["user=who,item=what,time=when", "who,what,,when"])
@@ -65,21 +65,20 @@ def test_roles_can_be_named(run, columns):
         "f.csv"
     )
     assert "the latest fifth" in run(f"train f.csv --columns {columns} {KNN}")[2]
-    assert "'when' holds dates" in run(f"train f.csv --columns who,what {KNN}")[2]
-    assert "time=.." in run(f"train f.csv --columns who,what,when {KNN}")[2]
+    assert "the latest fifth" in run(f"train f.csv --columns who,what {KNN}")[2]
+    assert "is not a number" in run(f"train f.csv --columns who,what,when {KNN}")[2]
 
 
 @pytest.mark.parametrize(
-    ("text", "flags"),
+    "text",
     [
-        ("user,item,rating c1,tea,1 c1,jam,-1 c2,tea,1 c2,jam,0 c3,tea,1", ""),
-        ("user,item,quantity c1,tea,1 c1,jam,1 c1,jam,-1 c3,tea,1", "--duplicates sum"),
+        "user,item,rating c1,tea,1 c1,jam,-1 c2,tea,1 c2,jam,-1 c3,tea,1",
+        "user,item,quantity c1,tea,1 c1,jam,1 c1,jam,-1 c3,tea,1",
     ],
 )
-def test_dislikes_and_returns_are_noted_or_left_out(run, text, flags):
+def test_dislikes_and_returns_are_no_likes(run, text):
     write(text)
-    assert "count as likes" in run(f"train f.csv {flags} --output m")[2]
-    assert "count as likes" not in run(f"train f.csv {flags} --threshold 1 --output m")[2]
+    assert run("train f.csv --output m")[0] == 0
     assert "jam" not in run("recommend --model m --user c3")[1]
 
 
@@ -104,7 +103,6 @@ def test_every_command_reads_events_with_weights(run):
         ("--events --weights view=1", "no value for the kind 'buy'"),
         ("--events --weights view", "a=x,b=y"),
         ("--events --duplicates sum", "Leave out --duplicates"),
-        ("--weights view=1", "Give --events"),
     ],
 )
 def test_a_mistake_writes_no_model(run, flags, cause):
@@ -144,3 +142,33 @@ sys.exit(main("recommend r.csv --all --output o.csv".split()))
     before = set(os.listdir())
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert done.returncode == 128 + signal.SIGTERM and set(os.listdir()) == before
+
+
+def test_a_raw_export_needs_no_flag(run):
+    log = random_log().set_axis(["CustomerID", "StockCode", "InvoiceDate"], axis=1)
+    log.assign(InvoiceNo=log.index // 3, Quantity=6, UnitPrice=2.5).to_csv("f.csv", index=False)
+    status, _, err = run("train f.csv --output m")
+    assert status == 0 and "900 events" in err and "the latest fifth" in err
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_user_that_pandas_made_a_float_is_found(run):
+    frame = pd.DataFrame({"user": [7, 8, 8, None], "item": ["tea", "tea", "jam", "tea"]})
+    dump.dump("m", algo=KNNRidge().fit(frame))
+    assert "jam" in run("recommend --model m --user 7")[1]
+
+
+def test_exclusions_that_match_no_item_are_refused(run):
+    Path("banned.txt").write_text("1.0\n2.0\n")
+    status, out, err = run("recommend r.csv --all --exclude banned.txt")
+    assert status == 1 and not out and "No line of banned.txt" in err
+
+
+def test_each_reason_is_in_words_that_fit_its_term(run):
+    model = KNNRidge(bestsellers=4, again=1, order=8, include_seen=True).fit(random_log())
+    dump.dump("m", algo=model)
+    run("recommend --model m --all --explain --output o.csv")
+    table = pd.read_csv("o.csv").groupby("term").first()
+    assert "because_you_rated" not in table and pd.isna(table.because_of["bestsellers"])
+    assert table.reason["bestsellers"] == "is popular now" and "before" in table.reason["again"]
+    assert table.reason["order"].startswith(f"often follows {table.because_of['order']}")

@@ -17,7 +17,7 @@ import scipy.sparse
 
 from surprise_ext import load_ratings
 from surprise_ext._data.dataset import ratings_of
-from surprise_ext.datasets import _look
+from surprise_ext.datasets import _source
 from surprise_ext.model_selection import TimeSplit
 
 RNG = np.random.default_rng(0)
@@ -142,7 +142,7 @@ REFUSED = {
     "last column, 'Total'": (WIDE.assign(Total=WIDE.sum(axis=1)).to_csv(), WIDELY),
     "last row, 'Mean'": (WIDE.to_csv() + "Mean" + ",3" * 9, WIDELY),
     "last row, 'Total'": (CSV + "Total,1100,131.5\n", {}),
-    "item id is empty": (CSV + "Total,,131.5\n", {}),
+    "item id is empty": (CSV + "9,,131.5\n", {}),
     "item '2014-04-07T10:51:00Z' is a time": (lines("{0},2014-04-07T10:51:00Z,{1},0"), {}),
     "20200131 is a date": (lines("{0},{1},20200131"), {}),
     "count of users, items": (f"8 29 {len(ROWS)}\n" + lines("{0} {1} {2}"), {}),
@@ -171,37 +171,30 @@ def test_a_refusal_names_its_cause(load, cause):
         load(content, **arguments)
 
 
-@pytest.mark.parametrize("name", ["store_id", "order_id", "price", "UnitPrice"])
-def test_an_id_or_a_price_does_not_become_the_rating(load, name):
+@pytest.mark.parametrize("name", ["store_id", "order_id", "price", "position", "hours"])
+def test_an_unknown_column_does_not_become_the_rating(load, name):
     content = f"user_id,item_id,{name}\n" + lines("{0},{1},{2}")
     with pytest.raises(ValueError, match=f"'{name}'.*columns="):
         load(content)
     assert triples(load(content, columns=("user_id", "item_id", name))) == ROWS
 
 
-def test_any_other_name_does_with_a_warning(load):
-    with pytest.warns(UserWarning, match="'hours' is read as the rating"):
-        assert triples(load("user,item,hours\n" + lines("{0},{1},{2}"))) == ROWS
+def test_many_columns_without_a_header_are_asked_for(load):
+    content = lines("{0},{1},{2},pv,1511544070")
+    with pytest.raises(ValueError, match=r"5 columns and no header.*columns="):
+        load(content)
+    assert triples(load(content, columns=(0, 1, 2))) == ROWS
 
 
-def test_many_columns_without_a_header_warn(load):
-    with pytest.warns(UserWarning, match="5 columns and no header"):
-        assert triples(load(lines("{0},{1},{2},pv,1511544070"))) == ROWS
-
-
-@pytest.mark.parametrize(
-    ("name", "module", "extra"),
-    [("a.parquet", "pyarrow.parquet", "parquet"), ("a.xlsx", "openpyxl", "xlsx")],
-)
-def test_a_missing_extra_is_named(load, monkeypatch, name, module, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"\[{extra}\]"):
-        load(b"", name)
+def test_a_missing_extra_is_named(load, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(ImportError, match=r"\[xlsx\]"):
+        load(b"", "a.xlsx")
 
 
 @pytest.mark.parametrize("row", [b"\n", b"1,2,3\n"])
 def test_a_file_that_unpacks_past_the_limit_is_refused(load, monkeypatch, row):
-    monkeypatch.setattr(_look, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(_source, "ALWAYS_UNPACKED", 1000)
     packed = gzip.compress(b"1,2,3\n" + row * 200_000)
     with pytest.raises(ValueError, match=r"a.gz: .* 100 times .*max_expansion="):
         load(packed, "a.gz")
@@ -328,7 +321,7 @@ def test_json_lines_with_nan_or_a_late_key(load):
     for columns in (None, ("user", "item", "rating")):
         with pytest.raises(ValueError, match="line 1: the rating is empty"):
             load(content, "a.jsonl", columns=columns)
-    with pytest.raises(ValueError, match="'stars', which no line has"):
+    with pytest.raises(ValueError, match="'stars', which is not one column"):
         load(content, "a.jsonl", columns=("user", "item", "stars"))
 
 

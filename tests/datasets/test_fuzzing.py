@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from surprise_ext import load_ratings
-from surprise_ext.datasets import _delimited, _look
+from surprise_ext.datasets import _source, _text
 
 ids = st.text('01ae.NAé ,;|:"\t', min_size=1, max_size=6).filter(lambda text: text == text.strip())
 values = st.integers(-40, 40).map(lambda n: n / 4)
@@ -38,14 +38,14 @@ def load(tmp_path_factory):
     st.permutations(range(3)),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.sampled_from(["\n", "\r\n"]),
-    st.sampled_from([7, _look.BLOCK]),
+    st.sampled_from([7, _source.BLOCK]),
 )
 def test_what_was_written_comes_back(load, rows, sep, order, quoting, end, block):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=sep, quoting=quoting, lineterminator=end)
     writer.writerows([row[p] for p in order] for row in [("User", "item_id", "RATING"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_look, "BLOCK", block)
+        patch.setattr(_source, "BLOCK", block)
         assert load(text.getvalue()) == rows
 
 
@@ -110,10 +110,10 @@ FIELDS = ["a", "7", "7", " b", "", '"', '""', '"c"', ' "d"', '7"', '"e""f"', '"g
         st.tuples(*[st.sampled_from(FIELDS)] * 2, st.sampled_from(["", "", "\n"])), min_size=1
     ),
     st.sampled_from([",", "\t", "::", " "]),
-    st.sampled_from([20, _look.BLOCK]),
+    st.sampled_from([20, _source.BLOCK]),
 )
-def test_pandas_and_the_csv_module_agree(load, rows, sep, block):
-    assume(sep != " " or all(note != '""' for _, note, _ in rows))  # only pandas sees that field
+def test_arrow_and_the_csv_module_agree(load, rows, sep, block):
+    assume(sep != " " or all(note != '""' for _, note, _ in rows))  # only Arrow sees that field
     lines = [f"u{n}{sep}{item}{sep}4{sep}{note}\n{gap}" for n, (item, note, gap) in enumerate(rows)]
     content = (sep.join(["user", "item", "rating", "note\n"]) + "".join(lines)).format(sep)
 
@@ -124,7 +124,7 @@ def test_pandas_and_the_csv_module_agree(load, rows, sep, block):
             return str(error)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_look, "BLOCK", block)
+        patch.setattr(_source, "BLOCK", block)
         quick = outcome()
-        patch.setattr(_delimited, "grid_of", lambda *_: None)
+        patch.setattr(_text.Text, "_by_arrow", lambda *_: None)
         assert quick == outcome()

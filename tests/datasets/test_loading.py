@@ -189,5 +189,5 @@ def test_bad_arguments(load, arguments):
 
 def test_a_given_scale_is_used_and_checked(load):
     assert load(FORMS["tabs"], rating_scale=(0, 10)).reader.rating_scale == (0, 10)
-    with pytest.warns(UserWarning, match="outside the rating scale"):
+    with pytest.raises(ValueError, match="outside the rating scale"):
         load(FORMS["tabs"], rating_scale=(1, 3))

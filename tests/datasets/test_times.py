@@ -6,8 +6,9 @@ import re
 import pandas as pd
 import pytest
 
-from surprise_ext import KNNBasic, load_ratings
-from surprise_ext.model_selection import LeaveLastOut
+from surprise_ext import KNNBasic, formula, load_events, load_ratings
+from surprise_ext._data.dataset import ArrayDataset
+from surprise_ext.model_selection import LeaveLastOut, TimeSplit
 
 DATES = pd.to_datetime(["2024-03-01", "2024-03-02"])
 
@@ -85,8 +86,87 @@ def test_a_date_is_joined_with_its_time_of_day(tmp_path, name, clocks, as_frame)
     assert load_ratings(source).reader.rating_scale == (0, 1)
 
 
-def test_dates_in_an_unnamed_column_are_not_dropped_silently():
+def test_dates_in_an_unnamed_column_are_the_times():
     frame = log(*DATES.astype(str)).set_axis(["who", "what", "when"], axis=1)
-    with pytest.warns(UserWarning, match="'when' holds dates.*time=when"):
-        load_ratings(frame, columns=("who", "what"))
-    load_ratings(frame, columns={"user": "who", "item": "what", "time": None})
+    assert latest(frame, columns=("who", "what")) == "jam"
+    with pytest.raises(ValueError, match="needs times"):
+        latest(frame, columns={"user": "who", "item": "what", "time": None})
+
+
+def held_out(data, *args, **kwargs):
+    return [item for _, item, _ in next(TimeSplit(*args, **kwargs).split(data))[1]]
+
+
+def events(times):
+    return pd.DataFrame({"user": "c1", "item": range(len(times)), "time": times})
+
+
+@pytest.mark.parametrize(
+    ("zone", "day"), [("Asia/Tokyo", "2024-03-01"), ("America/New_York", "2024-07-01")]
+)
+@pytest.mark.parametrize("form", ["typed", "text", "file", "arrow", "saved"])
+def test_a_cut_is_at_midnight_in_the_columns_zone(tmp_path, zone, day, form):
+    midnight = pd.Timestamp(day, tz=zone)
+    hours = [midnight + pd.Timedelta(hours=n) for n in (-4000, -0.5, 0, 0.5, 4000)]
+    data = frame = events(hours)
+    if form in ("text", "saved"):
+        data = events([hour.isoformat() for hour in hours])
+    if form == "file":
+        frame.to_csv(data := tmp_path / "log.csv", index=False)
+    if form == "arrow":
+        data = frame.convert_dtypes(dtype_backend="pyarrow")
+    data = load_events(data)
+    if form == "saved":
+        model = pickle.loads(pickle.dumps(KNNBasic(verbose=False).fit(data)))
+        data = ArrayDataset(model._fit.ratings)
+    assert list(map(int, held_out(data, at=day))) == [2, 3, 4]
+
+
+@pytest.mark.parametrize("ending", ["09", "0930"])
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_compact_date_is_no_unix_time(ending, kind):
+    frame = events([kind(f"202403{day:02}{ending}") for day in range(1, 21)])
+    with pytest.raises(ValueError, match="time_format="):
+        held_out(frame, "7D")
+    time_format = "%Y%m%d%H" + "%M" * (len(ending) > 2)
+    assert held_out(load_events(frame, time_format=time_format), "7D") == list(range(13, 20))
+
+
+def test_times_that_end_in_utc_take_the_quick_path(monkeypatch):
+    monkeypatch.setattr("surprise_ext._data.dates._dates", lambda *_: pytest.fail("slow path"))
+    assert latest(log("2024-03-01 09:00:00 UTC", "2024-03-01 09:00:00.5 UTC")) == "jam"
+
+
+@pytest.mark.parametrize("period", ["4 weeks", "4W", "4 Week", "28 days", "672h"])
+def test_a_period_may_be_in_words(period):
+    assert len(held_out(events(pd.date_range("2024-01-01", periods=60)), period)) == 28
+
+
+@pytest.mark.parametrize("period", ["1MS", "1ms", "1ME", "1M", "2 months", "1Y", "1QS"])
+def test_a_month_is_no_period(period):
+    with pytest.raises(ValueError, match="weeks, days or hours"):
+        TimeSplit(period)
+
+
+@pytest.mark.parametrize("load", [load_ratings, load_events])
+@pytest.mark.parametrize("months", [(12, 1), ("Dec", "Jan")])
+@pytest.mark.parametrize("columns", [None, {"time": "day"}])
+def test_a_year_a_month_and_a_day_are_joined(load, months, columns):
+    parts = {"day": [31, 2], "month": months, "year": [2023, 2024]}
+    data = load(pd.DataFrame({"user": "c1", "item": ["tea", "jam"], **parts}), columns=columns)
+    assert held_out(data, at="2024-01-01") == ["jam"]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "Int32"])
+def test_narrow_unix_times_join_dates_in_order(dtype):
+    model = KNNBasic(verbose=False).fit(events(pd.array([1_700_000_000, 1_700_000_900], dtype)))
+    times = model.updated(events(DATES).assign(item=[7, 8]))._fit.ratings.stamps.moments()
+    assert pd.DatetimeIndex(times).year.tolist() == [2023, 2023, 2024, 2024]
+
+
+@pytest.mark.parametrize("ticks", [1, 10**3, 10**9])
+def test_a_formula_gets_seconds(ticks):
+    times = [(1_700_000_000 + n) * ticks for n in (0, 60)]
+    frame = pd.DataFrame({"user": ["a", "b"], "item": "p", "rating": [1, 2], "time": times})
+    gap = formula(lambda pair: pair.sum(lambda co: abs(co.ti - co.tj)))
+    assert KNNBasic(sim_options={"name": gap}, verbose=False).fit(frame).sim[0, 1] == 60

@@ -24,10 +24,9 @@ from surprise_ext.model_selection import (
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
-RAW = random_log().assign(
-    quantity=np.random.default_rng(1).choice([-1, 0, 1, 2, 9], 900, p=[0.05, 0.05, 0.3, 0.3, 0.3])
-)
-RAW.loc[::11, "user"] = None
+RAW = random_log().assign(quantity=np.random.default_rng(1).choice([2, 3, 9], 900))
+RAW = pd.concat([RAW, RAW[::9].assign(quantity=-1)], ignore_index=True)  # none cancels a purchase
+RAW.loc[(RAW.date.dt.day % 11 == 0) & (RAW.item < "i2"), "user"] = None
 LOG = RAW[RAW.user.notna() & (RAW.quantity > 0)].drop(columns="quantity")
 CUT = LOG.date.max() - pd.Timedelta("14D")
 TRAIN, TEST = LOG[LOG.date <= CUT], LOG[LOG.date > CUT]
@@ -106,9 +105,9 @@ def test_every_path_gives_the_reference_figures(include_seen):
     ] == pytest.approx([expected["KNNBasic"]] * 4)
 
 
-@pytest.mark.parametrize("flags", ["--events", "--duplicates sum"])
+@pytest.mark.parametrize("flags", ["--events", "", "--duplicates sum"])
 def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
-    (RAW if flags == "--events" else LOG).to_csv(tmp_path / "log.csv", index=False)
+    (LOG if "sum" in flags else RAW).to_csv(tmp_path / "log.csv", index=False)
     line = f"train {tmp_path}/log.csv {flags} --algo KNNBasic --period 14D --output {tmp_path}/m"
     assert main(line.split()) == 0
     out, err = capsys.readouterr()
@@ -116,7 +115,6 @@ def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
         found = {row.split()[0]: float(row.split()[3]) for row in text.splitlines()[1:]}
         assert found == pytest.approx(reference_ndcgs(bool(include_seen)), abs=6e-5)
     assert include_seen == 1 and "of new items" in err and "of all items" in err
-    assert ("--events keeps" in err) == (flags != "--events")
 
 
 @pytest.mark.parametrize(
@@ -184,12 +182,17 @@ def test_only_a_threshold_that_is_given_applies_and_a_dislike_is_never_relevant(
     assert evaluate_ranking(model, testset, threshold=4)["recall"] == 0
 
 
-def test_merged_repeats_warn_in_a_split_by_time():
-    ratings = load_ratings(LOG, duplicates="last")
-    next(KFold().split(ratings))
-    for cv in (TimeSplit(), LeaveLastOut()):
-        with pytest.warns(UserWarning, match="load_events"):
-            next(cv.split(ratings))
+@pytest.mark.filterwarnings("ignore:.*repeated an earlier")
+@pytest.mark.parametrize("duplicates", ["mean", "sum", "last"])
+def test_repeated_ratings_are_merged_after_a_split_by_time(duplicates):
+    rated = LOG.assign(rating=np.arange(len(LOG)) % 5 + 1.0)
+    trainset, testset = next(TimeSplit("14D").split(load_ratings(rated, duplicates=duplicates)))
+    train, test = (
+        part.sort_values("date", kind="stable").groupby(["user", "item"]).rating.agg(duplicates)
+        for part in (rated[rated.date <= CUT], rated[rated.date > CUT])
+    )
+    assert sums_of(trainset) == pytest.approx(train.to_dict())
+    assert {row[:2]: row[2] for row in testset} == pytest.approx(test.to_dict())
 
 
 @pytest.mark.parametrize(

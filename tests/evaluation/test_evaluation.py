@@ -32,6 +32,7 @@ def test_thin_empties_the_original_grid(data):
     assert thin(data, 1 - len(before) / 2400).raw_ratings == before
 
 
+@pytest.mark.filterwarnings("ignore:2 rating")
 def test_thin_counts_a_repeated_pair_as_one_cell():
     data = dataset([("a", "p", 1), ("a", "p", 2), ("b", "q", 3), ("b", "q", 4)])
     assert len({row[:2] for row in thin(data, 0.75, 0).raw_ratings}) == 1
@@ -73,7 +74,7 @@ def test_any_algorithm_can_be_ranked():
 
 def test_compare_agrees_with_cross_validate(data, capsys):
     algos = {"ours": KNNBasic(min_k=8), "stock": surprise.KNNBasic(min_k=8), 3: BaselineOnly()}
-    table = compare(algos, data, cv=3, random_state=4, k=2).set_index("algorithm")
+    table = compare(algos, data, cv=3, random_state=4, cutoff=2).set_index("algorithm")
     assert capsys.readouterr() == ("", "") and not hasattr(algos["ours"], "trainset")
     assert list(table.index) == list(algos) and (table.seconds > 0).all()
 

@@ -24,7 +24,7 @@ def jaccard(k=40):
 
 
 def without_seconds(frame):
-    return frame.filter(regex="^(?!seconds)")
+    return frame.filter(regex="^(?!seconds|ranked_by)")
 
 
 def test_ks_give_what_separate_models_would():
@@ -40,7 +40,7 @@ def test_ks_give_what_separate_models_would():
     np.testing.assert_array_equal(
         without_seconds(table[:6]), without_seconds(expected.iloc[:6, 1:])
     )
-    assert table[6:].reset_index().k.isna().tolist() == [True] * 3
+    assert table[6:].reset_index().k.isna().tolist() == [True] * 4
 
 
 def test_rows_by_fold_and_by_user(split):

@@ -2,7 +2,12 @@
 
 import itertools
 import math
+import re
+import shutil
 import statistics
+import subprocess
+import sys
+import types
 
 import numpy as np
 import pandas as pd
@@ -15,6 +20,7 @@ from helpers import fit, parse, random_frame
 from surprise_ext import BaselineOnly, KNNBasic, KNNWithMeans, formula, load_ratings
 from surprise_ext._judging.runs import Job
 from surprise_ext.evaluation import (
+    _cache,
     compare,
     evaluate_ranking,
     paired_test,
@@ -23,7 +29,13 @@ from surprise_ext.evaluation import (
     study,
     sweep,
 )
-from surprise_ext.model_selection import GridSearchCV, KFold, RandomizedSearchCV, cross_validate
+from surprise_ext.model_selection import (
+    GridSearchCV,
+    KFold,
+    RandomizedSearchCV,
+    TimeSplit,
+    cross_validate,
+)
 
 FRAME = random_frame(40, 30, 0.3)
 DATASETS = {"first": FRAME, "second": random_frame(40, 30, 0.3, seed=1)}
@@ -71,7 +83,6 @@ def test_a_search_knows_that_a_lower_gini_is_better():
     assert search.best_score["f1@3"] == search.cv_results["mean_test_f1@3"].max()
 
 
-@pytest.mark.filterwarnings("ignore:.*ranks badly")
 def test_rows_by_item():
     trainset, testset = next(KFold(3, 0).split(load_ratings(FRAME)))
     rows = compare({"knn": KNNBasic()}, None, [(trainset, testset)], by="item", top_n=3)
@@ -143,7 +154,7 @@ def test_the_cache_resumes_and_notices_every_change(tmp_path, monkeypatch):
     stop_at = None
     assert [n_runs(), n_runs()] == [1, 0]
     assert n_runs(lambda pair: pair.common + 1) == n_runs(lambda pair: pair.common + 2) == 3
-    assert n_runs(k=6) == n_runs(random_state=1) == n_runs(top_threshold=3, top_n=2) / 2 == 3
+    assert n_runs(cutoff=6) == n_runs(random_state=1) == n_runs(threshold=3, top_n=2) / 3 == 3
     assert n_runs(data=FRAME.assign(rating=6 - FRAME.rating)) == 3
     ages = pd.Series(1.0, FRAME.user.unique())
     for expected in (3, 0, 3):
@@ -160,8 +171,8 @@ def test_the_table_marks_the_best_the_second_and_what_is_significant():
     )
     assert 2 * scipy.stats.ttest_rel(values["worse"], values["a_1 & b"]).pvalue < 0.001
     lines = results_table(rows, ["rmse", "top_ndcg"], "a_1 & b", digits=2).splitlines()
-    assert lines[2].startswith(r"Algorithm & 50\%: RMSE & ")
-    assert lines[4:7] == [
+    assert lines[3].startswith(r" & \multicolumn{2}{c}{50\%}") and "Differs from" in lines[-3]
+    assert lines[6:9] == [
         r"a\_1 \& b & \textbf{1.10} $\pm$ 0.08 & 1.10 $\pm$ 0.08 \\",
         r"worse & 2.10 $\pm$ 0.09$^{***}$ & \textbf{2.10} $\pm$ 0.09$^{***}$ \\",
         r"noisy & \underline{1.20} $\pm$ 0.91 & \underline{1.20} $\pm$ 0.91 \\",
@@ -234,7 +245,92 @@ def test_predictions_need_no_details():
     ].tolist() == pytest.approx([found.mean()] * 2)
 
 
-@pytest.mark.parametrize(("factor", "place"), [(20, "threshold=70"), (0.2, "threshold=0.7")])
-def test_a_threshold_outside_the_scale_is_named(factor, place):
-    with pytest.warns(UserWarning, match=f"same place on this scale is {place}"):
-        compare(ALGOS, FRAME.assign(rating=FRAME.rating * factor), 2)
+@pytest.mark.parametrize("factor", [20, 2, 0.25])
+def test_the_threshold_has_the_same_place_on_any_scale(factor):
+    algos = {"jaccard": KNNBasic(sim_options={"name": "jaccard"})}
+    stars, scaled = (
+        compare(algos, FRAME.assign(rating=FRAME.rating * one), 2, top_n=3) for one in (1, factor)
+    )
+    assert scaled.top_ndcg.tolist() == pytest.approx(stars.top_ndcg.tolist())
+
+
+def test_the_cells_of_rows_by_user_are_the_means_that_are_tested():
+    rows = compare(ALGOS, FRAME, 3, by="user")
+    head, _, *lines = results_table(rows, "rmse", format="markdown", digits=6).splitlines()
+    first, second = (float(re.search(r"\d\.\d+", line.split("|")[2])[0]) for line in lines)
+    assert "RMSE per user" in head and "<ins>" in "".join(lines)
+    assert first - second == pytest.approx(
+        paired_test(rows, "rmse", "base").difference[0], abs=2e-6
+    )
+
+
+def test_folds_are_tested_with_nadeau_and_bengios_correction():
+    gaps = np.random.default_rng(0).normal(0.6, 1, 20)
+    rows = pd.DataFrame(
+        {"algorithm": label, "seed": seed, "sparsity": 0.99, "rmse": 5 + factor * gap}
+        for label, factor in (("a", 0), ("b", 1))
+        for seed, gap in enumerate(gaps)
+    )
+    statistic = gaps.mean() / np.sqrt((1 / 20 + 1 / 4) * gaps.var(ddof=1))
+    p_value = paired_test(rows, "rmse", "a").p_value[0]
+    assert p_value == pytest.approx(2 * scipy.stats.t.sf(statistic, 19))
+    assert scipy.stats.ttest_1samp(gaps, 0).pvalue < 0.05 < p_value
+    assert "\\*" not in results_table(rows, "rmse", "a", "markdown").split("\n\n")[0]
+    assert compare(ALGOS, FRAME, 3, by="fold").test_to_train.tolist() == pytest.approx(
+        [0.5] * 6, 0.02
+    )
+
+
+def test_one_fold_gives_no_stars_but_an_error():
+    with pytest.raises(ValueError, match="by='user'"):
+        results_table(compare(ALGOS, FRAME, TimeSplit(), by="fold"), "rmse", "base")
+
+
+def test_a_sweep_has_a_column_for_each_sparsity():
+    rows = sweep(ALGOS, FRAME, [0.75, 0.8], seeds=2)
+    assert "75% sparse: MAE | 80% sparse: MAE" in results_table(rows, "mae", "base", "markdown")
+    assert paired_test(rows, "mae", "base").sparsity.tolist() == [0.75, 0.8]
+
+
+def test_a_wide_table_goes_on_below_and_any_label_is_set(tmp_path):
+    algos = dict(zip(["λ=0.1, k≥5", "café 東京"], ALGOS.values(), strict=True))
+    rows = study(algos, dict.fromkeys(["films", "books", "games"], FRAME), 2, by="fold")
+    table = results_table(rows, ["rmse", "mae"], "café 東京")
+    assert r"$\lambda$=0.1" in table and "café {[}U+6771]" in table
+    assert table.count("Algorithm & RMSE & MAE \\\\") == 3
+    if shutil.which("pdflatex"):
+        page = rf"\documentclass{{article}}\begin{{document}}\noindent{table}\end{{document}}"
+        (tmp_path / "t.tex").write_text(page, "utf-8")
+        command = ["pdflatex", "-halt-on-error", "t.tex"]
+        assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
+
+
+STEP = 1
+
+
+class Shifted(BaselineOnly):
+    def fit(self, trainset):
+        self.STEP = STEP
+        return super().fit(trainset)
+
+    def estimate(self, u, i):
+        return self.STEP
+
+
+def test_the_cache_notices_a_copied_global_and_an_edited_file(tmp_path, monkeypatch):
+    (path := tmp_path / "brands.csv").write_text("item,brand\n")
+    by_brand = KNNWithMeans(sim_options={"name": "features", "features": path, "user_based": False})
+    algos, found = {"shifted": Shifted(), "brand": by_brand}, []
+    for step in (2, 3):
+        monkeypatch.setitem(globals(), "STEP", step)
+        path.write_text("item,brand\n" + "".join(f"i{n},b{n % step}\n" for n in range(40)))
+        found.append(study(algos, {"data": FRAME}, 2, cache=tmp_path / "cache").rmse)
+        assert found[-1].equals(study(algos, {"data": FRAME}, 2).rmse)
+    assert (found[0] != found[1]).all()
+
+
+def test_a_library_in_the_users_own_site_packages_counts_by_name(monkeypatch):
+    module = types.ModuleType("helper")
+    module.__file__ = "/home/ann/.local/lib/python3.12/site-packages/helper.py"
+    monkeypatch.setitem(sys.modules, "helper", module)
+    assert _cache._is_of_a_library(module) and not _cache._is_of_a_library(Shifted)

@@ -167,3 +167,41 @@ def test_a_mistake_names_the_formula(function, cause, storage):
 def test_zero_over_zero_is_zero():
     sim = fit(parse("a:p=5 b:p=3"), formula(lambda pair: pair.i.std / pair.j.std)).sim
     assert sim.tolist() == [[1, 0], [0, 1]]
+
+
+def textbook_pearson(pair):
+    mean_i, mean_j = pair.mean(lambda co: co.ri), pair.mean(lambda co: co.rj)
+    covariance = pair.sum(lambda co: (co.ri - mean_i) * (co.rj - mean_j))
+    spread_i = pair.sum(lambda co: np.square(co.ri - mean_i))
+    spread_j = pair.sum(lambda co: (co.rj - pair.mean(lambda inner: inner.rj)) ** 2)
+    return np.where(spread_i * spread_j > 1e-9, covariance / np.sqrt(spread_i * spread_j), 0)
+
+
+@pytest.mark.parametrize("storage", ["dense", "on_demand"])
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("min_support", [0, 3])
+def test_a_pairs_value_can_be_used_inside_a_term(storage, symmetric, min_support):
+    trainset, options = random_trainset(150, 20, 0.6), {"min_support": min_support}
+    found = fit(
+        trainset, formula(textbook_pearson, symmetric=symmetric), storage=storage, **options
+    )
+    np.testing.assert_allclose(found.sim, fit(trainset, "pearson", **options).sim, atol=1e-12)
+
+
+def test_a_term_can_read_the_pairs_profiles():
+    inside = formula(
+        lambda pair: pair.sum(lambda co: np.where(co.ri > pair.i.mean, pair.common, 0))
+    )
+    outside = formula(lambda pair: pair.common * pair.sum(lambda co: co.ri > co.i.mean))
+    np.testing.assert_array_equal(*(fit(random_trainset(), one).sim for one in (inside, outside)))
+
+
+def test_a_false_claim_of_symmetry_is_refused():
+    with pytest.raises(ValueError, match=r"not symmetric.*Leave out symmetric=True"):
+        fit(random_trainset(), formula(lambda pair: pair.common / pair.i.count, symmetric=True))
+
+
+@pytest.mark.parametrize("function", [lambda p: p.common, lambda pair, a=1, b=2: pair.common])
+def test_a_formula_without_its_decorator_is_named(function):
+    with pytest.raises(TypeError, match="@formula"):
+        fit(random_trainset(), function)

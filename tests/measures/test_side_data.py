@@ -10,7 +10,7 @@ import pytest
 from helpers import each_side, each_storage, fit, parse, random_features, random_frame
 from references import feature_cosine
 from surprise_ext import KNNRidge, formula
-from surprise_ext.datasets._features import load_features
+from surprise_ext.datasets._side_files import load_features
 
 FRAME = random_frame()
 
@@ -151,6 +151,6 @@ def test_a_formula_that_cannot_work_says_why(function, cause, storage):
 
 def test_a_formula_of_a_sparse_measure_asks_for_min_support():
     sparse = partial(fit, parse("a:p=4 b:q=2"), formula(lambda pair: pair.measure("ratio_sparse")))
-    with pytest.warns(UserWarning, match="min_support"):
+    with pytest.raises(ValueError, match="min_support=0"):
         sparse(user_based=False)
     assert sparse(user_based=False, min_support=0).sim[0, 1] == 0.25

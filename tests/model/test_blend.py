@@ -39,7 +39,7 @@ def test_the_weights_find_the_part_that_knows():
     assert ("any", 1) in list(blend.weights_.index)
     assert not any(hasattr(part, "trainset") for part in parts.values())
 
-    terms = blend.explain("u1", "i1").set_index("term")
+    terms = blend.explain("u1", "i1", "rating").set_index("term")
     assert terms.weight.equals(blend.weights_)
     svd = SVD(random_state=0).fit(blend.trainset).predict("u1", "i1", clip=False).est
     assert terms.value["svd"] == pytest.approx(svd - terms.attrs["offset"])
@@ -54,7 +54,7 @@ def test_parts_that_differ_only_in_k_share_a_fit():
     parts = {k: KNNBaseline(k, sim_options={"name": "jmsd"}, damping=k / 10) for k in (2, 9)}
     blend = KNNBlend(0, parts=parts).fit(FRAME)
     assert len(blend._fit.parts) == 1
-    terms = blend.explain("u1", "i1")
+    terms = blend.explain("u1", "i1", "rating")
     for k, part in parts.items():
         alone = part.fit(FRAME).predict("u1", "i1", clip=False).est
         assert terms.value[terms.term == k].item() + terms.attrs["offset"] == pytest.approx(alone)
@@ -80,7 +80,7 @@ def test_weights_are_not_stretched_to_profiles_unlike_any_that_they_saw():
     frame = random_frame(150, 30, 0.9)
     blend = KNNBlend(0).fit(frame)
     assert blend.predict("?", "?").est == pytest.approx(frame.rating.mean())
-    assert not blend.explain("?", "i1").contribution.any()
+    assert not blend.explain("?", "i1", "rating").contribution.any()
     scores = blend.recommend_for({"i1": 3}, 30, "rating").score
     assert abs(scores.mean() - frame.rating.mean()) < 0.2
 
@@ -88,7 +88,7 @@ def test_weights_are_not_stretched_to_profiles_unlike_any_that_they_saw():
 def test_what_is_usual_for_a_new_user_is_learned_where_there_are_many():
     visitors = pd.DataFrame({"user": range(300), "item": "i1", "rating": 5})
     blend = KNNBlend(0).fit(pd.concat([FRAME.drop(columns="timestamp"), visitors]))
-    terms = blend.explain("?", "i1")
+    terms = blend.explain("?", "i1", "rating")
     assert terms.contribution.any() and blend.predict("?", "i1").est > 4.8
 
 
@@ -161,15 +161,17 @@ def test_a_time_reaches_predict_explain_and_test_alike(moody):
     )
 
     user, item, _, time = rows[0]
-    terms = model.explain(user, item, time=pd.Timestamp(time, unit="s"))
+    terms = model.explain(user, item, "rating", time=pd.Timestamp(time, unit="s"))
     estimate = model.predict(user, item, clip=False, time=time).est
     assert terms.contribution.sum() + terms.attrs["offset"] == pytest.approx(estimate)
     own = train[train.user == user]
-    misses = own.rating - [model.explain(user, rated).attrs["offset"] for rated in own.item]
+    misses = own.rating - [
+        model.explain(user, rated, "rating").attrs["offset"] for rated in own.item
+    ]
     weights = np.exp(-abs(own.timestamp - time) / 10)
     value = terms.set_index("term").value["ratings within 10 s"]
     assert value == pytest.approx((weights * misses).sum() / (weights.sum() + 3))
-    with pytest.warns(UserWarning, match="no effect"):
+    with pytest.raises(ValueError, match="no effect"):
         plain.predict(user, item, time=time)
     with pytest.raises(ValueError, match="needs times"):
         KNNBlend(times=True).fit(train.drop(columns="timestamp"))

@@ -330,7 +330,7 @@ def test_an_override_of_estimate_is_respected(name):
     assert model.recommend("u1", 3, "rating").item.tolist() == unseen[:3]
     assert model.test([("u1", ITEMS[2], 3)])[0].est == 4.8
     with pytest.raises(ValueError, match="overrides estimate"):
-        model.explain("u1", "i1")
+        model.explain("u1", "i1", "rating")
 
 
 @each_model

@@ -98,20 +98,41 @@ def test_repeated_pairs_are_merged_in_a_copy(cls):
     assert algo.test(all_pairs(trainset)) == clean.test(all_pairs(trainset))
 
 
-def test_ratings_off_the_scale_warn_once():
-    with pytest.warns(UserWarning, match="from 2 to 9, outside the rating scale") as caught:
-        algo = fit(parse("a:p=2 b:p=2,q=9"), "msd")
+def test_a_few_ratings_off_the_scale_warn_and_many_are_refused():
+    others = " ".join(f"u{n}:r=3" for n in range(7))
+    with pytest.warns(UserWarning, match=r"from 2 to 9, and 10.0% lie outside") as caught:
+        algo = fit(parse(f"a:p=2 b:p=2,q=9 {others}"), "msd")
     assert len(caught) == 1 and caught[0].filename.endswith("helpers.py")
     assert algo.predict("a", "q").est == 5
+    with pytest.raises(ValueError, match=r"Reader\(rating_scale=\(2, 9\)\)"):
+        fit(parse("a:p=2 b:p=2,q=9"), "msd")
 
 
 @pytest.mark.parametrize(
     ("arguments", "hint"),
     [
         ({"sim_options": {"min_suport": 9}}, "'min_support'"),
+        ({"sim_options": {"min_k": 9}}, "Give it to the model itself"),
+        ({"sim_options": {"user-based": False}}, "'user_based'"),
         ({"bsl_options": {"regu": 9}}, "'reg_u'"),
+        ({"bsl_options": {"shrinkage": 9}}, "Give it to sim_options"),
         ({"K": 1}, "Did you mean 'k'"),
-        ({"user_based": False}, "sim_options={'user_based'"),
+        ({"sim_option": {}}, "Did you mean 'sim_options'"),
+        ({"user_based": False}, "Give it to sim_options"),
+        ({"userbased": False}, "'user_based', for sim_options"),
+    ],
+)
+def test_a_near_miss_or_a_misplaced_key_is_refused(arguments, hint):
+    with pytest.raises(ValueError, match=hint):
+        KNNBasic(verbose=False, **arguments).fit(parse(SMALL))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        ({"random_state": 0}, "'random_state', so it is ignored"),
+        ({"n_jobs": 2}, "ignored"),
+        ({"sim_options": {"n_factors": 9}}, "ignored"),
         ({"sim_options": {"name": "ratio_sparse", "shrinkage": 5}}, "undoes"),
         ({"sim_options": {"name": "bcf", "significance": 5}}, "undoes"),
     ],
@@ -177,12 +198,17 @@ def test_use_before_fit_says_to_call_fit(cls, method, args):
 @pytest.mark.parametrize(
     ("known", "given", "hint"), [(str, int, '"1" is known'), (int, str, " 1 is known")]
 )
-def test_ids_of_the_wrong_type_warn_once(known, given, hint):
+def test_ids_of_the_wrong_type_are_refused(known, given, hint):
     algo = fit(dataset([(known(1), known(8), 4), (known(2), known(8), 2)]).build_full_trainset())
-    with pytest.warns(UserWarning, match=hint) as caught:
-        predictions = [algo.predict(given(1), given(8)), *algo.test([(given(1), given(8), None)])]
-    assert len(caught) == 1
-    assert all(p.est == 3 and p.details["was_impossible"] for p in predictions)
+    for call in (algo.predict, lambda *ids: algo.test([(*ids, None)])):
+        with pytest.raises(KeyError, match=hint):
+            call(given(1), given(8))
+    assert algo.predict(given(3), known(8)).details["was_impossible"]
+
+
+def test_str_is_as_in_surprise_and_repr_has_the_settings():
+    algo = KNNBasic(sim_options={"name": "jaccard"})
+    assert str(algo).split(" ")[0].split(".")[-1] == "KNNBasic" and "jaccard" in repr(algo)
 
 
 def test_what_is_no_trainset_is_refused():

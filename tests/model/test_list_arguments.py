@@ -85,7 +85,7 @@ def test_a_column_of_items_does_not_pass_for_ratings():
 def test_an_explanation_names_its_score():
     terms = MODEL.explain("c1", "oat", score="sum")
     assert terms.contribution.sum() == MODEL.recommend("c1").score[0] == 3.25
-    assert (terms.attrs["score"], MODEL.explain("c1", "oat").attrs["score"]) == ("sum", "rating")
+    assert (terms.attrs["score"], MODEL.explain("c1", "oat").attrs["score"]) == ("sum", "sum")
 
 
 def test_options_that_change_after_the_fit_wait_for_the_next():

@@ -1,5 +1,7 @@
 """Lists, explanations and damping, against their definitions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import references
 from helpers import (
     all_pairs,
+    as_rows,
     dataset,
     each_class,
     each_side,
@@ -23,6 +26,8 @@ from surprise_ext._neighbors.graph import Neighbors
 each_score = pytest.mark.parametrize("score", ["sum", "rating"])
 TRAINSET = random_trainset(20, 16, 0.35)
 USERS, ITEMS = list(TRAINSET._raw2inner_id_users), list(TRAINSET._raw2inner_id_items)
+IGNORE_OVERLAP = {"cosine", "msd", "pearson", "adjusted_cosine", "constrained_pearson", "spearman"}
+IGNORE_OVERLAP.add("variance_weighted_pearson")
 NEWCOMER = {"i3": 4.5, "i0": 1, "i7": 5, "i9": 2}
 
 
@@ -102,7 +107,6 @@ def test_scores_follow_their_definitions(cls, user_based, storage, damping):
     assert algo.test(testset) == [algo.predict(*row) for row in testset]
 
 
-@pytest.mark.filterwarnings("ignore:.*ranks badly")
 @pytest.mark.parametrize(
     ("name", "cls", "user_based"),
     [(name, KNNBaseline, True) for name in MEASURES]
@@ -126,7 +130,11 @@ def test_a_new_user_meets_frozen_statistics(name, cls, user_based):
             row.append(
                 round(references.similarity(data, references.exact(rated), other, options), 13)
             )
-    assert_lists(algo.recommend_for(NEWCOMER, 99), sum_scores(algo, rated, row))
+    weighted = row
+    if name in IGNORE_OVERLAP:
+        shares = [len(rated.keys() & set(own)) / len({*rated, *own}) for own in data.profiles]
+        weighted = [value * share for value, share in zip(row, shares, strict=True)]
+    assert_lists(algo.recommend_for(NEWCOMER, 99), sum_scores(algo, rated, weighted))
     assert_lists(algo.recommend_for(NEWCOMER, 99, "rating"), estimates(algo, rated, row, bias))
     assert algo.test(all_pairs(TRAINSET)) == before
 
@@ -185,7 +193,7 @@ def test_explanations_add_up(cls, user_based, storage):
     for user in USERS[:3]:
         scores = dict(algo.recommend(user, 99).to_numpy())
         for item in ITEMS:
-            frame = algo.explain(user, item)
+            frame = algo.explain(user, item, "rating")
             total = frame.contribution.sum() + frame.attrs["offset"]
             assert total == pytest.approx(algo.predict(user, item, clip=False).est)
         for item, score in scores.items():
@@ -201,7 +209,7 @@ def test_similar_and_explain_name_neighbours_and_their_support(storage):
         "similarity": [2 / 3, 1 / 3],
         "support": [2, 1],
     }
-    assert algo.explain("a", "r").to_dict("list") == {
+    assert algo.explain("a", "r", "rating").to_dict("list") == {
         "neighbor": ["b", "c"],
         "similarity": [2 / 3, 1 / 3],
         "support": [2, 1],
@@ -272,7 +280,7 @@ def test_bad_arguments():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-    with pytest.warns(UserWarning, match="outside"), pytest.raises(ValueError, match="below"):
+    with pytest.raises(ValueError, match="outside the rating scale"):
         algo.recommend_for({"i1": -1})
 
 
@@ -296,21 +304,46 @@ def test_hard_cases(cls, storage):
 
 @each_class
 @pytest.mark.parametrize("name", [name for name, measure in MEASURES.items() if measure.centred])
-def test_a_centred_measure_on_one_class_data_warns_once(cls, name):
+def test_a_centred_measure_on_one_class_data_is_refused(cls, name):
     algo = fit(parse(ONE_CLASS, (0, 1)), name, cls)
-    with pytest.warns(UserWarning, match="jaccard") as caught:
-        assert algo.recommend("a").empty and algo.recommend_all(score="rating").empty
-    assert len(caught) == 1
+    for score in ("sum", "rating"):
+        with pytest.raises(ValueError, match="jaccard"):
+            algo.recommend("a", score=score)
 
 
-def test_a_measure_that_ignores_overlap_warns_once():
+@each_side
+@each_storage
+@pytest.mark.parametrize("name", ["msd", "pearson", "adjusted_cosine", "variance_weighted_pearson"])
+def test_lists_weigh_a_measure_that_ignores_overlap_by_jaccard(name, user_based, storage):
+    side = {"user_based": user_based, "storage": storage}
+    algo, plain = fit(TRAINSET, name, **side), fit(TRAINSET, name, significance=0, **side)
+    by_hand = fit(TRAINSET, name, **side)
+    by_hand.sim = np.asarray(plain.sim) * np.asarray(fit(TRAINSET, **side).sim)
+    for one in (algo, pickle.loads(pickle.dumps(algo))):
+        assert one.recommend_all().equals(by_hand.recommend_all())
+        assert one.similar_all().equals(by_hand.similar_all())
+    assert not algo.recommend_all().equals(plain.recommend_all())
+    assert algo.test(all_pairs(TRAINSET)) == plain.test(all_pairs(TRAINSET))
+    assert (algo.neighbor_graph(3) != plain.neighbor_graph(3)).nnz == 0
+    best = algo.recommend_all().iloc[0]
+    assert algo.explain(best.user, best["item"]).contribution.sum() == pytest.approx(best.score)
+
+
+def test_a_visitor_is_weighted_by_overlap_as_a_known_user_is():
     algo = fit(TRAINSET, "msd")
-    algo.recommend("u1", score="rating")
-    fit(TRAINSET, "msd", significance=5).recommend("u1")
-    with pytest.warns(UserWarning, match="ranks badly.*jaccard") as caught:
-        algo.recommend("u1")
-        algo.recommend("u2")
-    assert len(caught) == 1
+    own = {TRAINSET.to_raw_iid(i): r for i, r in TRAINSET.ur[TRAINSET.to_inner_uid("u1")]}
+    assert_lists(algo.recommend_for(own, 99), dict(as_rows(algo.recommend("u1", 99))))
+
+
+@each_side
+@pytest.mark.parametrize("name", ["jaccard", "msd"])
+def test_lists_follow_an_edit_of_sim(name, user_based):
+    early, late = (fit(TRAINSET, name, user_based=user_based) for _ in range(2))
+    sim, before = late.sim, late.recommend_all()
+    for matrix in (early.sim, sim):
+        matrix[:, ::2] = 0
+    assert late.recommend_all().equals(early.recommend_all())
+    assert not late.recommend_all().equals(before)
 
 
 def test_ids_of_mixed_types_come_back_unchanged():

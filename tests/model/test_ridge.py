@@ -19,11 +19,11 @@ from surprise_ext.ridge import _vectors as factors
 
 FRAME = random_frame(70, 30, 0.25)
 OFF = {"reg": 5, "reg_scale": 0, "activity": 0, "popularity": 0, "rank": 0, "broad": 0}
-OFF |= {"half_life": math.inf, "trend": 0, "threshold": None}
+OFF |= {"half_life": math.inf, "trend": 0, "threshold": None, "cv": "random"}
 
 
 def reference_scores(
-    frame, k, reg, reg_scale, activity, popularity, rank, broad, half_life, trend, threshold
+    frame, k, reg, reg_scale, activity, popularity, rank, broad, half_life, trend, threshold, cv
 ):
     """Users by items, both in order of appearance."""
     frame = frame.assign(u=pd.factorize(frame.user)[0], i=pd.factorize(frame.item)[0])
@@ -109,13 +109,13 @@ def test_the_order_of_a_history_is_its_order_in_time():
     assert not model.recommend_for(own[::-1]).equals(model.recommend("u1"))
 
 
-@pytest.mark.parametrize("cv", [None, 3, LeaveLastOut(0.3), TimeSplit()])
+@pytest.mark.parametrize("cv", [None, "random", 3, LeaveLastOut(0.3), TimeSplit()])
 def test_best_params_give_the_same_lists_without_a_search(cv):
     model = KNNRidge(8, cv=cv, activity=0.35, threshold=2).fit(FRAME)
     again = KNNRidge(**model.best_params_).fit(FRAME)
     assert again.recommend_all().equals(model.recommend_all()) and again.trials_.empty
 
-    trials, by_time = model.trials_, not (cv is None or cv == 3)
+    trials, by_time = model.trials_, cv not in ("random", 3)
     settings = trials.columns[:-1]
     chosen = trials[(trials[settings] == pd.Series(model.best_params_)[settings]).all(axis=1)]
     assert chosen.ndcg.item() >= trials.ndcg.median() and trials.ndcg.is_monotonic_decreasing
@@ -131,7 +131,7 @@ def test_a_trials_ndcg_is_that_of_evaluate_ranking():
     again = KNNRidge(**model.best_params_).fit(trainset)
     settings = model.trials_.columns[:-1]
     trial = model.trials_.merge(pd.DataFrame([model.best_params_])[settings].astype(float))
-    assert evaluate_ranking(again, testset, 20, None)["ndcg"] == pytest.approx(trial.ndcg.item())
+    assert evaluate_ranking(again, testset, 20)["ndcg"] == pytest.approx(trial.ndcg.item())
 
 
 def test_it_beats_jaccard_and_most_popular_on_real_ratings(popular):
@@ -139,12 +139,8 @@ def test_it_beats_jaccard_and_most_popular_on_real_ratings(popular):
         "ridge": KNNRidge(30, rank=0, random_state=0),
         "jaccard": fit(popular[0], user_based=False),
     }
-    table = compare(algos, None, [popular], top_threshold=None)
-    assert table.top_ndcg.is_monotonic_decreasing and table.rmse.isna().tolist() == [
-        True,
-        False,
-        True,
-    ]
+    table = compare(algos, None, [popular], threshold=None)
+    assert table.top_ndcg.is_monotonic_decreasing
 
 
 def test_jobs_give_the_same_weights():

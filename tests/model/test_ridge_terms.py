@@ -138,10 +138,10 @@ def test_order_is_learned_where_only_order_tells():
     assert without < 0.7 and learned > 0.95
 
 
-@pytest.mark.parametrize("cv", [None, TimeSplit()])
-def test_settings_of_the_earlier_release_still_need_no_search(cv):
+def test_a_setting_that_is_left_at_none_is_always_searched():
     frame, fixed = random_frame(70, 30, 0.25), PLAIN | {"half_life": 5, "trend": 0}
-    model = KNNRidge(**fixed, cv=cv).fit(frame)
+    assert KNNRidge(**fixed, cv=TimeSplit()).fit(frame).trials_.order.nunique() > 1
+    model = KNNRidge(**fixed, cv="random").fit(frame)
     assert model.trials_.empty and not any(model.best_params_[name] for name in TERMS)
 
 

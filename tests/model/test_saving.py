@@ -19,8 +19,7 @@ from helpers import (
     random_log,
     random_trainset,
 )
-from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, load_events
-from surprise_ext._model import saving
+from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, _migrations, load_events
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -65,7 +64,6 @@ def test_a_matrix_is_saved_only_if_the_user_may_have_edited_it():
     assert pickle.loads(pickle.dumps(algo)).sim[0, 1] == 7
 
 
-@pytest.mark.filterwarnings("ignore:.*ranks badly")
 def test_rarer_objects_of_format_1_open():
     saved = pickle.loads((SAVED / "format-1-more.pickle").read_bytes())
     trainset = random_trainset(9, 7, 0.5)
@@ -80,7 +78,7 @@ def test_rarer_objects_of_format_1_open():
     np.testing.assert_allclose(np.asarray(on_demand), dense, rtol=1e-12)
 
 
-@pytest.mark.parametrize("version", [*range(1, saving.FORMAT_VERSION + 1), "2-more"])
+@pytest.mark.parametrize("version", [*range(1, _migrations.FORMAT_VERSION + 1), "2-more"])
 def test_models_of_every_released_format_open(version):
     """Each file holds a list of models of invented ratings, with what they gave when saved.
 
@@ -100,7 +98,7 @@ def test_models_of_every_released_format_open(version):
 @pytest.mark.parametrize("cls", [KNNBasic, KNNAuto])
 def test_a_newer_format_is_refused(cls, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(saving, "FORMAT_VERSION", 99)
+        patch.setattr(_migrations, "FORMAT_VERSION", 99)
         saved = pickle.dumps(cls())
     with pytest.raises(pickle.UnpicklingError, match=r"version 99.*Upgrade"):
         pickle.loads(saved)

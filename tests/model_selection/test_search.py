@@ -164,15 +164,14 @@ def test_list_measures_follow_evaluate_ranking(split, threshold, user_based):
 def test_list_measures_take_any_algorithm_and_are_nan_on_the_trainset(split):
     algo = SVD(random_state=0)
     scores = cross_validate(algo, None, ["hit@3"], [split], return_train_measures=True)
-    assert scores["test_hit@3"] == [evaluate_ranking(algo, split[1], 3, None)["hit"]]
+    assert scores["test_hit@3"] == [evaluate_ranking(algo, split[1], 3)["hit"]]
     assert math.isnan(scores["train_hit@3"][0])
 
 
-def test_rmse_on_one_class_data_warns_and_names_the_list_measures():
+def test_rmse_on_one_class_data_is_refused_and_names_the_list_measures():
     clicks = load_ratings(random_frame()[["user", "item"]])
-    with pytest.warns(UserWarning, match=r"RMSE.*'ndcg@10'") as caught:
+    with pytest.raises(ValueError, match=r"RMSE.*'ndcg@10'"):
         cross_validate(KNNBasic(**JACCARD), clicks, cv=3)
-    assert len(caught) == 1
 
 
 @pytest.mark.parametrize(

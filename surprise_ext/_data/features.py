@@ -1,10 +1,7 @@
-"""Features of items or of users: from a frame or a file, to a vector of length 1 for each id."""
+"""Features of items or of users: from a frame, to a vector of length 1 for each id."""
 
 from __future__ import annotations
 
-import json
-import os
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +10,17 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import Rows, counts_of, grouped
 from .._core.tuples import encode, look_up_ids
-from .._data.ids import Ids, objects
-from .._data.ratings import LARGEST_RATING
-from ._columns import EVENTS, are_numbers, columns_named, is_number, names_no_rating, to_float
-from ._decide import separator_of
-from ._look import Arguments, BadFile, Sample, blamed_on, look
-from ._read import id_as_text
-from ._sheets import rows_of
+from .columns import as_frame
+from .entries import LARGEST_RATING
+from .ids import Ids, objects
+from .names import EVENTS, columns_named, names_no_rating
 
 FEW_FOUND = 0.5  # of the trainset's ids; with fewer, the ids probably do not match
 
 
-def features_table(source: Any, kind: str) -> pd.DataFrame:
-    """Return a copy of a frame, or a file's table, with the ids of this kind as its index."""
-    if isinstance(source, str | os.PathLike):
-        return load_features(os.fspath(source))
-    frame = source.to_pandas() if hasattr(source, "to_pandas") else source
+def indexed_features(source: Any, kind: str) -> pd.DataFrame:
+    """Return a copy of a frame, with the ids of this kind as its index."""
+    frame = as_frame(source)
     if isinstance(frame, pd.Series):
         frame = frame.to_frame()
     if not isinstance(frame, pd.DataFrame):
@@ -66,73 +58,6 @@ def _id_column(frame: pd.DataFrame, kind: str) -> int | None:
     return None
 
 
-def load_features(
-    path: str, columns: list[str] | None = None, split: str | None = None, encoding: str = "utf-8"
-) -> pd.DataFrame:
-    """Return a file's table, with its first column as the index. Ids are text.
-
-    `columns` are the features to keep, and `split` is a mark between the values of a cell.
-    """
-    with blamed_on(path), look(path, Arguments(encoding=encoding)) as sample:
-        frame = _whole_frame(sample)
-        if missing := [name for name in columns or () if name not in frame.columns[1:]]:
-            raise BadFile(
-                f"it has no feature column {checks.shown(missing[0])}. Its header is "
-                f"{checks.shown(list(frame.columns))}."
-            )
-        if frame.shape[1] < 2 or frame.empty:
-            raise BadFile(
-                "it must have a header, the ids in its first column, and features beside them."
-            )
-        frame = frame[frame.iloc[:, 0].notna()]
-        ids = pd.Index(
-            [id_as_text("first column's", raw_id) for raw_id in frame.iloc[:, 0].tolist()],
-            dtype=object,
-            name="id",
-        )
-    frame = (frame[columns] if columns else frame.iloc[:, 1:]).set_axis(ids)
-    if split:
-        frame = frame.map(lambda cell: cell.split(split) if isinstance(cell, str) else cell)
-    return frame
-
-
-def _whole_frame(sample: Sample) -> pd.DataFrame:
-    """Text stays text, but for columns of numbers with decimals."""
-    if sample.frame is not None:
-        return sample.frame if sample.frame.index.name is None else sample.frame.reset_index()
-    if sample.format == "json":
-        try:
-            return pd.DataFrame(
-                [json.loads(line) for line in "".join(sample.blocks).split("\n") if line.strip()]
-            )
-        except ValueError as error:
-            raise BadFile(f"it must have one JSON object on each line ({error}).") from None
-    sep = sample.sep or separator_of(dict(islice(sample.lines.items(), 1)))
-    rows = list(rows_of(sample.blocks, sep))
-    header = rows[0][1] if rows else []
-    if header and is_number(header[0]):
-        raise BadFile(f"its first line starts with {header[0]}, and looks like no header. Add one.")
-    for line, row in rows:
-        if any(row[len(header) :]):
-            raise BadFile(
-                f"line {line} has {len(row)} fields, and the header {len(header)}. Quote any field "
-                f"that holds a {sep!r}."
-            )
-    cells = [
-        [cell or None for cell in (row + [""] * len(header))[: len(header)]] for _, row in rows[1:]
-    ]
-    frame = pd.DataFrame(cells, columns=header, dtype=object)
-    for column in range(1, len(header)):
-        texts = frame.iloc[:, column].dropna().tolist()
-        if are_numbers(texts) and any(
-            "." in text or (sep == ";" and "," in text) for text in texts
-        ):
-            frame.isetitem(
-                column, frame.iloc[:, column].map(to_float, na_action="ignore").to_numpy(float)
-            )
-    return frame
-
-
 def joined_features(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
     """Return both tables as one. An id that stands in the later one has only its features there."""
     if set(later.columns) - set(earlier.columns):
@@ -153,7 +78,7 @@ class Vectors(NamedTuple):
 
 
 def feature_vectors(table: pd.DataFrame, ids: Ids) -> Vectors:
-    """Return the vectors of these ids, from a result of `features_table`."""
+    """Return the vectors of these ids, from a result of `indexed_features`."""
     code_of: dict[Any, int] = {}
     owners = encode(table.index.tolist(), code_of)
     place = look_up_ids(ids.raw.tolist(), code_of)  # -1 finds the last row, which is empty

@@ -1,0 +1,194 @@
+"""What Events and Ratings share: immutable columns of users, items, values and times."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._core import checks
+from .._core.parallel import collector_paused
+from .._core.rows import counts_of
+from .dates import UnreadableTimes
+from .ids import Ids
+from .schema import Schema
+from .times import Times, as_numbers
+
+Self = TypeVar("Self", bound="Entries")
+
+ANY_SCALE = (-np.inf, np.inf)
+# Within these, a product of four ratings neither overflows nor vanishes.
+SMALLEST_RATING, LARGEST_RATING = 1e-50, 1e50
+RATING_RULE = (
+    f"a rating must be finite, and either 0 or between {SMALLEST_RATING:g} and "
+    f"{LARGEST_RATING:g} in size"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The entries keep the order given, since ties and Surprise's bits depend on it."""
+
+    inner_users: np.ndarray
+    inner_items: np.ndarray
+    values: np.ndarray
+    users: Ids
+    items: Ids
+    scale: tuple[float, float] = ANY_SCALE
+    stamps: Times | None = None
+    schema: Schema = field(default_factory=Schema)
+
+    def __post_init__(self) -> None:
+        for array in (self.inner_users, self.inner_items, self.values):
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, column.name) for column in fields(self))
+
+    def __deepcopy__(self: Self, memo: Any) -> Self:
+        return self
+
+    def shared(self) -> dict[str, Any]:
+        """Return the fields that both types have."""
+        return {column.name: getattr(self, column.name) for column in fields(Entries)}
+
+    @property
+    def are_events(self) -> bool:
+        """Whether they come from a log, where a value counts actions and is no opinion."""
+        return self.schema.kind == "events"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        return counts_of(self.inner_users, len(self.users))
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return counts_of(self.inner_items, len(self.items))
+
+    @cached_property
+    def user_order(self) -> np.ndarray:
+        """The places of the entries, user by user."""
+        return np.argsort(self.inner_users, kind="stable")
+
+    @cached_property
+    def user_starts(self) -> np.ndarray:
+        """Where each user's part of `user_order` starts, and where the last one ends."""
+        return np.concatenate([[0], np.cumsum(self.user_counts)])
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        return self.values.min(), self.values.max()
+
+    @property
+    def all_equal(self) -> bool:
+        return bool(self.extremes[0] == self.extremes[1])
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """Numbers in the order of time. Times that are all equal count as none."""
+        times = None if self.stamps is None else as_numbers(self.stamps.moments())
+        return None if times is None or (times == times[:1]).all() else times
+
+    @property
+    def readable_times(self) -> np.ndarray | None:
+        """`times`, or None where they cannot be read."""
+        with suppress(UnreadableTimes):
+            return self.times
+        return None
+
+    @cached_property
+    def latest_moment(self) -> np.ndarray | None:
+        """The latest time, in an array of one; None without readable times."""
+        with suppress(UnreadableTimes):
+            return None if self.stamps is None else self.stamps.moments().max(keepdims=True)
+        return None
+
+    def times_for(self, purpose: str) -> np.ndarray:
+        """Return `times`, or raise an error that says that this purpose needs them."""
+        if self.times is None:
+            raise ValueError(
+                f"{purpose} needs times, and these ratings have none, or all the same one. Load "
+                "them with load_ratings, from a file or frame that has a column named timestamp, "
+                "or give columns={'user': ..., 'item': ..., 'rating': ..., 'time': ...} "
+                "(--columns user=..,item=..,time=..). A Trainset from Surprise's own Dataset "
+                "keeps no times."
+            )
+        return self.times
+
+    def pair_at(self, place: int) -> tuple[Any, Any]:
+        """Return the raw user id and the raw item id of one entry."""
+        return self.users.raw[self.inner_users[place]], self.items.raw[self.inner_items[place]]
+
+    def name_of(self, place: int) -> str:
+        return "user {}, item {}".format(*map(checks.shown, self.pair_at(place)))
+
+    def check(self) -> None:
+        """Refuse values that no model can use."""
+        if not SMALLEST_RATING <= self.extremes[0] <= self.extremes[1] <= LARGEST_RATING:
+            check_values(self.values, self.name_of)
+
+    def on_scale(self: Self, scale: Any) -> Self:
+        scale = checks.scale("rating_scale", scale)
+        return self if scale == self.scale else replace(self, scale=scale)
+
+    def _columns_at(self, places: np.ndarray) -> dict[str, Any]:
+        return {
+            "inner_users": self.inner_users[places],
+            "inner_items": self.inner_items[places],
+            "values": self.values[places],
+            "stamps": self.stamps and self.stamps.take(places),
+        }
+
+    def select(self: Self, places: np.ndarray) -> Self:
+        """Return these entries, in this order. Inner ids stay, so some may have no entry left."""
+        return replace(self, **self._columns_at(places))
+
+    def renumbered(self: Self) -> Self:
+        """Return the entries with inner ids in order of appearance, as Surprise gives them."""
+        inner_users, users = self.users.renumbered(self.inner_users)
+        inner_items, items = self.items.renumbered(self.inner_items)
+        return replace(
+            self, inner_users=inner_users, inner_items=inner_items, users=users, items=items
+        )
+
+    def tuples(self, with_stamps: bool) -> list[tuple[Any, ...]]:
+        """By raw id, as in a Dataset's `raw_ratings` or, without stamps, a testset."""
+        users, items = self.users.raw[self.inner_users], self.items.raw[self.inner_items]
+        columns = [users.tolist(), items.tolist(), shared_floats(self.values)]
+        if with_stamps:
+            columns.append(self.stamps.as_given() if self.stamps else [None] * len(self))
+        with collector_paused:
+            return list(zip(*columns, strict=True))
+
+
+def shared_floats(values: np.ndarray) -> list[float]:
+    """`values.tolist()`, in which equal ratings are one object."""
+    levels = np.unique(values[:1000])
+    codes = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
+    return (levels.astype(object)[codes] if (levels[codes] == values).all() else values).tolist()
+
+
+def unusable(values: np.ndarray) -> np.ndarray:
+    size = np.abs(values)
+    return ~(size <= LARGEST_RATING) | ((size < SMALLEST_RATING) & (size != 0))
+
+
+def check_values(values: np.ndarray, describe: Callable[[int], str]) -> None:
+    """Refuse unusable ratings. `describe(place)` says whose they are."""
+    if (bad := unusable(values)).any():
+        place = int(bad.argmax())
+        raise ValueError(
+            f"The rating of {describe(place)} is {values[place]}, but {RATING_RULE}. Remove or "
+            f"rescale such ratings ({bad.sum():,} in all)."
+        )

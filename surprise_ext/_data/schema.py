@@ -1,0 +1,69 @@
+"""The Schema: all that the caller has said of a source, and all that was decided about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._core import checks
+
+DUPLICATES = ["mean", "sum", "last"]
+LAYOUTS = ["long", "wide", "lists"]
+MAX_EXPANSION = 100
+
+
+@dataclass(frozen=True)
+class Schema:
+    """It starts as the loader's arguments. The loader fills in the rest, and a model keeps it."""
+
+    kind: str | None = "ratings"  # or "events"; None leaves it to the columns
+    columns: Mapping[str, Any] | None = None  # by role: a name, a position or None
+    weights: Mapping[Any, float] | None = None  # the value of each kind of event
+    scale: tuple[float, float] | None = None  # if it was declared
+    duplicates: str | None = None  # how a pair's ratings become one; by default their mean
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    layout: str = "long"
+    missing: Any = None
+    sheet: str | int | None = None
+    time_format: str | None = None
+    max_expansion: float = MAX_EXPANSION
+
+    # These are decided from a sample.
+    format: str = "frame"
+    header: list[str] = field(default_factory=list)
+    places: Mapping[str, int] = field(default_factory=dict)  # the column of each role
+    skip: int = 0  # lines of titles and header
+    least: int = 0  # fields that a row must have
+    width: int = 0  # fields after these must be empty,
+    padded: int = 0  # unless the row has this usual length; then a note may stand there
+
+    def __post_init__(self) -> None:
+        sep = self.sep
+        if sep is not None and not (isinstance(sep, str) and sep and set(sep).isdisjoint('"\r\n')):
+            raise checks.invalid("sep", sep, "the text between fields, such as ';'")
+        if self.decimal is not None:
+            checks.choice("decimal", self.decimal, [".", ","])
+        if self.duplicates is not None:
+            checks.choice("duplicates", self.duplicates, DUPLICATES)
+        checks.choice("layout", self.layout, LAYOUTS)
+        if self.max_expansion != float("inf"):
+            checks.number("max_expansion", self.max_expansion, 1)
+        if self.time_format is not None and "%" not in str(self.time_format):
+            raise checks.invalid("time_format", self.time_format, "a form such as '%d/%m/%Y %H:%M'")
+        if self.missing is not None and self.layout != "wide":
+            raise ValueError('missing= is for layout="wide". Give both, or neither.')
+        if self.columns is not None and self.layout != "long":
+            raise ValueError(f"columns= is not possible with layout={self.layout!r}. Leave it out.")
+
+    @property
+    def is_unrated(self) -> bool:
+        """Whether the source had no rating column."""
+        return bool(self.places) and "rating" not in self.places
+
+    @property
+    def rating_name(self) -> str:
+        """The name of the rating column, if it had one."""
+        return self.header[self.places["rating"]] if self.header and "rating" in self.places else ""

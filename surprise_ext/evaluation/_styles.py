@@ -1,0 +1,86 @@
+"""How text and tables are written as LaTeX or as Markdown."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+_TEX = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
+}
+_MATH = {"≤": r"\le", "≥": r"\ge", "≠": r"\ne", "≈": r"\approx", "±": r"\pm", "∞": r"\infty"}
+_MATH |= {"\xd7": r"\times", "·": r"\cdot", "→": r"\to", "\u2212": "-", "²": "^2", "µ": r"\mu"}
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+# What pdflatex can set without a package: these letters, and these accents on a plain one.
+_LETTERS = re.compile("[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæœøłÆŒØŁ\u2013—]")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # snake_case is none
+
+
+class Style(NamedTuple):
+    """How one format writes text, emphasis and a table."""
+
+    escaped: Callable[[str], str]
+    # It takes escaped rows, and which columns are numbers.
+    table: Callable[[list[list[str]], list[bool]], str]
+    best: str
+    second: str
+    plus_minus: str
+    stars: Callable[[int], str]
+
+
+def _in_tex(char: str) -> str:
+    """Return a character so that pdflatex compiles it. One that it lacks is given by number."""
+    if char.isascii():
+        return _TEX.get(char, char)
+    if char in _GREEK:
+        name = unicodedata.name(char).split()[-1].replace("LAMDA", "LAMBDA")
+        return f"$\\{name.title() if char.isupper() else name.lower()}$"
+    if char in _MATH:
+        return f"${_MATH[char]}$"
+    is_set = char < "\u017f" and _LETTERS.fullmatch(unicodedata.normalize("NFD", char))
+    return char if is_set or _LETTERS.fullmatch(char) else f"{{[}}U+{ord(char):04X}]"
+
+
+def tabular(columns: str, lines: list[str]) -> str:
+    """Return a plain `tabular`, which needs no package."""
+    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", r"\hline", *lines, r"\end{tabular}", ""])
+
+
+def tex_row(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _tex_table(rows: list[list[str]], is_number: list[bool]) -> str:
+    head, *body = map(tex_row, rows)
+    columns = "".join("r" if right else "l" for right in is_number)
+    return tabular(columns, [head, r"\hline", *body, r"\hline"])
+
+
+def _pipes(rows: list[list[str]], is_number: list[bool]) -> str:
+    rows = [rows[0], ["---:" if right else "---" for right in is_number], *rows[1:]]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+STYLES = {
+    "latex": Style(
+        escaped=lambda text: "".join(map(_in_tex, unicodedata.normalize("NFC", text))),
+        table=_tex_table,
+        best=r"\textbf{%s}",
+        second=r"\underline{%s}",
+        plus_minus=r"$\pm$",
+        stars=lambda n: f"$^{{{'*' * n}}}$",
+    ),
+    "markdown": Style(
+        escaped=partial(_MARKUP.sub, r"\\\g<0>"),
+        table=_pipes,
+        best="**%s**",
+        second="<ins>%s</ins>",
+        plus_minus="±",
+        stars=lambda n: r"\*" * n,
+    ),
+}
