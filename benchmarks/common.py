@@ -65,8 +65,8 @@ def run_parts(description, *parts):
 
 def load(folder, name):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(repeated an earlier|is read as the rating)")
-        return load_ratings(folder / FILES[name])
+        warnings.filterwarnings("ignore", ".*repeated an earlier")
+        return load_ratings(folder / FILES[name], columns=(0, 1, 2) if name == "steam" else None)
 
 
 def split(folder, name, seed=0):

@@ -18,6 +18,7 @@ from surprise_ext.model_selection import LeaveLastOut, TimeSplit
 
 warnings.filterwarnings("ignore", "Left out|Every event has|No column is read|Only .* in features")
 
+SEEDS = range(3)
 # The settings among which each of implicit's models is tuned.
 GRIDS = {
     peers.implicit_als: list(product((64,), (10, 100), (3, 30))),
@@ -30,32 +31,37 @@ def shuffled(folder, name):
     return pd.read_csv(folder / FILES[name]).sample(frac=1, random_state=0)
 
 
-def sequences(folder, name):
-    return load_events(shuffled(folder, name), columns={"time": "position"})
+def next_item(folder):
+    """The papers' protocol: fit on all but each user's last two events, add the last but one by
+    `updated`, and rank all unseen items for the last."""
+    rows = []
+    for name in ("ml-1m-ordered", "amazon-beauty", "amazon-sports"):
+        frame = shuffled(folder, name)
+        n_later = frame.groupby("user").position.rank(ascending=False) - 1
+        frame = frame.rename(columns={"position": "time"})
+        has_features = f"{name}-features" in FILES
+        for features, seed in product([False, True] if has_features else [False], SEEDS):
+            given = shuffled(folder, f"{name}-features") if features else None
+            start = time.perf_counter()
+            model = KNNRidge(features=given, random_state=seed).fit(frame[n_later >= 2])
+            row = {"data": name, "features": features, "fit s": time.perf_counter() - start}
+            scores = evaluate_ranking(model.updated(frame[n_later == 1]), frame[n_later == 0])
+            rows.append(row | {"ndcg": scores["ndcg"], "hit": scores["hit"]})
+            print(rows[-1], flush=True)
+    means = pd.DataFrame(rows).groupby(["data", "features"], sort=False).mean().reset_index()
+    report(f"NDCG@10 and hit@10, mean of {len(SEEDS)} seed(s)", means, 4)
 
 
 def logs(folder):
     """For each log: its events, the split, the same split within the training part, and options."""
-    last = LeaveLastOut(), LeaveLastOut()
-    for name in ("amazon-beauty", "amazon-sports"):
-        features = shuffled(folder, f"{name}-features")
-        yield f"{name}, features", sequences(folder, name), *last, {"features": features}
-        yield name, sequences(folder, name), *last, {}
-    yield "ml-1m-ordered", sequences(folder, "ml-1m-ordered"), *last, {}
-
     retail, month = load_events(folder / FILES["online-retail"]), TimeSplit("28D")
     yield "online-retail, all items", retail, month, month, {"include_seen": True}
     yield "online-retail, new items", retail, month, month, {}
     baskets = pd.read_csv(folder / FILES["tafeng"])
     baskets["time"] = baskets.basket - baskets.groupby("user").basket.transform("max")
     yield "tafeng", load_events(baskets), TimeSplit(at=0), TimeSplit(at=-1), {"include_seen": True}
-    yield (
-        "deskdrop",
-        load_events(folder / FILES["deskdrop"]),
-        LeaveLastOut(0.2),
-        LeaveLastOut(0.2),
-        {},
-    )
+    last = LeaveLastOut(0.2)
+    yield "deskdrop", load_events(folder / FILES["deskdrop"]), last, last, {}
 
 
 def ours(folder):
@@ -81,8 +87,6 @@ def implicit(folder):
     """Each model is tuned on the inner split, as KNNRidge is."""
     rows = []
     for label, events, cv, inner_cv, options in logs(folder):
-        if "features" in options:
-            continue
         sides, include_seen = next(cv.split(events)), options.get("include_seen", False)
         inner = next(inner_cv.split(training_events(sides[0])))
         for peer, grid in GRIDS.items():
@@ -166,4 +170,4 @@ def ageing(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, ours, implicit, sessions, new_items, ageing)
+    run_parts(__doc__, next_item, ours, implicit, sessions, new_items, ageing)

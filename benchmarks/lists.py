@@ -4,7 +4,6 @@ import time
 from functools import partial
 from itertools import product
 
-import numpy as np
 import pandas as pd
 
 import peers
@@ -44,8 +43,8 @@ def tuned_peers(trainset):
 
 
 def ndcgs(algos, data, cv, threshold=None):
-    scale = {"threshold": threshold, "top_threshold": threshold}
-    return compare(algos, data, cv, top_n=10, **scale).set_index("algorithm").top_ndcg.to_dict()
+    table = compare(algos, data, cv, top_n=10, threshold=threshold)
+    return table.set_index("algorithm").top_ndcg.to_dict()
 
 
 def random_splits(folder):
@@ -56,7 +55,7 @@ def random_splits(folder):
         best = tuned_peers(splits[0][0])
         print(name, {peer.__name__: settings for peer, settings in best.items()}, flush=True)
         for seed, sides in enumerate(splits):
-            ours = {"KNNRidge": KNNRidge(random_state=seed), "jaccard": knn("jaccard")}
+            ours = {"KNNRidge": KNNRidge(cv="random", random_state=seed), "jaccard": knn("jaccard")}
             theirs = {peer.__name__: peer_ndcg(peer, sides, best[peer]) for peer in best}
             rows.append({"data": name, **ndcgs(ours, data, [sides]), **theirs})
     table = pd.DataFrame(rows)
@@ -68,26 +67,19 @@ def time_splits(folder):
     rows = []
     for name, cv in [
         ("ml-100k", LeaveLastOut(0.2)),
+        ("ml-100k", TimeSplit(0.2)),
         ("ml-latest-small", LeaveLastOut(0.2)),
         ("movietweetings", LeaveLastOut(0.2)),
         ("movietweetings", TimeSplit(0.2)),
     ]:
         algos = {
-            "KNNRidge, cv by time": KNNRidge(cv=cv, random_state=0),
             "KNNRidge": KNNRidge(random_state=0),
+            "with the same splitter": KNNRidge(cv=cv, random_state=0),
+            "with cv='random'": KNNRidge(cv="random", random_state=0),
             "jaccard": knn("jaccard"),
         }
-        data = one_class(load(folder, name))
-        trainset, testset = next(cv.split(data))
-        lately = knn("jaccard").fit(trainset).recommend_for([], trainset.n_items, fill=True).item
-        order = [trainset.to_inner_iid(item) for item in lately[:3000]]
-        lists = [
-            [i for i in order[: 10 + len(seen)] if i not in seen][:10]
-            for seen in (dict(trainset.ur[u]) for u in trainset.all_users())
-        ]
-        recent = evaluate_ranking(peers.as_algorithm(trainset, np.array(lists)), testset, 10, None)
-        row = {"data": name, "split": type(cv).__name__, **ndcgs(algos, data, cv)}
-        rows.append(row | {"lately popular": recent["ndcg"]})
+        scores = ndcgs(algos, load(folder, name), cv, "auto")
+        rows.append({"data": name, "split": type(cv).__name__, **scores})
     report("NDCG@10", rows, 4)
 
 
@@ -130,13 +122,13 @@ def measures(folder):
         trainset, testset = sides = split(folder, "ml-100k", seed)
         for side in ("user", "item"):
             algos = {name: knn(name, side == "user") for name in MEASURES}
-            scores = ndcgs(algos, load(folder, "ml-100k"), [sides], 4)
+            scores = ndcgs(algos, load(folder, "ml-100k"), [sides], "auto")
             by_rating = knn("pearson_baseline", side == "user", KNNBaseline).fit(trainset)
             lists = peers.with_lists(trainset, by_rating.recommend_all(score="rating"))
             scores["by rating"] = evaluate_ranking(lists, testset)["ndcg"]
             rows += [{"model": name, "side": side, "ndcg": value} for name, value in scores.items()]
     table = pd.DataFrame(rows).pivot_table("ndcg", "model", "side", sort=False).reset_index()
-    report("NDCG@10 on ml-100k, where 4 or more is relevant; mean of 3 seeds", table)
+    report("NDCG@10 on ml-100k, with the default threshold; mean of 3 seeds", table)
 
 
 if __name__ == "__main__":

@@ -149,8 +149,9 @@ def cross_validate(
             bad `cv`, or a fold with nothing to judge.
 
     >>> from surprise_ext.model_selection import LeaveLastOut, cross_validate
-    >>> print(cross_validate(model, ratings, ["hit@3"], cv=LeaveLastOut())["test_hit@3"])
-    [1.]
+    >>> scores = cross_validate(model, ratings, ["hit@1"], cv=LeaveLastOut(), threshold=None)
+    >>> print(scores["test_hit@1"])
+    [0.2]
     """
     metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
     folds, n_folds, first = folds_of(cv, data)
