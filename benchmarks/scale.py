@@ -30,7 +30,7 @@ from surprise_ext import (
     load_events,
     load_ratings,
 )
-from surprise_ext.model_selection import GridSearchCV, KFold
+from surprise_ext.model_selection import GridSearchCV, KFold, TimeSplit
 
 
 def item_knn(name="jaccard", storage="on_demand"):
@@ -139,6 +139,7 @@ def loaded(loader, path):
         "seconds": time.perf_counter() - start,
         "MB": peak_mb() - before,
     }
+    row["first split by time s"] = seconds(lambda: next(TimeSplit("28D").split(data)))
     return row | {"trainset s": seconds(data.build_full_trainset), "MB then": peak_mb() - before}
 
 
