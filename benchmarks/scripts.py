@@ -5,12 +5,8 @@ import subprocess
 import sys
 from functools import partial
 
-import surprise
-
 import surprise_ext
-from common import FILES, around, medians, report, run_parts, seconds, split
-from surprise_ext import SVD
-from surprise_ext.evaluation import evaluate_ranking
+from common import FILES, around, medians, report, run_parts, seconds
 
 START = """
 import sys
@@ -35,6 +31,20 @@ GridSearchCV(KNNWithMeans, grid, cv=KFold(3, 0)).fit(data)
 """,
     "top 10 through build_anti_testset": START + TOP_N,
     "5-fold cross_validate of SVD": START + "cross_validate(SVD(), data, cv=KFold(5, 0))",
+    "GridSearchCV of SVD": START
+    + """
+grid = {"n_factors": [50, 100], "lr_all": [0.005, 0.01], "reg_all": [0.02, 0.1]}
+GridSearchCV(SVD, grid, cv=KFold(3, 0)).fit(data)
+""",
+    "5-fold cross_validate of every algorithm": START
+    + """
+import surprise
+for name in (
+    "SVD SVDpp NMF SlopeOne CoClustering BaselineOnly NormalPredictor "
+    "KNNBasic KNNWithMeans KNNWithZScore KNNBaseline"
+).split():
+    cross_validate(getattr(surprise, name)(), data, cv=KFold(5, 0))
+""",
     "top 10 of SVD through build_anti_testset": START + "algo = SVD()" + TOP_N,
 }
 
@@ -62,26 +72,6 @@ def importing(_):
     report(f"Seconds for a process that runs: {code}", [medians(jobs, 21)])
 
 
-class ByPredict(SVD):
-    """An override of `estimate` takes the path of one `predict` for each user and item."""
-
-    def estimate(self, u, i):
-        return surprise.SVD.estimate(self, u, i)
-
-
-def factor_lists(folder):
-    trainset, testset = split(folder, "ml-1m")
-    algo = SVD(random_state=0).fit(trainset)
-    quick = medians({"s": lambda: evaluate_ranking(algo, testset)}, 3)["s"]
-    tenth = [row for row in testset if int(row[0]) % 10 == 0]  # of the users
-    algo.__class__ = ByPredict
-    slow = 10 * seconds(lambda: evaluate_ranking(algo, tenth))
-    report(
-        "SVD's lists on ml-1m",
-        [{"by products s": quick, "by predict s": slow, "ratio": slow / quick}],
-    )
-
-
 if __name__ == "__main__":
     compileall.compile_dir(surprise_ext.__path__[0], quiet=1)  # as pip does when it installs
-    run_parts(__doc__, whole, importing, factor_lists)
+    run_parts(__doc__, whole, importing)

@@ -22,16 +22,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from surprise import (
-    NMF,
-    SVD,
-    BaselineOnly,
-    CoClustering,
     NormalPredictor,
     Prediction,
     PredictionImpossible,
     Reader,
-    SlopeOne,
-    SVDpp,
     Trainset,
     accuracy,
     get_dataset_dir,
@@ -44,6 +38,7 @@ if TYPE_CHECKING:
     from ._model.bases import AlgoBase
     from .auto import KNNAuto
     from .blend import KNNBlend
+    from .classic import NMF, SVD, BaselineOnly, CoClustering, SlopeOne, SVDpp
     from .datasets import load_events, load_ratings
     from .knns import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
     from .ridge import KNNRidge
@@ -57,6 +52,7 @@ _HOMES = {
     "_model.bases": ["AlgoBase"],
     "auto": ["KNNAuto"],
     "blend": ["KNNBlend"],
+    "classic": ["NMF", "SVD", "BaselineOnly", "CoClustering", "SlopeOne", "SVDpp"],
     "datasets": ["load_events", "load_ratings"],
     "knns": ["KNNBaseline", "KNNBasic", "KNNWithMeans", "KNNWithZScore"],
     "ridge": ["KNNRidge"],

@@ -13,8 +13,7 @@ import surprise
 
 import surprise_ext
 from helpers import STOCK_MEASURES, assert_stock_numbers, each_side, fit
-from surprise_ext import NMF, SVD, AlgoBase, BaselineOnly, formula
-from surprise_ext.evaluation import evaluate_ranking
+from surprise_ext import SVD, AlgoBase, formula
 from surprise_ext.prediction_algorithms.knns import SymmetricAlgo
 
 THEIRS = [module.name for module in pkgutil.walk_packages(surprise.__path__, "surprise.")]
@@ -77,24 +76,6 @@ def test_every_algorithm_is_an_algobase_but_not_a_users_subclass():
         assert isinstance(algo, AlgoBase) and isinstance(algo, surprise.AlgoBase)
     assert not isinstance(SVD(), mine | SymmetricAlgo) and not isinstance(3, AlgoBase)
     assert isinstance(surprise_ext.KNNBasic(), SymmetricAlgo)
-
-
-@pytest.mark.parametrize(
-    "algo",
-    [SVD(5), SVD(5, biased=False), NMF(5), NMF(5, biased=True), BaselineOnly(verbose=False)],
-)
-def test_lists_from_factors_are_those_of_predict(split, algo, monkeypatch):
-    class Slow(type(algo)):
-        def estimate(self, u, i):
-            asked.append(u)
-            return super().estimate(u, i)
-
-    asked, algo.random_state = [], 0
-    with monkeypatch.context() as patch:
-        patch.setattr(surprise.AlgoBase, "predict", lambda *_, **__: pytest.fail("slow path"))
-        quick = evaluate_ranking(algo.fit(split[0]), split[1], 5)
-    algo.__class__ = Slow
-    assert evaluate_ranking(algo, split[1], 5) == pytest.approx(quick) and asked
 
 
 @pytest.mark.parametrize("fill", [None, 0])

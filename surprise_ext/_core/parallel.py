@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -194,13 +195,61 @@ class Processes:
             )
         except ValueError:  # the 'multiprocessing' backend can only return everything at once
             parallel = joblib.Parallel(job_count(self.n_jobs), **self.options)
+        return self.with_progress(parallel(tasks), total)
+
+    def with_progress(self, results: Iterable[Any], total: int | None) -> Iterator[Any]:
+        """Yield the results, and show how many are done."""
         log = self.log and self.show and not has_display()
         with progress_bar(self.label, total, self.show) as advance:
-            for done, result in enumerate(parallel(tasks), 1):
+            for done, result in enumerate(results, 1):
                 yield result
                 advance()
                 if log and done % max(1, (total or 0) // LOG_LINES) == 0:
                     write_note(f"{self.label}: {done}{f' of {total}' if total else ''} done")
+
+
+_task = threading.local()  # on a thread of `side_by_side`, `is_over` is an Event
+
+
+def side_by_side(tasks: Iterable[tuple[Callable[[], Result], bool]]) -> Iterator[Result]:
+    """Yield the results of (task, whether it may run beside others), in order.
+
+    Such tasks run on threads. Any other waits for them, and then runs in this thread.
+    """
+    n_threads, is_over = thread_count(None), threading.Event()
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(
+        n_threads, initializer=setattr, initargs=(_task, "is_over", is_over)
+    ) as pool:
+        try:
+            for task, may_share in tasks:
+                # A pool takes no work once the main thread has ended.
+                is_shared = may_share and n_threads > 1 and threading.main_thread().is_alive()
+                if is_shared:
+                    running.append(pool.submit(task))
+                while len(running) > (n_threads if is_shared else 0):
+                    yield _first_of(running)
+                if not is_shared:
+                    yield task()
+            while running:
+                yield _first_of(running)
+        finally:
+            is_over.set()
+
+
+def _first_of(running: deque[Future[Result]]) -> Result:
+    """Return the first task's result. An error in any other does not wait for that."""
+    while not running[0].done():
+        for failed in (task for task in running if task.done() and task.exception()):
+            failed.result()
+        wait([task for task in running if not task.done()], 0.2, FIRST_COMPLETED)
+    return running.popleft().result()
+
+
+def stop_if_interrupted() -> None:
+    """Let a long task of `side_by_side` end, as Ctrl-C reaches only the main thread."""
+    if hasattr(_task, "is_over") and _task.is_over.is_set():
+        raise KeyboardInterrupt
 
 
 PROGRESS_DELAY = 1.0  # seconds before a bar appears

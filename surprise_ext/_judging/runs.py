@@ -13,7 +13,7 @@ import numpy as np
 from joblib import delayed
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
-from .._core.parallel import Processes, Workers, steps
+from .._core.parallel import Processes, Workers, runs_here, side_by_side, steps
 from .._core.rows import Rows, grouped
 from .._core.tuples import encode
 from .._data.ratings import Ratings
@@ -22,7 +22,6 @@ from .._model.knn import shares_fits
 from .._model.lists import Recommender
 from .._neighbors.estimates import Voting
 from .._neighbors.scorers import Filters, Histories, Request
-from .factor_lists import factor_lists, has_factor_lists
 from .fold import Fold, Relevant
 from .metrics import Estimated, Listed
 from .plan import Plan
@@ -62,11 +61,25 @@ class Job(NamedTuple):
 
 def run_all(
     jobs: Iterable[Job], total: int | None, score: Callable[[Run], Score], processes: Processes
-) -> list[list[Score]]:
-    """Return each job's scores."""
-    if not (done := list(processes.run((delayed(Job.run)(job, score) for job in jobs), total))):
-        raise ValueError(NO_FOLDS)
-    return done
+) -> Iterator[list[Score]]:
+    """Yield each job's scores, in order."""
+    if not runs_here(processes.n_jobs):
+        yield from processes.run((delayed(Job.run)(job, score) for job in jobs), total)
+        return
+    last: list[Any] = []  # the algorithm of the latest job that ran on a copy, and that copy
+
+    def task(job: Job) -> tuple[Callable[[], list[Score]], bool]:
+        if not (isinstance(job.algo, Model) and job.algo._runs_beside_others()):
+            return partial(job.run, score), False
+        # The random draws are made now, in the order of the jobs, so threads change no result.
+        algo = copy.deepcopy(job.algo) if job.on_a_copy else job.algo
+        twin = algo._with_own_seed(job.fold.train)
+        last[:] = algo, twin
+        return partial(job._replace(algo=twin).run, score), True
+
+    yield from processes.with_progress(side_by_side(map(task, jobs)), total)
+    if last:  # as in Surprise, the caller's algorithm is left fitted to the last fold
+        last[0]._fitted = last[1]._fitted
 
 
 @dataclass(eq=False)
@@ -134,8 +147,6 @@ class Run:
         if isinstance(algo, Reference):
             return algo.best(request)
         if not hasattr(algo, "recommend_all"):
-            if has_factor_lists(algo, self.fold.train):
-                return factor_lists(algo, request)
             return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
         if self.shared:  # a smaller k then takes a part of this graph
             neighbors, k = algo._summed(algo._fit)
@@ -162,7 +173,8 @@ def ranked_by(algo: Any) -> str:
     """Return what an algorithm's lists are ranked by, in a word for a table."""
     if isinstance(algo, Reference):
         return "rule"
-    return "score" if hasattr(algo, "recommend_all") else "estimate"
+    has_score = hasattr(algo, "recommend_all") and not getattr(algo, "_ranks_by_estimates", False)
+    return "score" if has_score else "estimate"
 
 
 def request_for(train: Ratings, relevant: Relevant, plan: Plan) -> Request:

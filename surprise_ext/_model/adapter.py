@@ -86,6 +86,7 @@ class Model(AlgoBase, Generic[Fit]):
     _fitted: Fit | None = None
     _estimates_ratings = True  # and not scores of another kind, which are never clipped
     _has_own_ids = True  # they stay as they were fitted, whatever is assigned to `trainset`
+    _ranks_by_estimates = False  # and not by a score of its own for lists
     _counts_neighbors = False  # in each prediction's details
 
     # For a subclass whose __init__ goes straight to one of Surprise's.
@@ -186,6 +187,13 @@ class Model(AlgoBase, Generic[Fit]):
         model.__dict__.update({name: copy.copy(value) for name, value in containers.items()})
         model._update(ratings, features)
         return model
+
+    def _runs_beside_others(self) -> bool:
+        """Return whether a fit takes one thread, so that several are best run at once.
+
+        Such a model also has `_with_own_seed`.
+        """
+        return False
 
     def _update(self, ratings: Ratings, features: Any) -> None:
         """Become a model of these ratings, which extend the fitted ones, without a search."""

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from surprise import Trainset
@@ -25,6 +25,8 @@ from .._data.trainset import (
 )
 from .._neighbors.filling import by_popularity
 from .._neighbors.graph import Neighbors
+
+Self = TypeVar("Self", bound="FitWithValues")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,7 @@ class Fitted:
 
     @classmethod
     def _own_names(cls) -> list[str]:
-        return [own.name for own in fields(cls)[len(fields(Fitted)) :]]
+        return [own.name for own in fields(cls)[len(fields(Fitted)) :] if own.init]
 
     @classmethod
     def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
@@ -109,14 +111,36 @@ class Fitted:
 
 
 @dataclass(frozen=True, eq=False)
-class KNNFit(Fitted):
+class FitWithValues(Fitted):
+    """The fit of one of Surprise's classes, which keeps what it learned in attributes."""
+
+    values: Mapping[str, Any]  # `means`, `bu` and so on, by name
+
+    def get(self, name: str) -> Any:
+        """One of Surprise's attributes."""
+        if name in self.values or name in ("bu", "bi"):
+            return self.values.get(name)
+        raise AttributeError(f"This fit has no {name!r}.")
+
+    def assigned(self, name: str, value: Any) -> FitWithValues:
+        """Return a copy in which one of Surprise's attributes has this value."""
+        return self.with_values(**{name: value})
+
+    def with_values(self: Self, **values: Any) -> Self:
+        return replace(self, values={**self.values, **values})
+
+    def without(self: Self, name: str) -> Self:
+        return replace(self, values={key: v for key, v in self.values.items() if key != name})
+
+
+@dataclass(frozen=True, eq=False)
+class KNNFit(FitWithValues):
     """The fit of a k-NN class: its similarities, and what Surprise keeps in attributes."""
 
     user_based: bool
     known_without_ratings: tuple[frozenset, frozenset]  # users and items
     bsl_options: dict[str, Any]  # as they were at the fit; they give a new user's bias
     neighbors: Neighbors | None = None  # None only while the fit is under way
-    values: Mapping[str, Any] = field(default_factory=dict)  # `means`, `bu` and so on, by name
     assigned_yr: Rows | None = None
     trials: Mapping[str, np.ndarray] = field(default_factory=dict)  # KNNAuto's, by column
 
@@ -133,23 +157,14 @@ class KNNFit(Fitted):
     def switch(self, of_users: Any, of_items: Any) -> tuple[Any, Any]:
         return (of_users, of_items) if self.user_based else (of_items, of_users)
 
-    def with_values(self, **values: Any) -> KNNFit:
-        return replace(self, values={**self.values, **values})
-
     def get(self, name: str) -> Any:
-        """One of Surprise's attributes."""
-        if name in self.values:
-            return self.values[name]
-        if name in ("n_x", "n_y"):
+        if name in ("n_x", "n_y") and name not in self.values:
             return len(self.ratings.ids(self.user_based == (name == "n_x")))
-        if name in ("xr", "yr"):
+        if name in ("xr", "yr") and name not in self.values:
             return getattr(self.trainset, self._list_name(name))
-        if name in ("bu", "bi"):
-            return None
-        raise AttributeError(f"This fit has no {name!r}.")
+        return super().get(name)
 
     def assigned(self, name: str, value: Any) -> KNNFit:
-        """Return a copy in which one of Surprise's attributes has this value."""
         fit = self.with_values(**{name: value})
         if name in ("xr", "yr") and value is vars(self.trainset).get(self._list_name(name)):
             fit = self.without(name)  # still a view, with no tuples to save
@@ -158,9 +173,6 @@ class KNNFit(Fitted):
             lists = value if isinstance(value, Mapping) else dict(enumerate(value))
             fit = replace(fit, assigned_yr=flatten([lists.get(y, ()) for y in range(n_y)], n_x))
         return fit.without("flat") if name in ("means", "sigmas") else fit
-
-    def without(self, name: str) -> KNNFit:
-        return replace(self, values={key: v for key, v in self.values.items() if key != name})
 
     def _list_name(self, name: str) -> str:
         return "ur" if self.user_based == (name == "xr") else "ir"

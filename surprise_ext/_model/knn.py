@@ -111,9 +111,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     def _draft(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         user_based = measures.parse_user_based(self.sim_options)
-        return KNNFit(
-            trainset, ratings, user_based, known_without_ratings(trainset), dict(self.bsl_options)
-        )
+        known = known_without_ratings(trainset)
+        return KNNFit(trainset, ratings, {}, user_based, known, dict(self.bsl_options))
 
     def _new_fit(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         draft = self._with_statistics(self._draft(trainset, ratings))

@@ -223,7 +223,9 @@ class Recommender(Model[Fit]):
         self, fit: Fit, request: Request, score: str, fill: bool, explain: int
     ) -> tuple[Rows, dict[str, Any]]:
         """Return the lists and their columns. Only with `fill` may a user be unknown."""
-        explain = checks.whole_number("explain", int(explain is True) or explain, 0)
+        explain = checks.whole_number(
+            "explain", int(explain) if isinstance(explain, bool) else explain, 0
+        )
         known = np.flatnonzero(request.histories.users >= 0)
         lists = placed(self._best(fit, request.at(known), score), known, len(request))
         columns, sources = {}, np.zeros(len(lists.values), int)

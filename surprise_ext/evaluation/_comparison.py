@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import delayed
 from surprise.model_selection.search import BaseSearchCV
 
 from .._core import checks
@@ -22,7 +21,7 @@ from .._judging.fold import Fold, Folds
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, Estimated, Listed, Metric
 from .._judging.plan import Plan, estimates_ratings
 from .._judging.references import Reference, references_for
-from .._judging.runs import Job, Run, Variant, ranked_by
+from .._judging.runs import Job, Run, Variant, ranked_by, run_all
 from .._model.knn import shares_fits
 from ..auto import KNNAuto
 from ..model_selection.search import NestedSearch
@@ -142,16 +141,16 @@ class Comparison:
         slots: list[list[Any]] = []  # for each job, its key in the cache and its scores
         waiting: deque[list[Any]] = deque()
 
-        def tasks() -> Iterator[Any]:
+        def jobs() -> Iterator[Job]:
             for fold in folds:
                 for _, algo, variants in self.fits:
                     key = cache and cache.key(algo, fold, (variants, self.plan, views))
                     slots.append(slot := [key, cache and cache.load(key)])
                     if slot[1] is None:
                         waiting.append(slot)
-                        yield delayed(Job.run)(Job(algo, fold, variants, on_a_copy=True), score)
+                        yield Job(algo, fold, variants, on_a_copy=True)
 
-        for scores in processes.run(tasks(), n_folds and n_folds * len(self.fits)):
+        for scores in run_all(jobs(), n_folds and n_folds * len(self.fits), score, processes):
             slot = waiting.popleft()
             slot[1] = scores
             if cache:

@@ -102,7 +102,7 @@ class BaseSearchCV(stock.BaseSearchCV):
         processes = Processes(
             self.n_jobs, "Searching", not (self.joblib_verbose or self._is_quiet), options=options
         )
-        done = run_all((job(*pair) for pair in pairs), len(pairs), metrics.of, processes)
+        done = list(run_all((job(*pair) for pair in pairs), len(pairs), metrics.of, processes))
         scores: list[list[Scores]] = [[] for _ in settings]
         for (group, _), found in zip(pairs, done, strict=True):
             for place, scored in zip(group, found, strict=True):

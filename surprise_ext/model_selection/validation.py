@@ -160,7 +160,7 @@ def cross_validate(
     is_alone = runs_here(n_jobs)  # or else threads might share the algorithm
     jobs = (Job(algo if is_alone else copy.deepcopy(algo), fold) for fold in folds)
     processes = Processes(n_jobs, "Folds", verbose, options={"pre_dispatch": pre_dispatch})
-    done = run_all(jobs, n_folds, metrics.of, processes)
+    done = list(run_all(jobs, n_folds, metrics.of, processes))
     tests, trains, fit_times, test_times = zip(*(scores for (scores,) in done), strict=True)
     test = {name: np.array([scores[name] for scores in tests]) for name in tests[0]}
     train = {name: np.array([scores[name] for scores in trains]) for name in trains[0]}

@@ -1,3 +1,5 @@
-"""Surprise's `baseline_only`, under our name."""
+"""Surprise's `baseline_only`, with our classes."""
 
 from surprise.prediction_algorithms.baseline_only import *
+
+from ..classic import BaselineOnly

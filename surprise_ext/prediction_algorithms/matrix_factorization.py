@@ -1,3 +1,5 @@
-"""Surprise's `matrix_factorization`, under our name."""
+"""Surprise's `matrix_factorization`, with our classes."""
 
 from surprise.prediction_algorithms.matrix_factorization import *
+
+from ..classic import NMF, SVD, SVDpp

@@ -28,7 +28,7 @@ def assert_same_trainset(ours, theirs):
 
 def test_surprises_names_are_here_too():
     assert set(surprise.__all__) <= set(surprise_ext.__all__)
-    assert surprise_ext.SVD is surprise.SVD and surprise_ext.accuracy is surprise.accuracy
+    assert surprise_ext.Reader is surprise.Reader and surprise_ext.accuracy is surprise.accuracy
 
 
 def test_each_constructor_gives_surprises_ratings(tmp_path):

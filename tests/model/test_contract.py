@@ -55,6 +55,13 @@ MODELS = {
         KNNBasic, sim_options={"name": "features", "features": FEATURES, "user_based": False}
     ),
 }
+# These have no neighbours, so they make no list for a visitor, and explain none.
+CLASSIC = {
+    name: partial(getattr(surprise_ext, name), 4, random_state=0)
+    for name in ("SVD", "SVDpp", "NMF", "CoClustering")
+}
+CLASSIC |= {"SlopeOne": surprise_ext.SlopeOne, "BaselineOnly": surprise_ext.BaselineOnly}
+MODELS |= CLASSIC
 NEED_TIMES = ["KNNRidge-terms", "KNNBlend-times"]
 HISTORY = {"i3": 5, "i0": 1, "i7": 4}
 GROUPS = pd.Series({item: place % 4 for place, item in enumerate(ITEMS[:20])})
@@ -69,6 +76,7 @@ LATER = pd.DataFrame(
 )
 
 each_model = pytest.mark.parametrize("name", MODELS)
+each_with_neighbors = pytest.mark.parametrize("name", [n for n in MODELS if n not in CLASSIC])
 each_plain_model = pytest.mark.parametrize(
     "name", [name for name in MODELS if name not in [*NEED_TIMES, "KNNBasic-features"]]
 )
@@ -76,7 +84,9 @@ each_score = pytest.mark.parametrize("score", ["sum", "rating"])
 
 
 def new(name, **arguments):
-    return MODELS[name](verbose=False, **arguments)
+    model = MODELS[name]()
+    vars(model).update(verbose=False, **arguments)
+    return model
 
 
 @cache
@@ -85,11 +95,21 @@ def fitted(name):
     return new(name).fit(FRAME)
 
 
+def has_neighbors(model):
+    return type(model).__name__ not in CLASSIC
+
+
+def has_similar(model):
+    return has_neighbors(model) or hasattr(model, "qi")
+
+
 def results(model):
     calls = [model.recommend_all(3, score=score, fill=True) for score in ("sum", "rating")]
-    calls += [model.recommend_for(HISTORY, score=score) for score in ("sum", "rating")]
-    calls += [model.similar_all(2), model.similar_all(2, min_support=3)]
-    calls += [model.recommend("u1", recent=["i2"], explain=2)]
+    if has_neighbors(model):
+        calls += [model.recommend_for(HISTORY, score=score) for score in ("sum", "rating")]
+        calls += [model.recommend("u1", recent=["i2"], explain=2)]
+    if has_similar(model):
+        calls += [model.similar_all(2), model.similar_all(2, min_support=3)]
     calls += [model.recommend_all(3, exclude=PAIRS, groups=GROUPS, max_per_group=1, fill=True)]
     return model.test(all_pairs(model.trainset)), [as_rows(frame) for frame in calls]
 
@@ -202,12 +222,14 @@ def test_batches_agree_with_single_calls(name, score):
     assert as_rows(model.recommend_all(3, USERS[:9], score)[["user", "item", "score"]]) == [
         [user, *row] for user in USERS[:9] for row in as_rows(model.recommend(user, 3, score))
     ]
+    if not has_similar(model):
+        return
     everyone = model.similar_all(2)
     for first, rows in everyone.groupby(everyone.columns[0]):
         assert as_rows(rows.iloc[:, 1:4]) == as_rows(model.similar(first, 2))
 
 
-@each_model
+@each_with_neighbors
 @each_score
 def test_explanations_add_up(name, score):
     model = fitted(name)
@@ -233,7 +255,7 @@ def test_filters_hold(name, score):
         (partial(model.recommend, "u1"), seen),
         (lambda n, **more: model.recommend_all(n, ["u1"], **more), seen),
         (partial(model.recommend_for, HISTORY), set(HISTORY)),
-    ]:
+    ][: 3 if has_neighbors(model) else 2]:
         whole = call(99, score=score).item.tolist()
         assert whole and own.isdisjoint(whole)
         expected = [item for item in whole if item in allowed]
@@ -248,6 +270,8 @@ def test_filters_hold(name, score):
         assert filled.item[filled.source == "model"].tolist() == expected
         assert filled.source.map(["model", "similar", "popular"].index).is_monotonic_increasing
     assert has_own
+    if not has_similar(model):
+        return
 
     whole = model.similar("i5", 99, user_based=False).id.tolist()
     near = model.similar("i5", 2, user_based=False, **filters).id.tolist()
@@ -265,7 +289,6 @@ def test_nobody_is_left_without_a_list(name):
 
 
 @each_plain_model
-@pytest.mark.filterwarnings("ignore:All ratings are equal")
 @pytest.mark.parametrize(
     "data",
     [parse("a:p=3"), parse("a:p=5,q=3 b:r=2"), FRAME.assign(rating=3), FRAME[["user", "item"]]],
@@ -278,7 +301,9 @@ def test_odd_data_gives_finite_results(name, data):
     assert np.isfinite([p.est for p in model.test(all_pairs(model.trainset))]).all()
     assert model.test([]) == []
     for score in ("sum", "rating"):
-        lists = model.recommend_all(2, score=score, fill=True, include_seen=True, explain=1)
+        lists = model.recommend_all(
+            2, score=score, fill=True, include_seen=True, explain=has_neighbors(model)
+        )
         assert lists.user.nunique() == model.trainset.n_users and np.isfinite(lists.score).all()
         assert model.recommend_all(candidates=[], score=score, explain=1).empty
 
@@ -293,8 +318,9 @@ def test_no_ratings_are_refused(name):
 def test_eight_threads_share_a_model(name):
     def serve(model, user):
         lists = [model.recommend(user, score=how, fill=True) for how in ("sum", "rating")]
-        lists += [model.recommend_for(HISTORY), model.explain(user, "i2").fillna(0)]
-        lists += [model.similar_all(1), model.recommend(user, recent=["i2"], candidates=stock)]
+        if has_neighbors(model):
+            lists += [model.recommend_for(HISTORY), model.explain(user, "i2").fillna(0)]
+            lists += [model.similar_all(1), model.recommend(user, recent=["i2"], candidates=stock)]
         return list(map(as_rows, lists)), model.test([(user, item, 3) for item in ITEMS])
 
     stock = pd.Index(ITEMS[:15])
@@ -329,12 +355,11 @@ def test_an_override_of_estimate_is_respected(name):
     unseen = [item for item in ITEMS if item not in set(FRAME.item[FRAME.user == "u1"])]
     assert model.recommend("u1", 3, "rating").item.tolist() == unseen[:3]
     assert model.test([("u1", ITEMS[2], 3)])[0].est == 4.8
-    with pytest.raises(ValueError, match="overrides estimate"):
+    with pytest.raises(ValueError, match=r"overrides estimate|no neighbours"):
         model.explain("u1", "i1", "rating")
 
 
 @each_model
-@pytest.mark.filterwarnings("ignore:This model.s scores are no ratings")
 def test_both_cross_validations_take_it(name):
     scores = [
         module.cross_validate(new(name), load_ratings(FRAME), ["fcp"], LeaveLastOut(3))["test_fcp"]
@@ -381,7 +406,7 @@ def test_any_mix_of_rules_gives_the_plain_list(name, score):
         assert model.recommend(user, n, score, **mode, **rules).item.tolist() == expected
 
 
-@each_model
+@each_with_neighbors
 def test_similar_items_keep_min_support_and_the_cap(name):
     similar = partial(fitted(name).similar, "i5", user_based=False)
     whole = similar(99)
@@ -390,7 +415,7 @@ def test_similar_items_keep_min_support_and_the_cap(name):
     assert similar(3, min_support=least, groups=GROUPS, max_per_group=1).id.tolist() == expected
 
 
-@each_model
+@each_with_neighbors
 @each_score
 def test_recent_items_join_the_history_for_one_call(name, score):
     model = fitted(name)
@@ -431,7 +456,13 @@ def test_the_callers_data_is_left_unchanged_and_is_not_kept(name):
     elif getattr(model, "features", None) is not None:
         model.features = features
     model.fit(frame).updated(later)
-    model.recommend("u1", candidates=pairs, groups=groups, max_per_group=1, recent=recent)
+    model.recommend(
+        "u1",
+        candidates=pairs,
+        groups=groups,
+        max_per_group=1,
+        recent=recent if has_neighbors(model) else None,
+    )
     assert all(
         table.equals(kept) for table, kept in zip(given, copies, strict=True)
     ) and recent == ["i2", "i3"]

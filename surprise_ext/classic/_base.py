@@ -1,0 +1,210 @@
+"""What these algorithms share: Surprise's attributes, batches of estimates, and lists by those."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from surprise import PredictionImpossible, Trainset
+from surprise.utils import get_rng
+
+from .._core import checks
+from .._core.parallel import Workers, split, steps, stop_if_interrupted
+from .._core.rows import Rows, stack
+from .._data.ratings import Ratings, is_known
+from .._data.trainset import is_rated
+from .._kernels.classic import Estimates
+from .._model.adapter import UNKNOWN, UNKNOWN_REASON, Model, overrides, read_training_data
+from .._model.fitted import FittedAttribute, FitWithValues
+from .._model.lists import SCORES, Recommender
+from .._neighbors.estimates import Terms
+from .._neighbors.graph import Neighbors
+from .._neighbors.scorers import EstimateScorer, Histories, Request, Scorer
+
+ESTIMATES_IN_A_BAND = 2**16
+STEPS_IN_A_BAND = 5e7  # of a fit; Ctrl-C is noticed between bands
+
+
+@dataclass(frozen=True, eq=False)
+class ClassicFit(FitWithValues):
+    """Surprise's attributes by name, and the kernel that reads them."""
+
+    _kernels: list[Estimates] = field(default_factory=list, init=False)  # at most one
+
+
+class Classic(Recommender[ClassicFit]):
+    """A subclass supplies `_learned` and `_new_kernel`, and names its attributes."""
+
+    _fit_class = ClassicFit
+    _has_own_ids = False
+    _ranks_by_estimates = True
+    _steps: ClassVar[tuple[str, ...]] = ()  # the methods that Surprise's fit calls
+    _unknown_reason = UNKNOWN_REASON
+
+    def _learned(self, ratings: Ratings) -> dict[str, Any]:
+        """Return Surprise's attributes for these ratings."""
+        raise NotImplementedError
+
+    def _new_kernel(self, fit: ClassicFit) -> Estimates:
+        raise NotImplementedError
+
+    def _random_start(self, rng: np.random.RandomState, ratings: Ratings) -> dict[str, Any]:
+        """Return all that a fit draws at random, in Surprise's order."""
+        return {}
+
+    def _estimates_unknown(self) -> bool:
+        """Return whether an unknown user or item has an estimate."""
+        return True
+
+    # Fitting.
+
+    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> ClassicFit:
+        if not overrides(self, *self._steps):
+            return ClassicFit(trainset, ratings, self._learned(ratings))
+        earlier = self._fitted
+        try:  # Surprise's fit calls the subclass's step, which sets the attributes one by one
+            super(Model, self).fit(trainset)
+            return self._fit
+        finally:
+            self._fitted = earlier
+
+    def _take_trainset(self, trainset: Trainset) -> None:
+        if trainset is None:
+            return super()._take_trainset(trainset)
+        values = self._fitted.values if self._fitted else {}
+        for name in vars(self).keys() - values.keys():  # those that were assigned before any fit
+            if isinstance(getattr(type(self), name, None), FittedAttribute):
+                values = {**values, name: vars(self)[name]}
+        self._fitted = ClassicFit(*read_training_data(trainset), values)
+
+    def _epochs(self, line: str) -> Iterator[int]:
+        """Yield each epoch's number, after Surprise's line."""
+        for epoch in range(checks.whole_number("n_epochs", self.n_epochs, 0)):
+            if self.verbose:
+                print(f"{line} {epoch}")
+            yield epoch
+
+    def _runs_beside_others(self) -> bool:
+        prints_epochs = self.verbose and hasattr(self, "n_epochs")
+        return type(self).__module__ == __package__ and not prints_epochs
+
+    def _with_own_seed(self, ratings: Ratings) -> Classic:
+        """Return a copy that draws what this model would draw now, whenever it is fitted."""
+        twin, seed = copy.copy(self), getattr(self, "random_state", 0)
+        if seed is None or isinstance(seed, np.random.RandomState):
+            twin.random_state = copy.deepcopy(rng := get_rng(seed))
+            self._random_start(rng, ratings)
+        return twin
+
+    # Estimates.
+
+    def _kernel(self, fit: ClassicFit) -> Estimates:
+        if not fit._kernels:
+            fit._kernels.append(self._new_kernel(fit))
+        return fit._kernels[0]
+
+    def estimate(self, u: Any, i: Any) -> Any:
+        """Return the unclipped estimate for inner ids, as in Surprise.
+
+        >>> from surprise_ext import BaselineOnly
+        >>> round(BaselineOnly(verbose=False).fit(ratings).estimate(0, 2), 2)
+        3.41
+        """
+        fit = self._fit
+        user = u if is_rated(u, fit.ratings.user_counts) else -1
+        item = i if is_rated(i, fit.ratings.item_counts) else -1
+        if (user < 0 or item < 0) and not self._estimates_unknown():
+            raise PredictionImpossible(self._unknown_reason)
+        return self._kernel(fit).one(user, item)
+
+    def _estimates(
+        self, users: np.ndarray, items: np.ndarray, moments: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        fit = self._fit
+        users = np.where(is_known(users, fit.ratings.user_counts), users, -1)
+        items = np.where(is_known(items, fit.ratings.item_counts), items, -1)
+        est = self._many(self._kernel(fit), users, items, self._workers())
+        is_impossible = ((users < 0) | (items < 0)) & (not self._estimates_unknown())
+        est[is_impossible] = self.default_prediction()
+        return est, np.where(is_impossible, UNKNOWN, 0).astype(np.intc)
+
+    def _many(self, kernel: Estimates, users: Any, items: Any, workers: Workers) -> np.ndarray:
+        order, est = np.argsort(self._sorted_by(users, items), kind="stable"), np.empty(len(users))
+
+        def work(first: int, stop: int) -> None:
+            est[order[first:stop]] = kernel.many(users[order[first:stop]], items[order[first:stop]])
+
+        workers.quiet.run_bands(work, steps(len(users), ESTIMATES_IN_A_BAND), "Estimates")
+        return est
+
+    def _sorted_by(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Return the side by which a batch is best ordered, so that it stays in the cache."""
+        return users
+
+    # Lists.
+
+    def _list_scorer(self, fit: ClassicFit, score: str) -> Scorer:
+        checks.choice("score", score, SCORES)
+        return super()._list_scorer(fit, "rating")
+
+    def _scorer(self, fit: ClassicFit, score: str) -> Scorer:
+        return ByEstimates(self._kernel(fit), self._many, type(self).__name__)
+
+    def _neighbors(self, fit: ClassicFit) -> Neighbors:
+        raise ValueError(
+            f"{type(self).__name__} has no similarities and no factors, so it cannot tell what is "
+            "alike. Use SVD, KNNRidge or a k-NN class."
+        )
+
+    def _similar_items(self, fit: ClassicFit) -> Neighbors:
+        return fit.jaccard(False)
+
+    def _term_labels(self, fit: ClassicFit, score: str) -> NoReturn:
+        raise _cannot_explain(type(self).__name__)
+
+
+def bands_of(rows: Rows, cost: float) -> Iterator[tuple[int, int]]:
+    """Yield bands of rows for a fit, in which each entry takes `cost` steps."""
+    for band in split(rows.counts, len(rows.values) * cost / STEPS_IN_A_BAND):
+        stop_if_interrupted()
+        yield band
+
+
+def _cannot_explain(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has no neighbours, so it cannot explain a score. Use KNNRidge or a k-NN class."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ByEstimates:
+    """Lists by a kernel's estimate of every item."""
+
+    kernel: Estimates
+    many: Callable[..., np.ndarray]
+    name: str  # of the model
+
+    def best(self, request: Request, workers: Workers) -> Rows:
+        if request.histories.are_new:
+            raise ValueError(
+                f"{self.name} knows only the ratings that it was fitted to, so it cannot use a "
+                "visitor's. Call updated with them, or use KNNRidge or a k-NN class."
+            )
+        if request.filters.only is not None:  # each user has only a few candidates
+            return EstimateScorer(self._of_candidates, self.terms).best(request, workers)
+
+        def work(first: int, stop: int) -> Rows:
+            scores = self.kernel.rows(request.histories.users[first:stop])
+            return request.lists(first, stop).best_of_matrix(scores)
+
+        bands = steps(len(request), max(1, ESTIMATES_IN_A_BAND // request.filters.n_columns))
+        return stack(workers.run_bands(work, bands, "Recommendations"))
+
+    def _of_candidates(self, histories: Histories, items: np.ndarray, workers: Workers) -> Any:
+        return self.many(self.kernel, histories.users, items, workers)
+
+    def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
+        raise _cannot_explain(self.name)
