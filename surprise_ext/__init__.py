@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ._data.dataset import Dataset
     from ._measures.formula import formula
     from ._model.bases import AlgoBase
+    from ._model.file import load_model
     from .auto import KNNAuto
     from .blend import KNNBlend
     from .classic import NMF, SVD, BaselineOnly, CoClustering, SlopeOne, SVDpp
@@ -50,6 +51,7 @@ _HOMES = {
     "_data.dataset": ["Dataset"],
     "_measures.formula": ["formula"],
     "_model.bases": ["AlgoBase"],
+    "_model.file": ["load_model"],
     "auto": ["KNNAuto"],
     "blend": ["KNNBlend"],
     "classic": ["NMF", "SVD", "BaselineOnly", "CoClustering", "SlopeOne", "SVDpp"],
@@ -86,6 +88,7 @@ __all__ = [
     "formula",
     "get_dataset_dir",
     "load_events",
+    "load_model",
     "load_ratings",
     "model_selection",
     "similarities",

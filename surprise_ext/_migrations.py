@@ -33,6 +33,14 @@ class NewerFormatError(UnpicklingError, ValueError):
     pass
 
 
+def refuse_newer(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"This model was saved in format version {version}, by a newer surprise-ext. This one "
+            f"reads up to version {FORMAT_VERSION}. Upgrade surprise-ext to open it."
+        )
+
+
 def with_all_arguments(state: dict[str, Any], cls: type) -> dict[str, Any]:
     """Return an object's attributes, with those that its class has gained since it was saved."""
     for base in cls.__mro__:
@@ -43,12 +51,7 @@ def with_all_arguments(state: dict[str, Any], cls: type) -> dict[str, Any]:
 def upgraded(state: dict[str, Any], cls: type) -> dict[str, Any]:
     """Return the state of a model of this class, in the current format."""
     state = with_all_arguments(state, cls)
-    version = state.pop("_format_version")
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"This model was saved in format version {version}, by a newer surprise-ext. This one "
-            f"reads up to version {FORMAT_VERSION}. Upgrade surprise-ext to open it."
-        )
+    refuse_newer(version := state.pop("_format_version"))
     if version == 1:
         state = _auto_from_1(state) if "_rater" in state else _knn_from_1(state)
     if version <= 2 and state["_fit"]:
@@ -61,8 +64,9 @@ def upgraded_ratings(plain: dict[str, Any]) -> dict[str, Any]:
     if "schema" not in plain:
         events = plain.pop("events", None)
         plain["schema"] = {"kind": "events", "weights": events.pop("weights")} if events else {}
+        plain["schema"]["is_scale_found"] = True
         plain["source"] = events and events | {"quantities": None, "labels": {}}
-        plain["zone"] = None
+        plain["zone"] = plain["day_form"] = None
         for part in filter(None, (plain, plain["source"])):
             if part["times"] is not None and part["times"].dtype.kind in "iu":
                 part["times"] = part["times"].astype(np.int64)

@@ -38,6 +38,7 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path, monkeypatch):
     log.tail(20).to_csv("today.csv", index=False)
     random_features(log.StockCode.unique()).brand.to_csv("products.csv", index_label="sku")
     Path("stock.txt").write_text("tea\njam\ni3\n")
+    Path("deleted.txt").write_text("u2\n")
     Path("mine.py").write_text(blocks("docs/research.md")[0][1])
 
     names = {"__name__": __name__}

@@ -1,10 +1,10 @@
-"""pandas, pyarrow and scipy.sparse, imported when first used. A small script may need none."""
+"""What is made when it is first used: the large libraries, and cached attributes."""
 
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["is_frame", "is_sparse", "pa", "pc", "pd", "sparse"]
+__all__ = ["cached_property", "is_frame", "is_sparse", "pa", "pc", "pd", "sparse"]
 
 
 class _LazyModule:
@@ -18,12 +18,28 @@ class _LazyModule:
         return value
 
 
+class _CachedProperty:
+    """Before Python 3.12, that of functools has one lock for all instances. A list from one model
+    would then wait for the update of another."""
+
+    def __init__(self, compute: Any) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        return vars(instance).setdefault(self.compute.__name__, self.compute(instance))
+
+
 if TYPE_CHECKING:
+    from functools import cached_property
+
     import pandas as pd
     import pyarrow as pa
     import pyarrow.compute as pc
     from scipy import sparse
 else:
+    cached_property = _CachedProperty
     pd, sparse = _LazyModule("pandas"), _LazyModule("scipy.sparse")
     pa, pc = _LazyModule("pyarrow"), _LazyModule("pyarrow.compute")
 

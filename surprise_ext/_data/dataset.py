@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from typing import Any, cast
 
@@ -15,7 +14,7 @@ from surprise import Reader, Trainset
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
 from .._core import checks
-from .._core.lazy import pd
+from .._core.lazy import cached_property, pd
 from .._core.rows import look_up
 from .._core.tuples import read_queries, read_raw_ratings
 from .columns import events_of_columns

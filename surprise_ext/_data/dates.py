@@ -48,8 +48,11 @@ def spread_sample(values: Any, n: int = 100) -> np.ndarray:
     return np.linspace(0, len(values) - 1, min(n, len(values))).astype(np.intp)
 
 
-def read_moments(stamps: Any, time_format: str | None) -> np.ndarray:
-    """Return the stamps as plain numbers, as timedelta64, or as datetime64 in UTC."""
+def read_moments(stamps: Any, time_format: str | None, day_form: str | None = None) -> np.ndarray:
+    """Return the stamps as plain numbers, as timedelta64, or as datetime64 in UTC.
+
+    `day_form` decides between readings that both fit.
+    """
     if not hasattr(stamps, "to_pylist"):
         _refuse_missing(np.asarray(pd.isna(stamps)))
         if stamps.dtype.kind == "m":
@@ -68,7 +71,7 @@ def read_moments(stamps: Any, time_format: str | None) -> np.ndarray:
     if time_format is None and (moments := _by_arrow(texts)) is not None:
         return moments
     distinct = pc.unique(texts)
-    dates = _dates(distinct.to_numpy(zero_copy_only=False), time_format)
+    dates = _dates(distinct.to_numpy(zero_copy_only=False), time_format, day_form)
     return dates[np.asarray(pc.index_in(texts, distinct))]
 
 
@@ -116,9 +119,11 @@ def _parsed(texts: np.ndarray, time_format: str) -> np.ndarray:
     return _in_utc(dates).astype("datetime64[us]")
 
 
-def _dates(texts: np.ndarray, time_format: str | None) -> np.ndarray:
+def _dates(texts: np.ndarray, time_format: str | None, day_form: str | None) -> np.ndarray:
     """Return the dates of distinct texts."""
-    dates = _parsed(texts, time_format) if time_format else _dates_of_unknown_format(texts)
+    dates = (
+        _parsed(texts, time_format) if time_format else _dates_of_unknown_format(texts, day_form)
+    )
     if (is_unread := np.isnat(dates)).any():
         wanted = f"in the format {time_format!r}" if time_format else "a number or a date"
         example, other = shown(texts[is_unread.argmax()]), shown(texts[is_unread.argmin()])
@@ -129,7 +134,7 @@ def _dates(texts: np.ndarray, time_format: str | None) -> np.ndarray:
     return dates
 
 
-def _dates_of_unknown_format(texts: np.ndarray) -> np.ndarray:
+def _dates_of_unknown_format(texts: np.ndarray, day_form: str | None) -> np.ndarray:
     """Return the reading that leaves the fewest NaT. Complete readings must agree."""
     readings = {"ISO8601": _parsed(texts, "ISO8601")} if re.match(r"\d{4}-", texts[0]) else {}
     if readings and not np.isnat(readings["ISO8601"]).any():
@@ -140,6 +145,8 @@ def _dates_of_unknown_format(texts: np.ndarray) -> np.ndarray:
         if time_format := _format_of(texts[0], day):
             readings[time_format] = _with_any_clock(texts, day)
     whole = {form: dates for form, dates in readings.items() if not np.isnat(dates).any()}
+    for form in (form for form in whole if day_form and day_form in form):
+        return whole[form]
     if len({dates.tobytes() for dates in whole.values()}) > 1:
         first, second, *_ = whole
         raise UnreadableTimes(
@@ -187,6 +194,16 @@ def _dates_in_words(texts: np.ndarray) -> np.ndarray:
         plain.str.contains(r"\d{4}") & plain.str.contains(_MONTH_NAME)
     )
     return _parsed(plain.where(is_clear, "").to_numpy(), "mixed")
+
+
+def day_form_of(stamps: Any, moments: np.ndarray) -> str | None:
+    """Return the one form of the day, such as "%d/%m/%Y", that these texts were read by."""
+    places = spread_sample(moments, 200)
+    if moments.dtype.kind != "M" or not isinstance(as_list(stamps[:1])[0], str):
+        return None
+    texts = np.array([str(text).strip() for text in as_list(stamps.take(places))], object)
+    fits = [day for day in _DAYS if (_with_any_clock(texts, day) == moments[places]).all()]
+    return fits[0] if len(fits) == 1 else None
 
 
 def zone_of(stamps: Any, moments: np.ndarray) -> str | None:

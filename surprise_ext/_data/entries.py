@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._core import checks
+from .._core.lazy import cached_property
 from .._core.parallel import collector_paused
 from .._core.rows import counts_of
 from .dates import UnreadableTimes

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._core.lazy import cached_property
 from .._core.tuples import read_raw_ratings
 from .entries import Entries
 from .ids import Coded, Ids

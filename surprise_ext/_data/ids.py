@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.lazy import pd
+from .._core.lazy import cached_property, pd
 from .._core.rows import renumbered
 from .._core.tuples import look_up_ids
+
+_WHOLE, _WHOLE_FLOAT = re.compile(r"0|-?[1-9][0-9]*"), re.compile(r"-?[0-9]+\.0")
 
 
 def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
@@ -91,6 +93,35 @@ class Ids:
         """Return this column of inner ids, numbered again in order of appearance."""
         new, old = renumbered(inner, self.n)
         return new, Ids(self.kind, self.raw[old])
+
+    @cached_property
+    def by_text(self) -> dict[str, Any]:
+        """The raw ids by their text, as a file or a command gives them."""
+        return {id_as_text(raw_id): raw_id for raw_id in self.raw.tolist()}
+
+    def typed(self, texts: Iterable[str]) -> list[Any]:
+        """Return ids from a file or a command in the form of these.
+
+        A new id is a number if all of these are. Beside an empty cell pandas writes 7 as 7.0, so
+        if only one side has that form throughout, the two are matched.
+        """
+        texts, known = list(texts), self.by_text
+        is_written = _WHOLE_FLOAT.fullmatch
+        if all(map(is_written, texts)) and not any(map(is_written, known)):
+            texts = [text[:-2] for text in texts]
+        elif all(map(is_written, known)):
+            texts = [f"{text}.0" if text.isdecimal() else text for text in texts]
+        are_numbers = not any(issubclass(kind, str | bytes | tuple) for kind in self.types)
+        return [
+            known.get(text, int(text) if are_numbers and _WHOLE.fullmatch(text) else text)
+            for text in texts
+        ]
+
+    def as_in(self, other: Ids) -> Ids:
+        """Return these ids, which are text, in the form of another's."""
+        return (
+            Ids(self.kind, objects(other.typed(self.raw.tolist()))) if self.types == {str} else self
+        )
 
     def extended(self, raw_ids: list[Hashable]) -> Coded:
         """Return the inner ids of these raw ids, among ids that have the new ones at their end."""

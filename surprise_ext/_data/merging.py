@@ -108,9 +108,12 @@ def _merged_log(rows: Events) -> Ratings:
     pairs = Pairs.among(rows)
     values = pairs.sums(rows.values)
     if rows.quantities is not None and rows.are_returns.any():
-        has_action = pairs.totals(~rows.are_returns) > 0
-        if not has_action.all():  # returns of what was bought before these rows
-            return _merged_log(rows.select(np.flatnonzero(has_action[pairs.of_entry])).renumbered())
+        times = np.zeros(len(rows)) if rows.readable_times is None else rows.readable_times
+        first_action = np.full(len(values), np.inf)
+        np.minimum.at(first_action, pairs.of_entry[~rows.are_returns], times[~rows.are_returns])
+        # A return before any purchase undoes something that these rows do not hold.
+        if (is_stray := times < first_action[pairs.of_entry]).any():
+            return _merged_log(rows.select(np.flatnonzero(~is_stray)).renumbered())
         kept = pairs.totals(np.nan_to_num(rows.quantities)).round(9)
         is_undone = (kept <= 0) & (pairs.totals(rows.are_returns) > 0)
         values = np.where(is_undone, np.minimum(values, 0), values)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
+from .._core.lazy import cached_property
 from .._core.rows import Rows, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
 from .entries import SMALLEST_RATING, Entries

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._core import checks
+from .._core.files import ANY_MODE
 
 DUPLICATES = ["mean", "sum", "last"]
 LAYOUTS = ["long", "wide", "lists"]
 MAX_EXPANSION = 100
+ARGUMENTS = ["columns", "weights", "scale", "duplicates", "sep", "decimal", "encoding", "layout"]
+ARGUMENTS += ["missing", "sheet", "time_format", "max_expansion"]
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,17 @@ class Schema:
 
     # These are decided from a sample.
     format: str = "frame"
+    mode: int = ANY_MODE  # the source's permissions, which limit those of a saved model
+    separator: str = ""
     header: list[str] = field(default_factory=list)
     places: Mapping[str, int] = field(default_factory=dict)  # the column of each role
     skip: int = 0  # lines of titles and header
     least: int = 0  # fields that a row must have
     width: int = 0  # fields after these must be empty,
     padded: int = 0  # unless the row has this usual length; then a note may stand there
+    is_scale_found: bool = False  # it is the range of the ratings, and so grows with them
+    day_form: str | None = None  # such as "%d/%m/%Y"; it settles an update's unclear dates
+    batches: tuple[str, ...] = ()  # a digest of each update that had no times
 
     def __post_init__(self) -> None:
         sep = self.sep

@@ -9,15 +9,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 
 from .._core import checks
-from .._core.lazy import pd
-from .dates import UnreadableTimes, as_list, read_moments, spread_sample, zone_of
+from .._core.lazy import cached_property, pd
+from .dates import UnreadableTimes, as_list, day_form_of, read_moments, spread_sample, zone_of
 from .ids import objects
 
 LONGEST_PACKED = 40  # characters; text up to this long is kept as bytes, in a sixth of the memory
@@ -47,12 +46,13 @@ class TimeColumn:
 
     stamps: Any  # an array of NumPy, pandas or Arrow
     time_format: str | None = None
+    usual_day: str | None = None  # the form of the day, for dates that could be read two ways
 
     @cached_property
     def moments(self) -> np.ndarray | str:
         """The stamps as NumPy dates, durations or numbers; or else why they cannot be read."""
         try:
-            return read_moments(self.stamps, self.time_format)
+            return read_moments(self.stamps, self.time_format, self.usual_day)
         except UnreadableTimes as error:
             return str(error)
 
@@ -60,6 +60,10 @@ class TimeColumn:
     def zone(self) -> str | None:
         """The name of the time zone that the stamps were written in, if they tell one."""
         return None if isinstance(self.moments, str) else zone_of(self.stamps, self.moments)
+
+    @cached_property
+    def day_form(self) -> str | None:
+        return None if isinstance(self.moments, str) else day_form_of(self.stamps, self.moments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +74,10 @@ class Times:
     rows: np.ndarray | None = None  # all of them
 
     @classmethod
-    def of(cls, moments: np.ndarray, zone: str | None = None) -> Times:
+    def of(cls, moments: np.ndarray, zone: str | None = None, day_form: str | None = None) -> Times:
         """Return times that have been read already."""
         column = TimeColumn(moments)
-        vars(column).update(moments=moments, zone=zone)
+        vars(column).update(moments=moments, zone=zone, day_form=day_form)
         return cls(column)
 
     def take(self, rows: np.ndarray) -> Times:
@@ -115,6 +119,15 @@ def as_seconds(moments: np.ndarray) -> np.ndarray:
     return as_numbers(moments) / (ticks_per_second(moments) or 1)
 
 
+def moment_as_text(entries: Any, place: Any) -> str:
+    """Return the time of one entry: a date in its own zone, or else the number as given."""
+    moments, zone = entries.stamps.moments(), entries.stamps.column.zone
+    if moments.dtype.kind == "m" or (ticks := ticks_per_second(moments)) is None:
+        return str(moments[place])
+    date = pd.Timestamp(int(as_numbers(moments)[place] // ticks), unit="s", tz=zone)
+    return str(date).removesuffix(" 00:00:00")
+
+
 def joined_times(first: Times, second: Times) -> Times:
     """Return the times of two sources as one column, in the first one's zone.
 
@@ -126,7 +139,7 @@ def joined_times(first: Times, second: Times) -> Times:
             zone, np.ones(len(later), bool), "shift_forward"
         )
         later = local.tz_convert(None).to_numpy()
-    return Times.of(_joined_moments(earlier, later), zone)
+    return Times.of(_joined_moments(earlier, later), zone, first.column.day_form)
 
 
 def _joined_moments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:

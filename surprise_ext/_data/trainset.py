@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -15,6 +14,7 @@ from surprise import Trainset
 
 from .. import _migrations
 from .._core import checks
+from .._core.lazy import cached_property
 from .._core.parallel import collector_paused
 from .._core.rows import Rows
 from .._core.tuples import flatten
@@ -246,6 +246,7 @@ def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
             "values": ratings.values,
             "times": _saved_times(ratings),
             "zone": ratings.stamps and ratings.stamps.column.zone,
+            "day_form": ratings.stamps and ratings.stamps.column.day_form,
             "source": None if ratings.source is None else _source_to_plain(ratings),
             "users": ratings.users.inner_of,
             "items": ratings.items.inner_of,
@@ -278,13 +279,14 @@ def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
 
 def _opened(plain: dict[str, Any]) -> Ratings:
     def stamps(moments: np.ndarray | None) -> Times | None:
-        return None if moments is None else Times.of(moments, plain["zone"])
+        return None if moments is None else Times.of(moments, plain["zone"], plain["day_form"])
 
     n_users, n_items = plain["shape"]
     ids = Ids("user", plain["users"], n_users), Ids("item", plain["items"], n_items)
     columns, schema = (plain["us"], plain["its"], plain["values"]), Schema(**plain["schema"])
     ir = plain["ir"] and Rows(*plain["ir"])
     ratings = Ratings(*columns, *ids, plain["scale"], stamps(plain["times"]), schema, ir)
+    _check_opened(ratings)
     if (source := plain["source"]) is None:
         return ratings
     pairs, labels = source["pairs"], source["labels"].items()
@@ -295,7 +297,18 @@ def _opened(plain: dict[str, Any]) -> Ratings:
         quantities=source["quantities"],
         labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
     )
+    _check_opened(rows)
     return replace(ratings, source=rows, pair_of=pairs)
+
+
+def _check_opened(entries: Entries) -> None:
+    """Refuse saved columns that do not belong together."""
+    columns = [entries.inner_users, entries.inner_items, _saved_times(entries)]
+    if any(column is not None and column.shape != entries.values.shape for column in columns):
+        raise ValueError("The saved columns differ in length.")
+    for inner, ids in ((entries.inner_users, entries.users), (entries.inner_items, entries.items)):
+        if len(inner) and not 0 <= inner.min() <= inner.max() < len(ids):
+            raise ValueError(f"A saved {ids.kind} is out of range.")
 
 
 def _saved_times(entries: Entries) -> np.ndarray | None:

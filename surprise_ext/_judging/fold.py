@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from surprise import Trainset
 
-from .._core.lazy import pd
+from .._core.lazy import cached_property, pd
 from .._core.rows import Rows, look_up
 from .._core.tuples import encode
 from .._data.dataset import testset_of

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
+from .._core.lazy import cached_property
 from .._core.neighbors import Source
 from .._core.parallel import Workers, thread_count
 from .._core.rows import Rows

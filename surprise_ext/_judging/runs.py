@@ -6,13 +6,14 @@ import copy
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import delayed
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
+from .._core.lazy import cached_property
 from .._core.parallel import Processes, Workers, runs_here, side_by_side, steps
 from .._core.rows import Rows, grouped
 from .._core.tuples import encode

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from .._core import checks, statistics
-from .._core.lazy import pd
+from .._core.lazy import cached_property, pd
 from .._core.rows import Rows, stack
 from .._data.entries import LARGEST_RATING
 from .._data.ids import Ids

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from .._core import checks
+from .._core.lazy import cached_property
 from .._core.parallel import split, steps
 from .._core.rows import Rows, look_up
 from .._kernels.co_ratings import CoRatings

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
-from .._core import checks
-from .._core.lazy import pd
+from .._core import checks, files
 from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.tuples import build_predictions, read_queries
-from .._data.dataset import rows_of, testset_of
+from .._data.dataset import testset_of
 from .._data.events import Events
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset, read_trainset
-from .._data.updates import extended
+from .._data.updates import extended, reduced
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer
-from ..datasets._load import as_dataset, read_like, read_testset
+from ..datasets._load import as_dataset, read_more, read_testset
 from . import saving
+from .file import write_model
 from .fitted import Fitted
 
 Fit = TypeVar("Fit", bound=Fitted)
@@ -48,11 +49,9 @@ def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
     return read_trainset(data)
 
 
-def _read_more(source: Any, fitted: Ratings) -> Events:
-    """Return the new ratings or events of `updated`, checked."""
-    more = rows_of(read_like(source, fitted, is_update=True))
-    if len(more):
-        more.check()
+def _check_more(more: Events, fitted: Ratings) -> None:
+    """Refuse new rows that a model of these ratings cannot take."""
+    more.check()
     if not fitted.are_events:
         if more.are_events:
             raise ValueError(
@@ -64,7 +63,6 @@ def _read_more(source: Any, fitted: Ratings) -> Events:
                 "The new data has no rating column, and this model was fitted to ratings. Give the "
                 "ratings too."
             )
-    return more
 
 
 def overrides(model: object, *methods: str) -> bool:
@@ -87,6 +85,7 @@ class Model(AlgoBase, Generic[Fit]):
     _estimates_ratings = True  # and not scores of another kind, which are never clipped
     _has_own_ids = True  # they stay as they were fitted, whatever is assigned to `trainset`
     _ranks_by_estimates = False  # and not by a score of its own for lists
+    _file_mode = files.ANY_MODE  # of the file that it was opened from
     _counts_neighbors = False  # in each prediction's details
 
     # For a subclass whose __init__ goes straight to one of Surprise's.
@@ -154,13 +153,12 @@ class Model(AlgoBase, Generic[Fit]):
         """Return a new model that also knows these events, with their users and items.
 
         This model is left as it is, so a service can go on answering from it and then swap. Nothing
-        is searched. A model of ratings takes a pair's new rating in place of the old. A model of
-        events appends them, so events that are given twice count twice.
+        is searched. An event that the model has already is skipped, so an update can be repeated.
+        Of two ratings of a pair, the later in time stays.
 
         Args:
-            events: What `fit` takes, or a path. A model of events reads a frame or a file as
-                events, with its own `weights`. Rows without times count as the latest. None adds
-                only features.
+            events: What `fit` takes, or a path. A frame or a file is read as the model's own data
+                was. Rows without times count as the latest. None adds only features.
             features: Those of new or changed items, for a model that was fitted with features.
 
         Returns:
@@ -176,17 +174,76 @@ class Model(AlgoBase, Generic[Fit]):
         ['Alien']
         """
         ratings = self._fit.ratings
-        if events is not None and not (isinstance(events, pd.DataFrame) and events.empty):
-            ratings = extended(ratings, _read_more(events, ratings))
-        model = copy.copy(self)
-        containers = {
-            name: value
-            for name, value in vars(self).items()
-            if isinstance(value, dict | list | set)
-        }
-        model.__dict__.update({name: copy.copy(value) for name, value in containers.items()})
-        model._update(ratings, features)
+        if events is not None and (more := read_more(events, ratings)):
+            _check_more(more, ratings)
+            ratings = extended(ratings, more)
+        model = self._twin()
+        if ratings is not self._fit.ratings or features is not None:
+            model._update(ratings, features)
         return model
+
+    def without(self: Self, users: Any = None, items: Any = None) -> Self:
+        """Return a new model that holds no id, event or feature of these users and items.
+
+        Use it for a deletion request, or for a product that is gone. The model is renewed as by
+        `updated`, so the links that `KNNRidge` has learned between other items stay until its next
+        fit.
+
+        Args:
+            users, items: Raw ids. Those that the model does not know are skipped.
+
+        Returns:
+            A model of the same class. This one is left as it is.
+
+        Raises:
+            ValueError: If no rating would be left.
+            KeyError: If a known id is given with another type.
+
+        >>> model.without(items=["Jaws"]).recommend("ann").item.tolist()
+        ['Heat']
+        """
+        gone = {
+            kind: [] if ids is None else checks.listed(f"{kind}s", ids)
+            for kind, ids in (("user", users), ("item", items))
+        }
+        model = self._twin()
+        model._forget(gone)
+        model._update(reduced(self._fit.ratings, gone["user"], gone["item"]), None)
+        return model
+
+    def _forget(self, gone: dict[str, list[Any]]) -> None:
+        """Drop these users and items from all that the model holds beside its ratings."""
+        if gone["item"] and (report := getattr(self, "backtest_", None)):  # it names some items
+            tables = [table | {"most_listed": []} for table in report["lists"]]
+            self.backtest_ = report | {"lists": tables}
+
+    def _twin(self: Self) -> Self:
+        """Return a copy whose settings can be changed. It shares the fit."""
+        twin = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | list | set):
+                twin.__dict__[name] = copy.copy(value)
+        return twin
+
+    def save(self, path: Any) -> None:
+        """Write the model to a file of arrays and JSON, which `load_model` opens.
+
+        A model with code of your own, such as a formula or a subclass, is written as a pickle. If
+        the write fails, an earlier file stays whole. A new file is no more readable than the one
+        that the model's data came from.
+
+        Raises:
+            OSError: If the file cannot be written.
+
+        >>> import os
+        >>> model.save(os.devnull)
+        """
+        files.write_whole(path, partial(write_model, self), self._most_open_mode())
+
+    def _most_open_mode(self) -> int:
+        return self._file_mode & (
+            self._fitted.ratings.schema.mode if self._fitted else files.ANY_MODE
+        )
 
     def _runs_beside_others(self) -> bool:
         """Return whether a fit takes one thread, so that several are best run at once.
@@ -196,7 +253,7 @@ class Model(AlgoBase, Generic[Fit]):
         return False
 
     def _update(self, ratings: Ratings, features: Any) -> None:
-        """Become a model of these ratings, which extend the fitted ones, without a search."""
+        """Become a model of more ratings or of fewer, without a search."""
         if features is not None:
             raise ValueError(NO_FEATURES)
         self.fit(ArrayTrainset(ratings))
@@ -359,6 +416,7 @@ class Model(AlgoBase, Generic[Fit]):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         fitted = state.pop("_fitted", None)
+        state.pop("_file_mode", None)
         return saving.stamped({**state, "_fit": fitted and fitted.to_plain()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from surprise import Trainset
 
 from .._core import checks
+from .._core.lazy import cached_property
 from .._core.rows import Rows
 from .._core.tuples import flatten
 from .._data.dates import UnreadableTimes

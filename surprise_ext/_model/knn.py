@@ -11,6 +11,7 @@ from surprise import PredictionImpossible, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
 from .._core import checks
+from .._core.lazy import is_frame
 from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
@@ -108,6 +109,16 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             later = features_table(features, ratings.ids(options.user_based).kind)
             self.sim_options["features"] = joined_features(options.own["features"], later)
         self.fit(ArrayTrainset(ratings))
+
+    def _forget(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget(gone)
+        options, kind = self._neighbors(self._fit).options, self._fit.switch("user", "item")[0]
+        if options is not None and options.measure is measures.FEATURES:
+            self.sim_options["features"] = options.own["features"].drop(gone[kind], errors="ignore")
+        elif is_frame(table := self.sim_options.get("name")):
+            self.sim_options["name"] = table.drop(
+                index=gone[kind], columns=gone[kind], errors="ignore"
+            )
 
     def _draft(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         user_based = measures.parse_user_based(self.sim_options)

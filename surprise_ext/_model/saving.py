@@ -21,7 +21,7 @@ TABLE = "surprise-ext table"  # the first entry of a saved DataFrame
 def stamped(state: dict[str, Any]) -> dict[str, Any]:
     """Return the state as it is saved."""
     return {
-        **_with_features(state, _plain_table, {}),
+        **_with_features(state, plain_table, {}),
         "_format_version": _migrations.FORMAT_VERSION,
     }
 
@@ -37,15 +37,17 @@ def _with_features(state: Any, convert: Callable[[Any], Any], done: dict[int, An
     for key, value in state.items():
         if type(key) is str and key == "features":
             new = done.setdefault(id(value), convert(value))
-        else:
+        elif type(value) is dict:
             new = _with_features(value, convert, done)
+        else:
+            continue
         if new is not value:
             changed[key] = new
     done[id(state)] = state | changed if changed else state
     return done[id(state)]
 
 
-def _plain_table(table: Any) -> Any:
+def plain_table(table: Any) -> Any:
     """Return a DataFrame as a tuple of its labels and its columns' arrays."""
     if not is_frame(table) or table.index.nlevels > 1:
         return table
@@ -63,7 +65,7 @@ def _plain_table(table: Any) -> Any:
     return TABLE, rows, index.name, list(table.columns), columns
 
 
-def _table(plain: Any) -> Any:
+def table_of(plain: Any) -> Any:
     """Return the DataFrame of such a tuple."""
     if not (type(plain) is tuple and plain and type(plain[0]) is str and plain[0] == TABLE):
         return plain
@@ -77,4 +79,4 @@ def _table(plain: Any) -> Any:
 
 def opened(state: dict[str, Any], cls: type) -> dict[str, Any]:
     """Return the saved state of a model of this class, in the current format."""
-    return _migrations.upgraded(dict(_with_features(state, _table, {})), cls)
+    return _migrations.upgraded(dict(_with_features(state, table_of, {})), cls)

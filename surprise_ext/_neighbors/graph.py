@@ -7,12 +7,12 @@ import weakref
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import joblib
 import numpy as np
 
+from .._core.lazy import cached_property
 from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
 from .._core.rows import Rows, stack

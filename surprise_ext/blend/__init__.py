@@ -24,7 +24,7 @@ from .._model.lists import JACCARD_K, SCORES, Recommender
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
 from ..auto import Neighborhood, best_baselines
 from ._estimates import EXAMPLES, BlendFit
-from ._parts import default_parts, grouped_parts
+from ._parts import default_parts, grouped_parts, unfitted
 from ._times import seconds_of
 from ._weights import HeldOut, learned_weights
 
@@ -107,6 +107,16 @@ class KNNBlend(Recommender[BlendFit]):
         self._fitted = replace(
             fit, trainset=ArrayTrainset(ratings), ratings=ratings, parts=parts, _jaccard={}
         )
+
+    def _forget(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget(gone)
+        parts = [part.forgetting(gone) for part in self._fit.parts]
+        self._fitted = replace(self._fit, parts=parts)
+        if self.parts:  # the caller's own algorithms may hold features, or a fit
+            cleaned = {label: part.at(label) for part in parts for label in part.settings}
+            self.parts = {
+                label: unfitted(algo) for label, algo in ({**self.parts, **cleaned}).items()
+            }
 
     def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         # The held-out ratings showed what is usual for an unknown id.

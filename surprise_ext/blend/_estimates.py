@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .._core.lazy import cached_property
 from .._core.parallel import Workers
 from .._core.rows import Rows, stack
 from .._core.statistics import new_biases

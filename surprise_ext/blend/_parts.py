@@ -39,6 +39,14 @@ UNKNOWN_ID: Any = object()
 PartEstimates = tuple[Any, np.ndarray, np.ndarray | None]
 
 
+def unfitted(algo: Any) -> Any:
+    """Return a shallow copy that holds no ratings, of one of our algorithms or of Surprise's."""
+    algo = copy.copy(algo)
+    for name in ("_fitted", "trainset", "xr", "yr"):
+        vars(algo).pop(name, None)
+    return algo
+
+
 class Part(NamedTuple):
     """One algorithm of a blend, and the settings at which its one fit is asked."""
 
@@ -47,9 +55,7 @@ class Part(NamedTuple):
 
     def fitted(self, ratings: Ratings, n_threads: int) -> Part:
         """Return the part with a quiet copy of its algorithm, fitted to these ratings."""
-        algo = copy.copy(self.algo)
-        vars(algo).pop("_fitted", None)
-        algo = copy.deepcopy(algo)
+        algo = copy.deepcopy(unfitted(self.algo))
         algo.verbose = False
         if isinstance(algo, Model):
             algo.n_threads = algo.n_threads or n_threads
@@ -57,6 +63,20 @@ class Part(NamedTuple):
         if isinstance(algo, Model):
             algo.n_threads = self.algo.n_threads
         return Part(algo, self.settings)
+
+    def forgetting(self, gone: dict[str, list[Any]]) -> Part:
+        """Return the part with settings that name none of these users and items."""
+        if not isinstance(self.algo, Model):
+            return self
+        (algo := self.algo._twin())._forget(gone)
+        return Part(algo, self.settings)
+
+    def at(self, label: Any) -> Any:
+        """Return a copy of the algorithm with the settings of one label."""
+        algo = copy.copy(self.algo)
+        if self.settings[label]:
+            algo.k, algo.min_k, algo.damping = self.settings[label]
+        return algo
 
     def estimates(
         self, histories: Histories, items: np.ndarray, workers: Workers

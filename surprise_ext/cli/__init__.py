@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _startup
 from ._arguments import build_parser
-from ._output import note
+from ._output import note, signs_of_life
 
 __all__ = ["main"]
 
@@ -32,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = show_once
             try:
                 args = build_parser().parse_args(argv)
-                args.run(args)
+                with signs_of_life():
+                    args.run(args)
             finally:
                 print(end="", flush=True)
     except BrokenPipeError:

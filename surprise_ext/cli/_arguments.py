@@ -32,11 +32,12 @@ EXAMPLES = {
     ],
     "sparsity": ["sparsity ml-100k --plot sweep.png", "sparsity --sparsities 0.99,0.995 --seeds 3"],
     "train": [
-        "train events.csv --period 28D --require-gain --output shop.model",
+        "train events.csv --period 28D --report backtest.json --output shop.model",
         "train log.csv --columns user=who,item=what,time=when --output shop.model",
     ],
     "update": [
         "update shop.model today.csv --output shop.model",
+        "update shop.model --forget-users deleted.txt --output shop.model",
         "update shop.model --features new-products.csv --output shop.model",
     ],
     "recommend": [
@@ -78,9 +79,14 @@ def build_parser() -> Parser:
         sub.set_defaults(run=run)
         if run in (training.train, training.update):
             sub.add_argument("--output", metavar="MODEL", required=True, help="where to save it")
+            about = "replace the file even if the data looks broken, or if it is no model"
+            sub.add_argument("--force", action="store_true", help=about)
         else:
             about = f"write the table as CSV, or by the suffix: {', '.join(WRITERS)}"
             sub.add_argument("--output", metavar="FILE", help=about)
+        if run in (training.train, training.update, lists.recommend, lists.similar):
+            about = "open a MODEL that is a pickle, which can run any code"
+            sub.add_argument("--allow-code", action="store_true", help=about)
         return sub
 
     _add_compare(command(experiments.compare, "Cross-validate measures on the same folds."))
@@ -141,6 +147,7 @@ def _add_train(sub: Parser) -> None:
         help="reuse the settings of this model, without a search",
     )
     about = "write no model, and exit with 1, unless the backtest clearly beats every reference row"
+    flag("--report", metavar="FILE", help="write the backtest as JSON")
     flag("--require-gain", action="store_true", help=about)
     flag(
         "--include-seen", action="store_true", help="tune for lists that may repeat a user's items"
@@ -148,8 +155,11 @@ def _add_train(sub: Parser) -> None:
 
 
 def _add_update(sub: Parser) -> None:
-    sub.add_argument("earlier", metavar="MODEL", help="from train; a pickle, so open only your own")
+    sub.add_argument("earlier", metavar="MODEL", help="from train")
     sub.add_argument("data", nargs="?", metavar="DATA", help="the new events or ratings")
+    for kind in ("users", "items"):
+        about = f"{kind} to remove from the model, one id on each line"
+        sub.add_argument(f"--forget-{kind}", metavar="FILE", help=about)
     _add_reading(sub)
 
 
@@ -206,16 +216,16 @@ def _add_reading(sub: Parser) -> None:
     )
     flag("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"))
     flag("--decimal", metavar="MARK", help="a point or a comma")
-    flag("--encoding", default="utf-8", help="of every text file (default: utf-8)")
+    flag("--encoding", help="of every text file (default: utf-8)")
     about = "a rating on each line (default), a column for each item, or a user and their items"
-    flag("--layout", choices=LAYOUTS, default="long", help=about)
+    flag("--layout", choices=LAYOUTS, help=about)
     flag("--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99")
     about = "of a repeated pair (default: mean; last in update)"
     flag("--duplicates", choices=DUPLICATES, help=about)
     flag("--sheet", metavar="NAME", help="of a workbook that has several")
     flag("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")
     about = f"by which a compressed file may grow (default: {MAX_EXPANSION})"
-    flag("--max-expansion", type=float, default=MAX_EXPANSION, metavar="FACTOR", help=about)
+    flag("--max-expansion", type=float, metavar="FACTOR", help=about)
 
 
 def _columns(text: str) -> Any:
@@ -291,9 +301,7 @@ def _add_side(sub: Parser) -> None:
 def _add_lookup(sub: Parser, algo: str) -> None:
     _add_data(sub)
     _add_reading(sub)
-    sub.add_argument(
-        "--model", help="from train, in place of DATA; a pickle, so open only your own"
-    )
+    sub.add_argument("--model", help="from train, in place of DATA")
     sub.add_argument("--items", metavar="FILE", help="item ids and their titles")
     lines = "one on each line, or a user and an item on each"
     sub.add_argument("--candidates", metavar="FILE", help=f"the only items to list: {lines}")

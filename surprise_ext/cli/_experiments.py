@@ -20,7 +20,7 @@ from ..evaluation._comparison import compared
 from ..model_selection.split import folds_of
 from . import _models as models
 from ._inputs import describe, input_files, read_data, read_features
-from ._output import check_destination, check_table_destination, note, save, show, write_whole
+from ._output import check_destination, check_table_destination, note, save, show, write_safely
 
 FOR_RATINGS = [
     *("msd", "cosine", "pearson", "pearson_baseline", "ratio_sparse", "adjusted_cosine"),
@@ -174,7 +174,7 @@ def _plotter(args: Namespace) -> Callable[[pd.DataFrame, str], None]:
 
     def draw(frame: pd.DataFrame, metric: str) -> None:
         evaluation.plot_sweep(frame, metric, figure.subplots())
-        write_whole(args.plot, lambda draft: figure.savefig(draft, dpi=150))
+        write_safely(args.plot, lambda draft: figure.savefig(draft, dpi=150))
 
     return draw
 

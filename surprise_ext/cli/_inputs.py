@@ -4,11 +4,10 @@ import contextlib
 import difflib
 import io
 import os
-import pickle
 import re
 import zipfile
 from argparse import Namespace
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from surprise import Dataset
@@ -17,21 +16,20 @@ from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
-from .._data.ids import Ids, id_as_text, objects
+from .._data.ids import Ids, objects
 from .._data.names import PAIRS, columns_named
 from .._data.ratings import Ratings
-from .._data.schema import Schema
+from .._data.schema import ARGUMENTS, Schema
+from .._model.file import load_model
 from .._model.lists import Recommender
 from ..datasets._events import parse_weights
-from ..datasets._load import CREDIT, demo_titles, load, load_demo
+from ..datasets._load import CREDIT, demo_titles, load, load_demo, schema_like
 from ..datasets._roles import parse_columns
 from ..datasets._side_files import load_features, load_ids, load_pairs
 from ..datasets._source import BadFile
 from ._output import note
 
 MATCHES_SHOWN = 10
-# The flags that are fields of the Schema, under the same name.
-READING = ["sep", "decimal", "encoding", "layout", "missing", "sheet", "time_format", "duplicates"]
 
 
 def input_files(args: Namespace) -> list[str | None]:
@@ -41,9 +39,14 @@ def input_files(args: Namespace) -> list[str | None]:
     return [
         *given.get("datasets", ()),
         *map(given.get, ("data", "items", "model", "candidates", "exclude", "features", "groups")),
+        *map(given.get, ("forget_users", "forget_items")),
         *map(formula_file, measures),
         *(builtin.path for builtin in BUILTIN_DATASETS.values()),
     ]
+
+
+def _encoding(args: Namespace) -> str:
+    return args.encoding or "utf-8"
 
 
 def formula_file(name: str | None) -> str | None:
@@ -52,8 +55,8 @@ def formula_file(name: str | None) -> str | None:
     return os.path.expanduser(path) if path.lower().endswith(".py") else None
 
 
-def read_data(args: Namespace, kind: str | None = None) -> Dataset:
-    """Return DATA. Unless a flag or the caller tells its kind, its columns do."""
+def reading_flags(args: Namespace, kind: str | None = None) -> dict[str, Any]:
+    """Return the fields of the Schema that the flags give. `kind` is that of an earlier model."""
     if args.events or args.weights:
         if args.scale or args.duplicates:
             raise ValueError(
@@ -61,25 +64,35 @@ def read_data(args: Namespace, kind: str | None = None) -> Dataset:
             )
         kind = "events"
     elif args.scale or args.duplicates:
-        kind = "ratings"
+        kind = kind or "ratings"
+    given = {name: getattr(args, name) for name in ARGUMENTS} | {
+        "kind": kind,
+        "columns": parse_columns(args.columns, kind),
+        "weights": parse_weights(args.weights),
+        "scale": args.scale and checks.scale("rating_scale", args.scale),
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def read_data(args: Namespace, like: Ratings | None = None) -> Dataset:
+    """Return DATA, read as an earlier model's ratings were, unless a flag says otherwise."""
+    given = reading_flags(args, None if like is None else like.schema.kind)
     if args.data is None:
-        if kind == "events":
+        if args.events:
             raise ValueError("--events reads a log, and the demo set holds ratings. Give DATA.")
         return load_demo()
-    path, scale = args.data, args.scale
+    path = args.data
     if path in BUILTIN_DATASETS and not os.path.isfile(path):
-        path, scale = _builtin(path), scale or BUILTIN_DATASETS[path].reader_params["rating_scale"]
+        given.setdefault("scale", BUILTIN_DATASETS[path].reader_params["rating_scale"])
+        path = _builtin(path)
     elif not os.path.exists(os.path.expanduser(path)):
         raise ValueError(
             f"{path!r} is not a file.{checks.did_you_mean(path, BUILTIN_DATASETS)} Give a ratings "
             f"file or one of Surprise's built-in names: {', '.join(BUILTIN_DATASETS)}."
         )
-    reading = {flag: getattr(args, flag) for flag in (*READING, "max_expansion")}
-    columns, scale = (
-        parse_columns(args.columns, kind),
-        scale and checks.scale("rating_scale", scale),
-    )
-    return load(path, Schema(kind, columns, parse_weights(args.weights), scale, **reading))
+    if like is not None:
+        return load(path, schema_like(like, **given))
+    return load(path, Schema(kind=given.pop("kind", None), **given))
 
 
 def describe(args: Namespace, data: Dataset) -> None:
@@ -114,55 +127,43 @@ def _builtin(name: str) -> str:
 def read_titles(args: Namespace) -> dict[str, str]:
     if args.items:
         return {
-            item: title or "" for item, title in load_pairs(args.items, "titles", args.encoding)
+            item: title or "" for item, title in load_pairs(args.items, "titles", _encoding(args))
         }
     return {} if args.data or args.model else demo_titles()
 
 
-def read_model(path: str) -> Recommender:
-    """Return the model in what `train` or `surprise.dump` wrote, or in a plain pickle."""
-    with open(os.path.expanduser(path), "rb") as file:
-        try:
-            found = pickle.load(file)
-        except Exception as error:  # a file that is no pickle can raise nearly anything
-            raise ValueError(
-                f"{path} cannot be opened as a model ({str(error)[:300]}). Give a file that "
-                "surprise-ext train wrote."
-            ) from None
-    model = found.get("algo") if isinstance(found, dict) else found
+def read_model(path: str, args: Namespace) -> Recommender:
+    model = load_model(path, args.allow_code)
     if not (isinstance(model, Recommender) and model._fitted):
         raise ValueError(f"{path} holds no fitted model of surprise-ext. Make one with train.")
     return model
 
 
-def by_text(ids: Ids) -> dict[str, Any]:
-    """Return the raw ids by their text. A model that was fitted in Python may have other types."""
-    return {id_as_text(raw_id): raw_id for raw_id in ids.raw.tolist()}
-
-
-def typed(texts: Iterable[str], ids: Ids) -> list[Any]:
-    """Return the command's ids as the model has them. A new one is a number if all its ids are."""
-    known, are_integers = by_text(ids), ids.types <= {int, float}
-    return [
-        int(text)
-        if are_integers and re.fullmatch(r"0|-?[1-9][0-9]*", text)
-        else known.get(text, text)
-        for text in texts
-    ]
+def read_ids(path: str | None, args: Namespace, ids: Ids) -> list[Any]:
+    """Return the ids to forget."""
+    lines = [] if path is None else load_ids(path, _encoding(args))
+    if lines and lines[0] not in ids.by_text and columns_named(lines[:1], PAIRS):
+        del lines[0]  # a header
+    found = [raw_id for raw_id in ids.typed(lines) if raw_id in ids.inner_of]
+    if lines and not found and re.search(r"[,;\t]", lines[0]):
+        raise ValueError(f"No line of {path} is a known {ids.kind}. Give one id on each line.")
+    if path is not None:
+        note(f"{path}: forgetting {len(found):,} of {len(lines):,} {ids.kind}s; no other is known.")
+    return found
 
 
 def read_filter(
     path: str, args: Namespace, ratings: Ratings, flag: str
 ) -> list[Any] | pd.DataFrame:
     """Return the items of --candidates or --exclude, or a frame if the file has pairs."""
-    lines, known = load_ids(path, args.encoding), by_text(ratings.items)
+    lines, known = load_ids(path, _encoding(args)), ratings.items.by_text
     if not lines and flag == "candidates":
         raise ValueError(
             f"{path} is empty, so nothing could be listed. Give one item id on each line."
         )
     if lines and not any(line in known for line in lines):
         with contextlib.suppress(BadFile):
-            pairs = load_pairs(path, "pairs", args.encoding)
+            pairs = load_pairs(path, "pairs", _encoding(args))
             if any(item in known for _, item in pairs) or (flag == "exclude" and not pairs):
                 return _frame_of_pairs(path, pairs, ratings)
         if not (flag == "exclude" and len(lines) == 1 and columns_named(lines, PAIRS)):  # a header
@@ -184,9 +185,9 @@ def _frame_of_pairs(path: str, pairs: list[tuple[str, str]], ratings: Ratings) -
     columns = {"user": [user for user, _ in pairs], "item": [item for _, item in pairs]}
     for ids in (ratings.users, ratings.items):
         _note_unknown(
-            path, columns[ids.kind], by_text(ids), f"have an unknown {ids.kind}, such as {{}}"
+            path, columns[ids.kind], ids.by_text, f"have an unknown {ids.kind}, such as {{}}"
         )
-        columns[ids.kind] = typed(columns[ids.kind], ids)
+        columns[ids.kind] = ids.typed(columns[ids.kind])
     return pd.DataFrame(columns, dtype=object) if pairs else []
 
 
@@ -200,7 +201,7 @@ def _note_unknown(path: str, given: list[str], known: Collection[str], what: str
 
 def read_groups(path: str, args: Namespace, items: Ids) -> pd.Series:
     """Return the group of each known item, from a file of two columns."""
-    lines, known = load_pairs(path, "groups", args.encoding), by_text(items)
+    lines, known = load_pairs(path, "groups", _encoding(args)), items.by_text
     pairs = [(known[item], group) for item, group in lines if item in known]
     if not pairs:
         raise ValueError(
@@ -217,7 +218,7 @@ def read_features(args: Namespace) -> pd.DataFrame | None:
                 "--feature-columns and --feature-sep say how to read --features. Give that too."
             )
         return None
-    return load_features(args.features, args.feature_columns, args.feature_sep, args.encoding)
+    return load_features(args.features, args.feature_columns, args.feature_sep, _encoding(args))
 
 
 def find_item(wanted: str, items: Collection[str], titles: dict[str, str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.files import mode_of
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
 from .._data.ids import Ids, id_as_text
@@ -18,7 +19,7 @@ from ._output import check_table_destination, note, save, show
 
 ONLY_FOR_DATA = (
     *("events", "weights", "columns", "sep", "scale", "decimal", "missing", "duplicates"),
-    *("sheet", "time_format", "feature_columns", "feature_sep"),
+    *("layout", "sheet", "time_format", "feature_columns", "feature_sep"),
 )
 REASONS = 3  # shown for each recommendation
 # A reason in words, by the term that it comes from or else by the kind of its neighbour.
@@ -49,7 +50,7 @@ def recommend(args: Namespace) -> None:
     if given is None:
         lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
     else:
-        items = inputs.typed(filter(None, given), ratings.items)
+        items = ratings.items.typed(filter(None, given))
         if args.user is None:
             lists = model.recommend_for(items, args.n, args.score, **options)
         else:
@@ -73,7 +74,7 @@ def similar(args: Namespace) -> None:
     model, data, titles = _start(args, "on_demand")
     ratings = _catalogue(model, data)
     options = _rules(args, ratings) | {"user_based": False, "min_support": args.min_support}
-    known = inputs.by_text(ratings.items)
+    known = ratings.items.by_text
     item = None if args.all else inputs.find_item(args.item, known, titles)
     model = _ready(args, model, data)
     if item is None:
@@ -101,7 +102,7 @@ def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
     model = None if args.model else models.list_model(args, storage)
     check_table_destination(args.output, *inputs.input_files(args))
     if model is None:
-        return inputs.read_model(args.model), None, inputs.read_titles(args)
+        return inputs.read_model(args.model, args), None, inputs.read_titles(args)
     return model, inputs.read_data(args), inputs.read_titles(args)
 
 
@@ -136,7 +137,7 @@ def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
 
 def _user(args: Namespace, users: Ids) -> Any:
     """Return the raw id of --user."""
-    known = inputs.by_text(users)
+    known = users.by_text
     if args.user in known:
         return known[args.user]
     if args.recent is not None:
@@ -155,7 +156,7 @@ def _deliver(args: Namespace, table: pd.DataFrame) -> None:
     is_shown = not (args.output and args.all)
     try:
         if args.output:
-            save(table, args.output)
+            save(table, args.output, mode=mode_of(args.data, args.model))
     except OSError as error:
         is_shown = not isinstance(error, BrokenPipeError)
         raise

@@ -5,21 +5,21 @@ from __future__ import annotations
 import csv
 import os
 import re
-import shutil
 import signal
 import sys
-import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from .._core import checks
+from .._core import checks, files
 from .._core.checks import printable
+from .._core.files import is_stream
 from .._core.lazy import pd
-from .._core.parallel import write_note
+from .._core.parallel import has_display, write_note
 from ..datasets._source import COMPRESSED
 from ..evaluation._styles import STYLES
 
@@ -54,14 +54,10 @@ def show(frame: pd.DataFrame) -> None:
         print(line.rstrip().encode(encoding, "replace").decode(encoding))
 
 
+SECONDS_BETWEEN_SIGNS = 30
 ID_COLUMNS = ["user", "item", "id", "because_of", "because_you_rated"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_STREAMS = (
-    "/dev/fd/",
-    "/dev/std",
-    "/proc/",
-)  # they may lead to a file, but are not ours to replace
 
 
 def _write_csv(frame: pd.DataFrame, path: str) -> None:
@@ -82,7 +78,11 @@ def _write_csv(frame: pd.DataFrame, path: str) -> None:
         if any(re.search(r"\r|[;\t]\s*[=+\-@]", text) for text in texts):
             quoting = csv.QUOTE_NONNUMERIC
     sep = "\t" if ".tsv" in PurePath(path.lower()).suffixes else ","
-    frame.to_csv(path, sep=sep, index=False, quoting=quoting, errors="backslashreplace")  # type: ignore[call-overload]
+    options: Any = {"sep": sep, "quoting": quoting, "errors": "backslashreplace"}
+    if path.lower().endswith(".zip"):  # the file inside must not be named after the draft
+        name = re.sub(rf"^{files.DRAFT}\w+-", "", PurePath(path).stem)
+        options["compression"] = {"method": "zip", "archive_name": name}
+    frame.to_csv(path, index=False, **options)
 
 
 def _write_parquet(frame: pd.DataFrame, path: str) -> None:
@@ -119,7 +119,7 @@ def check_table_destination(path: str | None, *inputs: str | None) -> None:
     if (
         suffix[1:2].isalpha()
         and suffix not in {*CSV_SUFFIXES, *WRITERS}
-        and not _is_stream(path or "")
+        and not is_stream(path or "")
     ):
         raise ValueError(
             f"Cannot write {path!r}: {suffix} is not written. Give .csv, .parquet or .jsonl."
@@ -132,12 +132,6 @@ def _writer(path: str) -> Callable[[pd.DataFrame, str], None]:
     return WRITERS.get(suffix if is_packed else ending, _write_csv)
 
 
-def _is_stream(path: str) -> bool:
-    return os.path.abspath(path).startswith(_STREAMS) or (
-        os.path.exists(path) and not os.path.isfile(path)
-    )
-
-
 def check_destination(path: str | None, *inputs: str | None) -> None:
     """Refuse a file that cannot or must not be written, before the work and not after it."""
     if path is None:
@@ -146,7 +140,7 @@ def check_destination(path: str | None, *inputs: str | None) -> None:
     if (
         os.path.isdir(target)
         or path.endswith(os.sep)
-        or not (_is_stream(path) or os.path.isdir(os.path.dirname(target)))
+        or not (is_stream(path) or os.path.isdir(os.path.dirname(target)))
     ):
         raise ValueError(f"Cannot write {path!r}. Give a file name in a folder that exists.")
     for other in (os.path.realpath(os.path.expanduser(given)) for given in inputs if given):
@@ -154,22 +148,19 @@ def check_destination(path: str | None, *inputs: str | None) -> None:
         if (
             os.path.samefile(target, other)
             if both_exist
-            else target == other and not _is_stream(path)
+            else target == other and not is_stream(path)
         ):
             raise ValueError(f"{path!r} is already in use by this command. Write to another file.")
-    if not _is_stream(path):
+    if not is_stream(path):
         if os.path.exists(target) and not os.access(target, os.W_OK):
             raise ValueError(f"{path!r} is read-only. Write to another file.")
         try:
-            _folder_beside(target).cleanup()
+            with files.draft_of(target):
+                pass
         except OSError as error:
             raise ValueError(
                 f"Cannot write {path!r}: {error.strerror}. Give another folder."
             ) from None
-
-
-def _folder_beside(target: str) -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory(prefix=".surprise-ext-", dir=os.path.dirname(target))
 
 
 @contextmanager
@@ -189,35 +180,41 @@ def _signals_as_exits() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def write_whole(path: str, write: Callable[[str], Any]) -> None:
-    """Call `write` for a file of the same name beside the target, and rename it when complete."""
+def write_safely(
+    path: str, write: Callable[[str], Any], mode: int = files.ANY_MODE, version: Any = None
+) -> None:
+    """`write_whole`, which also cleans up after a signal, and says what a failure has left."""
     try:
-        if _is_stream(path):
-            write(path)
-            return
-        target = os.path.realpath(path)
-        with _signals_as_exits(), _folder_beside(target) as folder:
-            draft = os.path.join(folder, os.path.basename(path))
-            write(draft)
-            with open(draft, "rb+") as file:
-                os.fsync(file.fileno())
-            if os.path.exists(target):
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
+        with _signals_as_exits():
+            files.write_whole(path, write, mode, version)
     except BrokenPipeError:
         raise
     except OSError as error:
-        kept = (
-            " The earlier file is unchanged."
-            if os.path.isfile(path) and not _is_stream(path)
-            else ""
-        )
+        is_kept = os.path.isfile(path) and not is_stream(path)
+        kept = " The earlier file is unchanged." if is_kept else ""
         raise OSError(f"Cannot write {path}: {error.strerror or error}.{kept}") from None
 
 
-def save(frame: pd.DataFrame, path: str, summary: pd.DataFrame | None = None) -> None:
+def save(frame: pd.DataFrame, path: str, summary: Any = None, mode: int = files.ANY_MODE) -> None:
     """A table that is for reading, and not for programs, holds the summary."""
     writer = _writer(path)
     table = summary if summary is not None and writer in (_write_latex, _write_markdown) else frame
-    write_whole(path, lambda draft: writer(table, draft))
+    write_safely(path, partial(writer, table), mode)
     note(f"Wrote {len(table):,} rows to {path}.")
+
+
+@contextmanager
+def signs_of_life() -> Iterator[None]:
+    """In a log, where no progress bar shows, write a line now and then."""
+    is_over, start = threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not is_over.wait(SECONDS_BETWEEN_SIGNS):
+            note(f"Still working, after {time.monotonic() - start:,.0f} seconds.")
+
+    if not has_display():
+        threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()

@@ -2,93 +2,134 @@
 
 from __future__ import annotations
 
-import sys
+import json
+import os
 from argparse import Namespace
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from surprise import dump
 
+from .._core import files
 from .._core.lazy import pd
-from .._data.dataset import ArrayDataset, rows_of
-from .._data.ids import Ids, objects
+from .._data.dataset import ArrayDataset, ratings_of
+from .._data.ids import objects
 from .._judging.fold import Fold
 from .._judging.plan import AUTO, Plan
+from .._model.file import form_of, write_model
 from .._model.knn import KNN
 from ..auto import KNNAuto
-from ..evaluation._backtest import Backtest, backtest
+from ..datasets._load import read_more
+from ..evaluation._backtest import Report, backtest, described
+from ..evaluation._guard import objections
 from ..knns import KNNBaseline
 from ..model_selection.split import ShuffleSplit, folds_of
 from ..ridge import KNNRidge
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_destination, note, show, write_whole
+from ._output import check_destination, note, write_safely
+from ._report import not_beaten, print_report
 
 SPLITS = {"random": "a random fifth", "time": "the latest fifth", "last": "each user's last item"}
-SHOWN_METRICS = ["precision", "recall", "ndcg", "coverage", "map", "mrr", "hit"]
-
-Results = dict[bool, Backtest | str]  # by `include_seen`; a text says why there is none
 
 
 def train(args: Namespace) -> None:
     check_destination(args.output, *inputs.input_files(args))
-    earlier = inputs.read_model(args.settings_from) if args.settings_from else None
-    algo, data = _model(args, earlier), inputs.read_data(args)
-    split = models.split_of(args, data)
-    results: Results = {}
-    plan = Plan(args.threshold, getattr(algo, "include_seen", False), args.n)
-    fold = _fold(args, split, data) if args.period else None  # a period that cannot be is a mistake
-    inputs.describe(args, data)
-
-    try:
-        results = backtest(type(algo).__name__, algo, fold or _fold(args, split, data), plan)
-    except ValueError as error:
-        note(f"The held-out quality cannot be measured. {error}")
-    del fold
+    check_destination(args.report, args.output, args.settings_from, *inputs.input_files(args))
+    earlier = inputs.read_model(args.settings_from, args) if args.settings_from else None
+    algo, replaced = _model(args, earlier), _replaced_model(args)
+    data = inputs.read_data(args, earlier and earlier._fit.ratings)
+    if replaced and (signs := objections(replaced._fit.ratings, ratings_of(data))):
+        raise ValueError(
+            f"{args.output} was not replaced, since the data looks broken: {'; '.join(signs)}. "
+            "Check the export. If it is right, give --force."
+        )
+    del replaced, earlier
+    report = _backtest(args, algo, data)
     try:
         if args.require_gain:
-            _require_gain(results.get(plan.include_seen))
+            _require_gain(report)
         model = models.fitted(algo, data)
+        model.backtest_ = report
         if hasattr(model, "best_params_"):
-            settings = {
-                key: value for key, value in model.best_params_.items() if key != "features"
-            }
-            note("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.items()))
-        save_model(model, args.output)
+            settings = (pair for pair in model.best_params_.items() if pair[0] != "features")
+            note("Settings: " + ", ".join(f"{key}={value}" for key, value in settings))
+        _save(model, args.output)
     finally:
-        _report(results, args, f"the last {args.period}" if args.period else SPLITS[split])
+        if args.report:
+            text, mode = json.dumps(report, indent=1) + "\n", files.mode_of(args.data)
+            write_safely(args.report, lambda draft: Path(draft).write_text(text), mode)
+        print_report(report)
+
+
+def _replaced_model(args: Namespace) -> Any:
+    """Return the model that --output would replace, if it must be looked at."""
+    if args.force or files.is_stream(args.output) or not os.path.exists(args.output):
+        return None
+    try:
+        return inputs.read_model(args.output, args) if os.path.getsize(args.output) else None
+    except ValueError as error:
+        raise ValueError(f"{error} To replace it unseen, give --force.") from None
+
+
+def _backtest(args: Namespace, algo: Any, data: Any) -> Report:
+    """Return the report. A split that cannot be made is a mistake only if a period was given."""
+    split, include_seen = models.split_of(args, data), getattr(algo, "include_seen", False)
+    held_out = f"the last {args.period}" if args.period else SPLITS[split]
+    report: Report = {"split": held_out, "include_seen": include_seen, "lists": []}
+    fold = _fold(args, split, data) if args.period else None
+    inputs.describe(args, data)
+    if args.settings_from:
+        note("The settings come from an earlier search, which may have seen what is held out here.")
+    try:
+        report |= described(fold := fold or _fold(args, split, data))
+        if not report["problem"]:
+            plan = Plan(args.threshold, include_seen, args.n)
+            report["lists"] = backtest(type(algo).__name__, algo, fold, plan)
+        elif isinstance(algo, KNNRidge) and args.period:
+            algo.cv = None  # nor can it be tuned on that period
+    except ValueError as error:
+        report["problem"] = str(error)
+    return report
 
 
 def update(args: Namespace) -> None:
     check_destination(args.output, *inputs.input_files(args))  # it may be MODEL itself
-    model, features = inputs.read_model(args.earlier), inputs.read_features(args)
-    before, data = model._fit.ratings, None
-    if args.data is None and features is None:
-        raise ValueError("There is nothing to add. Give DATA, --features, or both.")
+    version = None if files.is_stream(args.output) else files.version_of(args.output)
+    earlier, features = inputs.read_model(args.earlier, args), inputs.read_features(args)
+    is_in_place = os.path.realpath(args.earlier) == os.path.realpath(args.output)
+    if not is_in_place:
+        _replaced_model(args)
+    is_pickle = form_of(args.earlier) != "zip"  # then writing it anew is worth while
+    if not (args.data or args.features or args.forget_users or args.forget_items or is_pickle):
+        raise ValueError("There is nothing to do. Give DATA, --features or a file to forget.")
+    before, more = earlier._fit.ratings, None
     if features is not None:
-        features.index = pd.Index(objects(inputs.typed(features.index, before.items)), name="id")
+        features.index = pd.Index(objects(before.items.typed(features.index)), name="id")
     if args.data is not None:
-        args.weights = args.weights or before.schema.weights
-        if not (before.are_events or args.events):
-            args.duplicates = args.duplicates or "last"
-        more = rows_of(inputs.read_data(args, before.schema.kind))
-        users, items = (
-            Ids(known.kind, objects(inputs.typed(ids.raw.tolist(), known)))
-            for ids, known in ((more.users, before.users), (more.items, before.items))
-        )
-        data = ArrayDataset(replace(more, users=users, items=items))
-    model = model.updated(data, features)
-    if data is not None:
-        inputs.describe(args, data)
-    n_users, n_items = np.subtract(model._fit.ratings.shape, before.shape)
-    note(f"{n_users:,} users and {n_items:,} items are new.")
-    save_model(model, args.output)
+        more = read_more(args.data, before, **inputs.reading_flags(args, before.schema.kind))
+    model = earlier.updated(more and ArrayDataset(more), features)
+    if args.data is not None:
+        after = model._fit.ratings
+        n_users, n_items = np.subtract(after.shape, before.shape)
+        n_rows = len(more or ())
+        note(f"{args.data}: {n_rows:,} rows. {n_users:,} users and {n_items:,} items are new.")
+        n_skipped = n_rows - (len(after.rows) - len(before.rows))
+        if n_skipped and (after.are_events or after is before):
+            note(f"Skipped {n_skipped:,} rows that the model has already, or that change nothing.")
+    users = inputs.read_ids(args.forget_users, args, model._fit.ratings.users)
+    items = inputs.read_ids(args.forget_items, args, model._fit.catalogue.items)
+    model = model.without(users, items) if users or items else model
+    if is_in_place and model._fitted is earlier._fitted and not is_pickle:
+        note(f"{args.output} is unchanged.")
+    else:
+        _save(model, args.output, files.mode_of(args.data), version)
 
 
-def save_model(model: Any, path: str) -> None:
+def _save(model: Any, path: str, mode: int = files.ANY_MODE, version: Any = None) -> None:
     model.verbose = False
-    write_whole(path, lambda draft: dump.dump(draft, algo=model))
+    write_safely(path, partial(write_model, model), mode & model._most_open_mode(), version)
     note(f"Wrote the model to {path}.")
 
 
@@ -138,39 +179,12 @@ def _fold(args: Namespace, split: str, data: Any) -> Fold:
     return folds_of(by_chance if split == "random" else models.splitter(args, split), data).first
 
 
-def _require_gain(result: Backtest | str | None) -> None:
-    if not isinstance(result, Backtest):
+def _require_gain(report: Report) -> None:
+    tables = [table for table in report["lists"] if table["include_seen"] == report["include_seen"]]
+    if not tables or tables[0]["problem"]:
         cause = "the backtest cannot be measured"
-    elif rows := result.not_beaten():
+    elif rows := not_beaten(tables[0]):
         cause = f"its top_ndcg does not beat {' and '.join(rows)} by over two standard errors"
     else:
         return
-    raise ValueError(
-        f"No model was written, as --require-gain was given and {cause}. Check the data."
-    )
-
-
-def _report(results: Results, args: Namespace, held_out: str) -> None:
-    """Print each backtest, and say in words if a reference row wins."""
-    if results and args.settings_from:
-        note("The settings come from an earlier search, which may have seen what is held out here.")
-    for include_seen, result in results.items():
-        which = ", of all items" if include_seen else ", of new items"
-        which = which if len(results) > 1 else ""
-        if isinstance(result, str):
-            note(
-                f"The held-out quality of the lists{which and which + ','} cannot be measured. "
-                f"{result}"
-            )
-            continue
-        print(end="\n" if include_seen else "")
-        note(f"Lists of {args.n}{which}, with {held_out} held out")
-        show(result.table(SHOWN_METRICS))
-        sys.stdout.flush()
-        if winners := [label for label, (gain, _) in result.gains().items() if gain < 0]:
-            note(
-                f"A reference row wins: {result.label} has a lower top_ndcg than "
-                f"{' and '.join(winners)}."
-            )
-        elif close := result.not_beaten():
-            note(f"{result.label} is no better than {' and '.join(close)} beyond chance.")
+    raise ValueError(f"No model was written, as --require-gain was given and {cause}.")

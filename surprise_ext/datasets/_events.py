@@ -12,11 +12,12 @@ import numpy as np
 from .._core import checks
 from .._core.checks import argument, shown
 from .._core.lazy import pa, pc, pd
+from .._core.tuples import encode
 from .._data import names
 from .._data.columns import FOR_GUESTS
 from .._data.entries import LARGEST_RATING, RATING_RULE, unusable
 from .._data.events import Events, events_of_codes
-from .._data.ids import id_as_text
+from .._data.ids import Coded, Ids, id_as_text
 from .._data.times import TimeColumn, Times
 from ._sample import is_number, to_float
 from ._source import SEVERAL, BadFile
@@ -25,6 +26,7 @@ from ._table import Table
 # What databases, R and pandas write for a cell that is not there.
 NOTHING = {None, "", "NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"}
 KINDS_SHOWN = 12
+LABELS = ["kind", "basket"]
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
 
 
@@ -57,13 +59,17 @@ def events_of(table: Table) -> Events:
     if not keep.all():
         events = events.select(rows := np.flatnonzero(keep)).renumbered()
         stamps = None if stamps is None else stamps.take(rows)
-    column = None if stamps is None else Times(TimeColumn(stamps, table.schema.time_format))
+    column = (
+        None
+        if stamps is None
+        else Times(TimeColumn(stamps, table.schema.time_format, table.schema.day_form))
+    )
     return replace(events, stamps=column)
 
 
 def _blank_rows(table: Table) -> np.ndarray:
     """Return the rows of a text file that hold only separators, as spreadsheets leave them."""
-    is_blank = table.holds("item", [None] if table.schema.sep else [])
+    is_blank = table.holds("item", [None] if table.schema.separator else [])
     if is_blank.any():
         for role in table.columns:
             is_blank &= table.holds(role, [None])
@@ -148,7 +154,7 @@ def _numbers(table: Table, role: str) -> np.ndarray:
 def _refuse_unclear_marks(table: Table, role: str, texts: list[str]) -> None:
     """1,234 may be a count of plays or a decimal. So may 1.234, where semicolons hint at it."""
     marked = {mark: [text for text in texts if mark in text and is_number(text)] for mark in ".,"}
-    for mark, other in [(",", "."), (".", ",")] if table.schema.sep == ";" else [(",", ".")]:
+    for mark, other in [(",", "."), (".", ",")] if table.schema.separator == ";" else [(",", ".")]:
         grouped = list(filter(_GROUPED[mark].fullmatch, marked[mark]))
         if grouped and (marked[other] or grouped == marked[mark]):
             table.refuse(
@@ -160,7 +166,7 @@ def _refuse_unclear_marks(table: Table, role: str, texts: list[str]) -> None:
 
 def _as_log(events: Events, table: Table, keep: np.ndarray) -> tuple[Events, np.ndarray]:
     """Return the events with their values, and the rows to keep. A warning counts the others."""
-    labels = {role: column for role, column in table.columns.items() if role in ("kind", "basket")}
+    labels = {role: _as_text(column) for role, column in table.columns.items() if role in LABELS}
     events = replace(events, quantities=_quantities(table), labels=labels)
     is_guest, is_return = table.holds("user", NOTHING) & keep, events.are_returns
     lacks_item = table.holds("item", NOTHING) & keep & ~is_guest
@@ -185,6 +191,14 @@ def _as_log(events: Events, table: Table, keep: np.ndarray) -> tuple[Events, np.
     if notes:
         checks.warn(" ".join(notes))
     return replace(events, values=np.where(is_return, 0, values)), keep
+
+
+def _as_text(column: Coded) -> Coded:
+    """Labels are text, so that those of a frame match those of a file."""
+    codes, cells = column
+    inner_of: dict[str | None, int] = {}
+    texts = [None if cell in NOTHING else id_as_text(cell) for cell in cells.raw]
+    return encode(texts, inner_of)[codes], Ids(cells.kind, inner_of)
 
 
 def _quantities(table: Table) -> np.ndarray | None:

@@ -64,7 +64,7 @@ def lookalikes_named(sample: Sample, schema: Schema) -> Iterator[None]:
             and (len(set(users)) == len(users) or len(rows[1]) > 5)
         ):
             hint = f" {WIDE} {LISTS}"
-        raise BadFile(f"{error}{hint}") from None
+        raise type(error)(f"{error}{hint}") from None
 
 
 def _refuse_lookalike(sample: Sample, schema: Schema) -> None:
@@ -113,7 +113,7 @@ def chunks_in(
         entries = _wide_entries(first, rows, sep, schema.missing) if first else iter(())
     else:
         entries = _list_entries(first, rows, is_guessed=schema.sep is None and sep != SPACES)
-    schema = _with_places(replace(schema, sep=sep), 3 if schema.layout == "wide" else 2)
+    schema = _with_places(replace(schema, separator=sep), 3 if schema.layout == "wide" else 2)
     return chunks_of(entries, schema.places), schema
 
 

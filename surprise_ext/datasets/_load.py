@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,16 +16,16 @@ from .._core import checks
 from .._core.checks import argument
 from .._core.lazy import is_frame, is_sparse, pd
 from .._data.columns import events_of_matrix
-from .._data.dataset import ArrayDataset, ratings_of
+from .._data.dataset import ArrayDataset, ratings_of, rows_of
 from .._data.events import Events
 from .._data.merging import merged_aloud
 from .._data.ratings import Ratings, check_scale
-from .._data.schema import MAX_EXPANSION, Schema
+from .._data.schema import ARGUMENTS, MAX_EXPANSION, Schema
 from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
 from ._events import events_of, parse_weights
 from ._roles import parse_columns, with_roles
-from ._source import BadFile
+from ._source import BadFile, NoRows
 from ._table import table_of
 
 USUAL_FILLER = 99
@@ -141,11 +142,12 @@ def load_events(
     return load(source, replace(schema, max_expansion=max_expansion))
 
 
-def load(source: Any, schema: Schema, is_update: bool = False) -> ArrayDataset:
-    """Return the Dataset of a file, a frame or a matrix. An update may hold only returns."""
-    rows = _read(source, schema, is_update)
+def load(source: Any, schema: Schema) -> ArrayDataset:
+    """Return the Dataset of a file, a frame or a matrix."""
+    rows = _read(source, schema, _usable)
     if rows.are_events:
         return ArrayDataset(rows)
+    rows = replace(rows, schema=replace(rows.schema, is_scale_found=schema.scale is None))
     ratings = merged_aloud(rows)
     low, high = map(float, (rows if schema.duplicates in (None, "mean") else ratings).extremes)
     scale = schema.scale or ((0, 1) if (low, high) == (1, 1) else (low, high))
@@ -153,28 +155,25 @@ def load(source: Any, schema: Schema, is_update: bool = False) -> ArrayDataset:
     return ArrayDataset(ratings, surprise.Reader(rating_scale=scale))
 
 
-def _read(source: Any, schema: Schema, is_update: bool) -> Events:
+def _read(source: Any, schema: Schema, checked: Callable[[Events], Events]) -> Events:
     if is_sparse(source):
         if schema.columns is not None or not source.nnz:
             raise ValueError("The matrix must hold ratings, and columns= is not possible with one.")
         (rows := events_of_matrix(source)).check()
         if schema.kind != "events":
-            return _likely_ratings(replace(rows, schema=replace(schema, kind="ratings")))
+            return checked(replace(rows, schema=replace(schema, kind="ratings")))
         source = pd.DataFrame(rows.tuples(with_stamps=False), columns=["user", "item", "quantity"])
     with table_of(source, schema, with_roles) as table:
-        rows = events_of(table)
-        if rows.are_events and rows.are_returns.all() and not is_update:
-            raise BadFile(
-                "no event is left. Each row is a guest's or a return, or has the weight 0."
-            )
-        return rows if rows.are_events else _likely_ratings(rows)
+        return checked(events_of(table))
 
 
-def _likely_ratings(rows: Events) -> Events:
-    """Return the rows, unless their ratings look like times, a count or fillers."""
+def _usable(rows: Events) -> Events:
+    """Return the rows, unless there are none, or their ratings look like something else."""
     schema, values = rows.schema, rows.values
-    if not len(rows):
-        raise BadFile("it holds no ratings.")
+    if rows.are_returns.all():
+        raise BadFile("no event is left. Each row is a guest's or a return, or has the weight 0.")
+    if rows.are_events:
+        return rows
     highest, declared = rows.extremes[1], schema.scale[1] if schema.scale else 0
     if highest >= EARLIEST_UNIX_TIME > declared and np.median(values) >= EARLIEST_UNIX_TIME:
         raise BadFile(
@@ -218,20 +217,38 @@ def as_dataset(data: Any, others: str = "") -> surprise.Dataset:
     return data
 
 
-def read_like(source: Any, fitted: Ratings, is_update: bool = False) -> surprise.Dataset:
-    """Return a Dataset. A frame or a file is read as events if the fitted ratings are events."""
+def schema_like(fitted: Ratings, source: Any = None, **given: Any) -> Schema:
+    """Return the Schema by which a model reads more data: its own, but for what is `given`."""
+    own = {name: getattr(fitted.schema, name) for name in ("kind", *ARGUMENTS)}
+    named = set((fitted.schema.columns or {}).values()) - {None}
+    if is_table(source):
+        labels = set(getattr(source, "column_names", getattr(source, "columns", ())))
+        if is_sparse(source) or ({"user", "item"} <= labels and not (named and named <= labels)):
+            own |= {"columns": None, "layout": "long", "missing": None}  # it is plain as it is
+    day_form = None if fitted.stamps is None else fitted.stamps.column.day_form
+    return Schema(**own | given, day_form=day_form)
+
+
+def read_more(source: Any, fitted: Ratings, **given: Any) -> Events | None:
+    """Return the rows of an update, read as the fitted ones were; or None if there are none."""
     if isinstance(source, Trainset):
-        return ArrayDataset(snapshot(source))
-    if isinstance(source, str | os.PathLike) or is_table(source):
-        schema = Schema(fitted.schema.kind, weights=fitted.schema.weights)
-        return load(source, replace(schema, duplicates="last") if is_update else schema, is_update)
-    return as_dataset(source, "a Trainset, ")
+        return snapshot(source).rows
+    if not (isinstance(source, str | os.PathLike) or is_table(source)):
+        return rows_of(as_dataset(source, "a Trainset, "))
+    schema = schema_like(fitted, source, **given)
+    if schema.kind == "ratings" and schema.duplicates != "sum" and "duplicates" not in given:
+        schema = replace(schema, duplicates="last")
+    with suppress(NoRows):
+        return _read(source, schema, lambda rows: rows) or None
+    return None
 
 
 def read_testset(testset: Any, fitted: Ratings) -> Ratings | list[Any]:
     """Return a testset's (user, item, rating) tuples, or the ratings of a frame or a Dataset."""
-    if is_table(testset) or isinstance(testset, surprise.Dataset):
-        return ratings_of(read_like(testset, fitted))
+    if is_table(testset):
+        testset = load(testset, schema_like(fitted, testset, scale=None))
+    if isinstance(testset, surprise.Dataset):
+        return ratings_of(testset)
     return testset if isinstance(testset, list) else list(testset)
 
 

@@ -6,11 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 
 from .._core.checks import argument, shown
-from .._core.lazy import pd
+from .._core.lazy import cached_property, pd
 from .._data.names import columns_named, names_for
 from .._data.schema import Schema
 from ._source import BadFile, NoRows

@@ -76,7 +76,7 @@ def load_features(
         places = list(table.schema.places.values())[1:]
         frame = pd.DataFrame({at: table.cells(f"{at}") for at in places}, dtype=object)
         ids = pd.Index(table.cells("item"), dtype=object, name="id")
-    frame = frame.apply(_typed, sep=table.schema.sep, split=split)
+    frame = frame.apply(_typed, sep=table.schema.separator, split=split)
     return frame.set_axis(ids).set_axis([table.schema.header[at] for at in places], axis=1)[
         ids.notna()
     ]

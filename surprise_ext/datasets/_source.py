@@ -22,6 +22,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import argument, shown
+from .._core.files import mode_of
 from .._core.lazy import is_frame, pa, pd
 from .._data.columns import as_frame
 from .._data.schema import Schema
@@ -68,11 +69,9 @@ def _opened_file(path: str, schema: Schema, files: ExitStack) -> tuple[Any, Sche
     path = os.path.expanduser(path)
     suffixes = [suffix for suffix in PurePath(path.lower()).suffixes if suffix not in COMPRESSED]
     form = "Parquet" if os.path.isdir(path) else FORMATS.get("".join(suffixes[-1:]), "text")
-    schema = replace(schema, format=form)
+    schema = replace(schema, format=form, mode=mode_of(path))
     if form in ("JSON lines", "MatrixMarket") and schema.layout != "long":
         raise BadFile(f"layout={schema.layout!r} is not possible with {form}. Leave it out.")
-    if schema.sheet is not None and form != "xlsx":
-        raise BadFile(f"{argument('sheet')} is for xlsx files. Leave it out.")
     if form == "Parquet":
         return _parquet(path, schema), schema
     if form == "xlsx":  # as text, so that titles and headers are found as in any other file

@@ -66,7 +66,7 @@ def table_of(source: Any, schema: Schema, decide: Decide) -> Iterator[Table]:
         sample = text_sample(head, schema)
         with layouts.lookalikes_named(sample, schema):
             width = len(sample.header) or sample.usual_length
-            schema = replace(schema, sep=sample.sep, header=sample.header, skip=sample.skip)
+            schema = replace(schema, separator=sample.sep, header=sample.header, skip=sample.skip)
             schema = decide(sample, replace(schema, width=width, padded=sample.padded))
             needed = 1 + max(schema.places.get(role, 0) for role in ("user", "item", "rating"))
             least = schema.least or max(needed, min(width, sample.usual_length))
@@ -99,7 +99,7 @@ def _text_table(chunks: Iterable[Chunk], schema: Schema) -> Table:
     columns = {}
     for role, coder in coders.items():  # "7" and "7 " become one now, so each is cleaned only once
         inner_of: dict[str | None, int] = {}
-        texts = [text.replace(STAND_IN, schema.sep or "").strip() or None for text in coder.texts()]
+        texts = [text.replace(STAND_IN, schema.separator).strip() or None for text in coder.texts()]
         recoded, codes = encode(texts, inner_of), np.concatenate(parts.pop(role))
         columns[role] = (
             codes if len(inner_of) == len(texts) else recoded[codes],

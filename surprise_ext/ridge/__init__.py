@@ -211,6 +211,14 @@ class KNNRidge(Recommender[RidgeFit]):
             features = self.features = joined_features(self._fit.params["features"], later)
         self._fitted = self._fit.updated(ratings, features, self._workers())
 
+    def _forget(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget(gone)
+        if "features" in self._fit.params:
+            self.features = self._fit.params["features"].drop(gone["item"], errors="ignore")
+            fit = replace(self._fit, params={**self._fit.params, "features": self.features})
+            vars(fit)["catalogue"] = self._fit.catalogue  # which the links are still numbered by
+            self._fitted = fit
+
     def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         ratings = self._fit.ratings
         has_only_features = items >= len(ratings.items)

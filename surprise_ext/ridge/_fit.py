@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._core.lazy import pd
+from .._core.lazy import cached_property, pd
 from .._core.parallel import Workers
 from .._core.rows import Rows, joined_rows
 from .._data.features import feature_vectors
@@ -65,7 +64,7 @@ class RidgeFit(Fitted):
     def updated(
         self, ratings: Ratings, features: pd.DataFrame | None, workers: Workers
     ) -> RidgeFit:
-        """Return the fit of ratings that extend these, with the same regressions.
+        """Return the fit of more ratings, or of fewer, with the same regressions.
 
         `features` are those of all items, if any are new.
         """

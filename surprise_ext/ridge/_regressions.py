@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import joblib
 import numpy as np
 
 from .._core import checks, memory
+from .._core.lazy import cached_property
 from .._core.neighbors import Lists, Products
 from .._core.parallel import Processes, Workers, job_bands, one_blas_thread, steps
 from .._core.rows import Rows, stack

@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from .._core import memory
-from .._core.lazy import pd, sparse
+from .._core.lazy import cached_property, pd, sparse
 from .._core.neighbors import Lists, Products, partial_dots
 from .._core.parallel import progress_bar, steps
 from .._core.rows import Rows, joined_rows

@@ -6,11 +6,11 @@ score(u, j) = t_j * (together + broad + again + order + content) + bestsellers
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from .._core.lazy import cached_property
 from .._core.parallel import Workers
 from .._core.rows import Rows, grouped, joined_rows, placed
 from .._data.features import Vectors
@@ -34,13 +34,17 @@ class Links(NamedTuple):
     alike: Rows | None = None  # the squared cosines of C
 
     def moved(self, new_ids: np.ndarray, n_items: int) -> Links:
-        """Return the links in a larger catalogue, in which item i is new_ids[i]. New ones have
-        none."""
-        stay = bool((new_ids == np.arange(len(new_ids))).all())
+        """Return the links in another catalogue, in which item i is new_ids[i], or gone at -1.
+
+        A new item has no links.
+        """
+        stay = np.array_equal(new_ids, np.arange(len(new_ids)))
+        is_kept = new_ids >= 0
 
         def move(rows: Rows) -> Rows:
             if stay:
                 return rows.padded(n_items, n_items)
+            rows = rows.where(is_kept[rows.indices] & rows.spread(is_kept))
             by_column = grouped(
                 new_ids[rows.indices], rows.spread(new_ids), rows.values, n_items, n_items
             )
@@ -49,7 +53,7 @@ class Links(NamedTuple):
         vectors = self.vectors
         if not (stay and len(vectors) == n_items):
             vectors = np.zeros((n_items, vectors.shape[1]), np.float32)
-            vectors[new_ids] = self.vectors
+            vectors[new_ids[is_kept]] = self.vectors[is_kept]
         following, alike = (rows and move(rows) for rows in (self.following, self.alike))
         return Links(move(self.solved), vectors, following, alike)
 
@@ -65,7 +69,10 @@ class Activity:
         """Each user's (item, value) in the order of time, and each event's number of later ones."""
         events = self.liked.history
         times = np.zeros(len(events), np.int8) if events.times is None else events.times
-        order = np.lexsort((times, events.inner_users))
+        by_time = np.argsort(times, kind="stable")
+        order = grouped(
+            events.inner_users[by_time], by_time, events.values, len(events.users), len(events)
+        ).indices
         times, values = times[order], events.values[order]
         # A rating is no weight.
         values = values if events.are_events else np.ones(len(order))
@@ -79,16 +86,13 @@ class Activity:
     def weights(self, half_life: float) -> Rows:
         """Return h: each user's items, ascending. An event halves every `half_life` later ones."""
         if half_life not in self._weights:
-            by_user = self.liked.by_user
             if half_life < math.inf:
                 rows, n_later = self.timeline
-                weights = rows.with_values(rows.values * 0.5 ** (n_later / half_life)).summed()
+                weights = rows.with_values(rows.values * _halved(n_later, half_life)).summed()
+            elif self.liked.are_events:
+                weights = self.liked.by_user
             else:
-                weights = (
-                    by_user
-                    if self.liked.are_events
-                    else by_user.with_values(np.ones(len(self.liked)))
-                )
+                weights = self.liked.by_user.with_values(np.ones(len(self.liked)))
             self._weights = {half_life: weights}
         return self._weights[half_life]
 
@@ -96,7 +100,7 @@ class Activity:
     def latest(self) -> Rows:
         """q: the weights of each user's last few events."""
         rows, n_later = self.timeline
-        weights = rows.with_values(rows.values * 0.5 ** (n_later / ORDER_HALF_LIFE))
+        weights = rows.with_values(rows.values * _halved(n_later, ORDER_HALF_LIFE))
         return weights.where(n_later <= ORDER_REACH).summed()
 
     @cached_property
@@ -117,6 +121,11 @@ class Activity:
             return np.ones(len(counts))
         scale = counts.sum() / self.recent.sum() if self.liked.are_events else 10
         return ((scale * self.recent + 5) / (counts + 5)) ** trend
+
+
+def _halved(n_later: np.ndarray, half_life: float) -> np.ndarray:
+    """Return 0.5^(n_later / half_life). There are few distinct powers, so they are looked up."""
+    return (0.5 ** (np.arange(n_later.max(initial=0) + 1) / half_life))[n_later]
 
 
 def weight_of(term: str, settings: RidgeSettings) -> float:

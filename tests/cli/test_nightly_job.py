@@ -7,10 +7,9 @@ import sys
 
 import pandas as pd
 import pytest
-from surprise import dump
 
 from helpers import as_rows, random_frame
-from surprise_ext import KNNBasic, KNNRidge, load_events
+from surprise_ext import KNNBasic, KNNRidge, load_events, load_model
 from surprise_ext.cli import _models, _output
 
 COMMAND = [sys.executable, "-m", "surprise_ext"]
@@ -22,28 +21,24 @@ on_posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX limits, lin
 def model(run):
     EVENTS.to_csv("events.csv", index=False)
     assert run("train events.csv --output m")[0] == 0
-    return dump.load("m")[1]
+    return load_model("m")
 
 
 def test_train_validates_by_time_and_prints_the_quality_beside_most_popular(run):
     EVENTS.to_csv("events.csv", index=False)
     _, out, err = run("train events.csv --output m")
-    assert [line.split()[0] for line in out.splitlines()] == [
-        "algorithm",
-        "KNNRidge",
-        "most_popular",
-        "lately_popular",
-    ]
-    assert "top_ndcg" in out and "last item" in err and "half_life=" in err
+    rows = [line.split()[0] for line in out.split("algorithm")[1].splitlines()[1:4]]
+    assert rows == ["KNNRidge", "most_popular", "lately_popular"]
+    assert "top_ndcg" in out and "last item" in out and "half_life=" in err
     expected = KNNRidge(random_state=0).fit(load_events("events.csv"))
-    assert dump.load("m")[1].best_params_ == expected.best_params_
+    assert load_model("m").best_params_ == expected.best_params_
 
 
 @pytest.mark.parametrize("algo", _models.ALGOS)
 def test_every_model_can_be_trained_and_used(run, algo):
     assert run(f"train r.csv --algo {algo} --output m")[0] == 0
     run("recommend --model m --all --output o.csv")
-    saved = dump.load("m")[1]
+    saved = load_model("m")
     assert type(saved).__name__ == algo
     pd.testing.assert_frame_equal(pd.read_csv("o.csv"), saved.recommend_all())
     assert run("recommend --model m --user u1 --explain --score rating")[0] == 0
@@ -72,7 +67,7 @@ def test_the_filters_reach_the_model(run, model, tmp_path):
 
 def test_a_model_with_numbers_as_ids_is_asked_in_text(run):
     frame = pd.DataFrame({"user": [1, 1, 2], "item": [7, 8, 7]})
-    dump.dump("m", algo=KNNBasic(sim_options={"name": "jaccard", "user_based": False}).fit(frame))
+    KNNBasic(sim_options={"name": "jaccard", "user_based": False}).fit(frame).save("m")
     assert run("recommend --model m --user 2")[1].split()[-3:] == ["8", "0.5000", "1"]
 
 
@@ -125,7 +120,7 @@ def test_ids_are_never_changed(run, tmp_path):
     [
         ("recommend r.csv --all --output", "old.csv"),
         ("compare r.csv --measures msd --ks 1,2 --folds 2 --plot", "old.png"),
-        ("train r.csv --output", "old.model"),
+        ("train r.csv --force --output", "old.model"),
     ],
 )
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, line, name):
@@ -215,7 +210,7 @@ def test_control_characters_in_an_argument_are_spelled_out(run, line):
         ("train r.csv --output r.csv", "another file"),
         ("train r.csv --output m --split time", "times"),
         ("train r.csv --output m --measure jaccard", "picks its own"),
-        ("recommend --model r.csv --all", "cannot be opened as a model"),
+        ("recommend --model r.csv --all", "is no model file"),
         ("recommend r.csv --model m --all", "Leave out DATA"),
         ("recommend --model m --all --output m", "another file"),
         ("recommend r.csv --all --candidates few.csv", "one id on each line"),

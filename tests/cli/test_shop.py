@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from surprise import dump
 
 from helpers import as_rows, fit, random_features, random_log
-from surprise_ext import KNNRidge, load_events
+from surprise_ext import KNNRidge, load_events, load_model
 
 LOG = random_log().sort_values("date").assign(kind=["view", "view", "buy"] * 300)
 FEATURES = random_features([*LOG.item.unique(), "new"])
@@ -23,7 +22,7 @@ def model():
     )
     fixed = {"reg": 5, "reg_scale": 1, "activity": 0, "popularity": 0, "rank": 0, "again": 1}
     model = KNNRidge(**fixed, content=1, features=FEATURES, include_seen=True)
-    dump.dump("m", algo=model.fit(load_events("log.csv", weights={"view": 1, "buy": 5})))
+    model.fit(load_events("log.csv", weights={"view": 1, "buy": 5})).save("m")
     return model
 
 
@@ -37,7 +36,7 @@ def test_train_takes_features_and_repeats_and_reuses_them(run, model):
     flags = f"log.csv --events --weights view=1,buy=5 {FLAGS}"
     assert run(f"train {flags} --include-seen --output tuned")[0] == 0
     assert run(f"train {flags} --settings-from tuned --output same")[0] == 0
-    tuned, same = dump.load("tuned")[1], dump.load("same")[1]
+    tuned, same = load_model("tuned"), load_model("same")
     assert (
         tuned.include_seen and tuned.trials_.again.nunique() > 1 and tuned.best_params_["content"]
     )
@@ -96,14 +95,14 @@ def test_update_replaces_the_model_with_its_own_weights(run, model):
     Path("more.csv").write_text("sku,brand\nnewest,north\n")
     assert run("update m today.csv --features more.csv --output m")[0] == 0
     expected = model.updated(LOG[800:], pd.DataFrame({"brand": ["north"]}, ["newest"]))
-    assert as_rows(dump.load("m")[1].recommend_all(99)) == as_rows(expected.recommend_all(99))
+    assert as_rows(load_model("m").recommend_all(99)) == as_rows(expected.recommend_all(99))
 
 
 def test_update_reads_ids_as_the_model_has_them(run):
-    dump.dump("m", algo=fit(pd.DataFrame({"user": [1, 2], "item": [7, 7], "rating": [1, 2]})))
+    fit(pd.DataFrame({"user": [1, 2], "item": [7, 7], "rating": [1, 2]})).save("m")
     Path("more.csv").write_text("user,item,rating\n1,7,2\n1,8,1\n")
     assert run("update m more.csv --output m")[0] == 0
-    assert dump.load("m")[1].trainset.build_testset() == [(1, 7, 2), (1, 8, 1), (2, 7, 2)]
+    assert load_model("m").trainset.build_testset() == [(1, 7, 2), (1, 8, 1), (2, 7, 2)]
 
 
 def test_compare_takes_several_data_sets(run):
@@ -121,7 +120,7 @@ def test_compare_takes_several_data_sets(run):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("update m --output m", "nothing to add"),
+        ("update m --output m", "nothing to do"),
         ("update m r.csv --weights a=1 --output r.csv", "already in use"),
         ("update m bad.csv --output m", "bad.csv"),
         ("train r.csv --algo KNNBasic --features f.csv --output m", "--features is for"),

@@ -1,6 +1,7 @@
-"""train as a nightly job: its notes, its guard, and what it reuses."""
+"""train as a nightly job: its notes, and what it reuses."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from surprise import dump
 
 from helpers import random_log
-from surprise_ext import KNNRidge, load_ratings
+from surprise_ext import KNNRidge, load_model, load_ratings
 
 KNN = "--algo KNNBasic --output m"
 
@@ -21,7 +21,7 @@ def write(text):
     Path("f.csv").write_text(text.replace(" ", "\n"))
 
 
-def test_the_guard_keeps_last_nights_model_from_a_broken_export(run):
+def test_require_gain_writes_no_model_that_is_no_better_than_a_rule(run):
     log = random_log(3000, 150, 60)
     log.to_csv("good.csv", index=False)
     log.assign(user=np.random.default_rng(0).permutation(log.user)).to_csv(
@@ -31,7 +31,7 @@ def test_the_guard_keeps_last_nights_model_from_a_broken_export(run):
     assert run(f"train good.csv --events --require-gain {KNN}")[0] == 0
     saved = Path("m").read_bytes()
     for name, cause in [("shuffled", "two standard errors"), ("short", "cannot be measured")]:
-        status, _, err = run(f"train {name}.csv --events --require-gain {KNN}")
+        status, _, err = run(f"train {name}.csv --force --require-gain {KNN}")
         assert status == 1 and cause in err.splitlines()[-1] and Path("m").read_bytes() == saved
 
 
@@ -40,7 +40,10 @@ def test_a_repeat_is_no_discovery_and_a_winning_reference_is_named(run):
     pairs += "c6,tea c6,jam c1,jam c2,jam c3,oat"
     write("user,item,time " + " ".join(f"{pair},{n}" for n, pair in enumerate(pairs.split())))
     _, out, err = run("train f.csv --duplicates last --split time --output m")
-    assert out.splitlines()[1].split()[3] == "0.0000" and "A reference row wins" in err
+    assert (
+        re.search(r"^KNNRidge +\S+ +\S+ +0.0000", out, re.MULTILINE)
+        and "A reference row wins" in err
+    )
 
 
 @pytest.mark.parametrize("algo", ["KNNRidge", "KNNAuto", "KNNWithMeans"])
@@ -48,7 +51,7 @@ def test_settings_are_reused_without_a_search(run, algo):
     run(f"train r.csv --algo {algo} --output m")
     status, _, err = run("train r.csv --settings-from m --output m")
     run(f"train r.csv --algo {algo} --output again")
-    reused, searched = dump.load("m")[1], dump.load("again")[1]
+    reused, searched = load_model("m"), load_model("again")
     assert status == 0 and "earlier search" in err and len(getattr(reused, "trials_", [])) == 0
     assert reused.recommend_all(score="rating").equals(searched.recommend_all(score="rating"))
 
@@ -56,7 +59,7 @@ def test_settings_are_reused_without_a_search(run, algo):
 def test_two_times_are_too_few_to_tune_by(run):
     write("user,item,date c1,tea,2024-03-01 c2,tea,2024-03-01 c2,jam,2024-03-01 c1,jam,2024-03-02")
     status, _, err = run("train f.csv --output m")
-    assert status == 0 and "trend=0" in err and dump.load("m")[1].best_params_["trend"] == 0
+    assert status == 0 and "trend=0" in err and load_model("m").best_params_["trend"] == 0
 
 
 @pytest.mark.parametrize("columns", ["user=who,item=what,time=when", "who,what,,when"])
@@ -64,8 +67,8 @@ def test_roles_can_be_named(run, columns):
     random_log().drop_duplicates(["user", "item"]).set_axis(["who", "what", "when"], axis=1).to_csv(
         "f.csv"
     )
-    assert "the latest fifth" in run(f"train f.csv --columns {columns} {KNN}")[2]
-    assert "the latest fifth" in run(f"train f.csv --columns who,what {KNN}")[2]
+    assert "the latest fifth" in run(f"train f.csv --columns {columns} {KNN}")[1]
+    assert "the latest fifth" in run(f"train f.csv --columns who,what {KNN}")[1]
     assert "is not a number" in run(f"train f.csv --columns who,what,when {KNN}")[2]
 
 
@@ -147,14 +150,14 @@ sys.exit(main("recommend r.csv --all --output o.csv".split()))
 def test_a_raw_export_needs_no_flag(run):
     log = random_log().set_axis(["CustomerID", "StockCode", "InvoiceDate"], axis=1)
     log.assign(InvoiceNo=log.index // 3, Quantity=6, UnitPrice=2.5).to_csv("f.csv", index=False)
-    status, _, err = run("train f.csv --output m")
-    assert status == 0 and "900 events" in err and "the latest fifth" in err
+    status, out, err = run("train f.csv --output m")
+    assert status == 0 and "900 events" in err and "the latest fifth" in out
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_a_user_that_pandas_made_a_float_is_found(run):
     frame = pd.DataFrame({"user": [7, 8, 8, None], "item": ["tea", "tea", "jam", "tea"]})
-    dump.dump("m", algo=KNNRidge().fit(frame))
+    KNNRidge().fit(frame).save("m")
     assert "jam" in run("recommend --model m --user 7")[1]
 
 
@@ -166,7 +169,7 @@ def test_exclusions_that_match_no_item_are_refused(run):
 
 def test_each_reason_is_in_words_that_fit_its_term(run):
     model = KNNRidge(bestsellers=4, again=1, order=8, include_seen=True).fit(random_log())
-    dump.dump("m", algo=model)
+    model.save("m")
     run("recommend --model m --all --explain --output o.csv")
     table = pd.read_csv("o.csv").groupby("term").first()
     assert "because_you_rated" not in table and pd.isna(table.because_of["bestsellers"])

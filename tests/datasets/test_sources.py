@@ -118,7 +118,7 @@ def test_kinds_quantities_and_baskets_stay_with_a_saved_model(written):
     labels = {role: ids.raw[codes].tolist() for role, (codes, ids) in rows.labels.items()}
     assert labels == {"kind": ["buy", "buy", "view"], "basket": ["1", "2", "2"]}
     np.testing.assert_array_equal(rows.quantities, [2, -1, np.nan])
-    assert rows.schema.sep == "," and rows.schema.places["basket"] == 0
+    assert rows.schema.separator == "," and rows.schema.places["basket"] == 0
 
 
 @pytest.mark.parametrize(

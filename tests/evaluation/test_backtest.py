@@ -1,5 +1,6 @@
 """Splits and figures of event logs, beside a plain pandas reference."""
 
+import json
 import math
 from datetime import timedelta
 
@@ -109,12 +110,17 @@ def test_every_path_gives_the_reference_figures(include_seen):
 def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
     (LOG if "sum" in flags else RAW).to_csv(tmp_path / "log.csv", index=False)
     line = f"train {tmp_path}/log.csv {flags} --algo KNNBasic --period 14D --output {tmp_path}/m"
-    assert main(line.split()) == 0
-    out, err = capsys.readouterr()
-    for include_seen, text in enumerate(out.split("\n\n")):
-        found = {row.split()[0]: float(row.split()[3]) for row in text.splitlines()[1:]}
-        assert found == pytest.approx(reference_ndcgs(bool(include_seen)), abs=6e-5)
-    assert include_seen == 1 and "of new items" in err and "of all items" in err
+    assert main([*line.split(), "--report", str(tmp_path / "report.json")]) == 0
+    out, tables = (
+        capsys.readouterr().out,
+        json.loads((tmp_path / "report.json").read_text())["lists"],
+    )
+    assert [table["include_seen"] for table in tables] == [False, True]
+    for table, text in zip(tables, out.split("\n\n")[1:], strict=True):
+        found = {row["algorithm"]: row["top_ndcg"] for row in table["rows"]}
+        assert found == pytest.approx(reference_ndcgs(table["include_seen"]))
+        assert all(f"{value:.4f}" in text for value in found.values())
+    assert "of new items" in out and "of all items" in out
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
@@ -14,7 +15,7 @@ import surprise
 
 import surprise_ext
 from helpers import CLASSES, all_pairs, as_rows, dataset, parse, random_features, random_frame
-from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, formula, load_ratings
+from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, formula, load_model, load_ratings
 from surprise_ext._core import parallel
 from surprise_ext._neighbors import scorers
 from surprise_ext.model_selection import LeaveLastOut
@@ -194,6 +195,32 @@ def test_saving_changes_nothing(name):
     assert results(pickle.loads(cold)) == expected
     assert results(pickle.loads(pickle.dumps(fitted(name)))) == expected
     assert results(pickle.loads(pickle.dumps(new(name))).fit(FRAME)) == expected
+
+
+@each_model
+def test_the_model_file_changes_nothing(name, tmp_path):
+    """Only a model with a formula needs a pickle."""
+    has_code, expected = name.startswith("KNNWithMeans"), results(fitted(name))
+    for model in (new(name).fit(FRAME), fitted(name), new(name)):
+        model.save(tmp_path / "m")
+        assert zipfile.is_zipfile(tmp_path / "m") != has_code
+        opened = load_model(tmp_path / "m", allow_code=has_code)
+        assert results(opened if model._fitted else opened.fit(FRAME)) == expected
+
+
+@each_model
+def test_without_leaves_nothing_of_a_user_or_an_item(name, tmp_path):
+    secret = FRAME[FRAME.user == "u2"].assign(user="secret-user")
+    model = new(name).fit(pd.concat([secret, FRAME], ignore_index=True))
+    before = results(model)
+    less = model.without(users=["secret-user"], items=["i9"])
+    less.save(tmp_path / "m")
+    assert b"secret-user" not in (tmp_path / "m").read_bytes() and results(model) == before
+    assert sorted(less.trainset.build_testset()) == sorted(
+        FRAME[FRAME.item != "i9"].iloc[:, :3].itertuples(index=False, name=None)
+    )
+    assert "i9" not in set(less.recommend_all(99, fill=True).item)
+    assert results(load_model(tmp_path / "m", allow_code=True)) == results(less)
 
 
 @each_plain_model

@@ -19,7 +19,7 @@ from helpers import (
     random_log,
     random_trainset,
 )
-from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, _migrations, load_events
+from surprise_ext import KNNAuto, KNNBasic, KNNBlend, KNNRidge, _migrations, load_events, load_model
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -79,7 +79,7 @@ def test_rarer_objects_of_format_1_open():
 
 
 @pytest.mark.parametrize("version", [*range(1, _migrations.FORMAT_VERSION + 1), "2-more"])
-def test_models_of_every_released_format_open(version):
+def test_models_of_every_released_format_open(version, tmp_path):
     """Each file holds a list of models of invented ratings, with what they gave when saved.
 
     They use pickle protocol 4, since NumPy 1.26 cannot read NumPy 2's arrays from protocol 5.
@@ -91,8 +91,15 @@ def test_models_of_every_released_format_open(version):
         assert [p.est for p in algo.test(testset)] == pytest.approx(estimates, rel=1e-12)
         assert algo.recommend_all(2).item.tolist() == lists
         assert not algo.recommend_for({"i1": 5, "i2": 2}).empty
+        algo.save(tmp_path / "m")
+        assert load_model(tmp_path / "m", allow_code=True).recommend_all(2).item.tolist() == lists
         assert algo.updated(None).recommend_all(2).item.tolist() == lists
         assert [p.est for p in algo.fit(algo.trainset).test(testset)] == pytest.approx(estimates)
+
+
+def test_a_model_file_of_format_4_opens():
+    lists = dump.load(SAVED / "format-4.pickle")[0][0][1]
+    assert load_model(SAVED / "format-4.model").recommend_all(2).item.tolist() == lists
 
 
 @pytest.mark.parametrize("cls", [KNNBasic, KNNAuto])

@@ -1,6 +1,7 @@
-"""What `updated` renews in each model, and what it keeps."""
+"""What `updated` and `without` renew in each model, and what they keep."""
 
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from helpers import (
     random_frame,
     random_log,
 )
-from surprise_ext import KNNAuto, KNNBaseline, KNNBlend, KNNRidge, load_events
+from surprise_ext import SVD, KNNAuto, KNNBaseline, KNNBlend, KNNRidge, load_events, load_ratings
 
 FRAME = random_frame(40, 24, 0.3).sort_values("timestamp", kind="stable")
 EARLY = FRAME[:-40][lambda frame: (frame.user != "u3") & (frame.item != "i3")]
@@ -68,11 +69,74 @@ def test_ridge_keeps_its_regressions_and_renews_the_rest(tmp_path):
         assert ours.contribution.tolist() == pytest.approx(theirs.contribution.tolist())
 
 
-def test_events_that_are_given_twice_count_twice_and_ratings_once():
-    model = fit(load_events(LOG, weights=WEIGHTS), user_based=False)
-    twice = model.updated(LOG).trainset
-    assert [2 * value for _, value in model.trainset.ur[0]] == [value for _, value in twice.ur[0]]
+def pairs_of(model):
+    return sorted(model.trainset.build_testset())
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("seed", range(12))
+def test_any_overlapping_and_repeated_updates_give_one_model(seed, tmp_path):
+    """Each export holds whole days. The log has true repeats within a day, and returns."""
+    rng = np.random.default_rng(seed)
+    log = LOG.assign(quantity=np.where(np.arange(len(LOG)) % 13, 2, -2), order=LOG.index // 3)
+    day = (log.date - log.date.min()).dt.days
+    settings = FIXED | {"trend": 0.5, "again": 1, "bestsellers": 2, "order": 1}
+    model = first = KNNRidge(**settings).fit(load_events(log[day < 30], weights=WEIGHTS))
+    ends = [30, *sorted(rng.integers(31, 60, 4)), 60]
+    for start, end in pairwise(ends):
+        batch = log[(day >= start - rng.integers(20)) & (day < end)]
+        batch.to_csv(tmp_path / "batch.csv", index=False)
+        for _ in range(rng.integers(1, 3)):
+            model = model.updated(batch if rng.integers(2) else tmp_path / "batch.csv")
+    assert_same(model, first.updated(log[day >= 30]))
+    assert pairs_of(model) == pairs_of(fit(load_events(log, weights=WEIGHTS)))
+
+
+def test_ratings_and_batches_without_times_can_be_given_twice():
     assert_same(fit(FRAME).updated(FRAME), fit(FRAME))
+    plain = LOG[["user", "item"]]
+    once = fit(load_events(plain[:500])).updated(plain[500:])
+    assert pairs_of(once.updated(plain[500:]).updated(plain[:500])) == pairs_of(once)
+    assert pairs_of(once) == pairs_of(fit(load_events(plain)))
+
+
+def test_the_later_rating_stays_whichever_comes_first():
+    model = fit(pd.DataFrame({"user": "a", "item": ["p", "q"], "rating": [5, 1], "time": [20, 20]}))
+    more = pd.DataFrame({"user": "a", "item": ["p", "q"], "rating": [2, 3], "time": [10, 30]})
+    assert pairs_of(model.updated(more)) == [("a", "p", 5), ("a", "q", 3)]
+
+
+def test_a_declared_scale_holds_and_a_found_one_grows():
+    far = pd.DataFrame({"user": ["u1"], "item": ["new"], "rating": [45]})
+    assert fit(FRAME).updated(far).trainset.rating_scale == (1, 45)
+    with pytest.warns(UserWarning, match="outside the rating scale"):
+        newer = fit(load_ratings(FRAME, rating_scale=(1, 5))).updated(far)
+    assert newer.trainset.rating_scale == (1, 5)
+
+
+@pytest.mark.parametrize("others", [None, "parts"])
+def test_without_leaves_no_feature_in_a_file(others, tmp_path):
+    frame, features = FRAME.replace({"i3": "gone-item"}), random_features(["gone-item", "i1", "i2"])
+    features.loc["gone-item", "brand"] = "gone-brand"
+    features = pd.concat([features, random_features(sorted({*frame.item} - {*features.index}))])
+    models = [KNNRidge(**FIXED, features=features).fit(frame)]
+    models.append(fit(frame, "features", user_based=False, features=features))
+    if others:
+        models = [KNNBlend(0, parts={"knn": models[1], "svd": SVD(2).fit(frame)}).fit(frame)]
+    for model in models:
+        model.without(items=["gone-item"]).save(tmp_path / "m")
+        assert b"gone-" not in (tmp_path / "m").read_bytes()
+        model.save(tmp_path / "m")
+        assert b"gone-brand" in (tmp_path / "m").read_bytes()
+
+
+def test_without_keeps_the_links_between_other_items():
+    model = KNNRidge(**FIXED | {"rank": 3, "broad": 1, "trend": 0, "order": 1}).fit(FRAME)
+    less, columns = model.without(items=["i3", "unknown"]), ["item", "id", "similarity"]
+    expected = model.similar_all(99).query("item != 'i3' and id != 'i3'")
+    assert sorted(as_rows(less.similar_all(99)[columns])) == sorted(as_rows(expected[columns]))
+    with pytest.raises(ValueError, match="No rating would be left"):
+        model.without(users=FRAME.user)
 
 
 def test_new_features_make_a_new_product_listable():
