@@ -1,20 +1,25 @@
 """KNNRidge on event logs: what comes next, what is bought again, and what is new."""
 
+import copy
 import time
 import warnings
 from functools import partial
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import peers
-from common import FILES, report, run_parts
+from common import FILES, medians, report, run_parts, seconds
 from surprise_ext import KNNRidge, load_events
 from surprise_ext._data.dataset import ArrayDataset
 from surprise_ext._data.trainset import snapshot
+from surprise_ext._judging.plan import Plan
 from surprise_ext.evaluation import compare, evaluate_ranking
+from surprise_ext.evaluation._backtest import backtest
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
+from surprise_ext.model_selection.split import folds_of
 
 warnings.filterwarnings("ignore", "Left out|Every event has|No column is read|Only .* in features")
 
@@ -144,6 +149,41 @@ def new_items(folder):
     )
 
 
+def carts(folder):
+    """Each held-out basket of four or more items is completed from three, as `train` does it."""
+    rows = []
+    for label, events, cv, inner_cv, options in logs(folder):
+        if not options.get("include_seen"):
+            continue
+        model, fold = KNNRidge(cv=inner_cv, random_state=0, **options), folds_of(cv, events).first
+        table = backtest("KNNRidge", model, fold, Plan(top_n=10, **options))["carts"]
+        row = {"data": label} | {one["algorithm"]: one["top_ndcg"] for one in table["rows"]}
+        fit = seconds(partial(model.fit, fold.trainset))
+        with mock.patch("surprise_ext.ridge._baskets.SEVERAL_SHARE", 2):
+            without = seconds(partial(copy.copy(model).fit, fold.trainset))
+        user, cart = fold.train.users.raw[0], fold.train.items.raw[:3].tolist()
+        one = medians({"one": partial(model.recommend_for_cart, cart, user)}, 51)["one"]
+        rows.append(row | {"fit s": fit, "without baskets": without, "ms a cart": 1e3 * one})
+    report("NDCG@10 of a cart's list", rows, 4)
+
+
+def new_products(folder):
+    """A random fifth of Online Retail's products is unseen, and ranked among itself."""
+    raw = pd.read_csv(folder / FILES["online-retail"], dtype={"CustomerID": str})
+    raw = raw[raw.CustomerID.notna() & (raw.Quantity > 0)]
+    catalogue, rows = raw.drop_duplicates("StockCode", keep="last"), []
+    for seed, columns in product(SEEDS, (["Description"], ["Description", "UnitPrice"])):
+        new = catalogue.StockCode.sample(frac=0.2, random_state=seed)
+        is_new, features = raw.StockCode.isin(new), catalogue[["StockCode", *columns]]
+        model = KNNRidge(features=features, random_state=seed).fit(raw[~is_new])
+        lists = peers.with_lists(model.trainset, model.recommend_all(10, candidates=new))
+        ndcg = evaluate_ranking(lists, raw[is_new])["ndcg"]
+        rows.append({"features": " and ".join(columns), "ndcg": ndcg})
+    report(
+        "NDCG@10, mean of 3 seeds", pd.DataFrame(rows).groupby("features").mean().reset_index(), 4
+    )
+
+
 def ageing(folder):
     """A model that is four weeks old, judged on the four weeks after those."""
     raw = pd.read_csv(folder / FILES["online-retail"], parse_dates=["InvoiceDate"])
@@ -170,4 +210,4 @@ def ageing(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, next_item, ours, implicit, sessions, new_items, ageing)
+    run_parts(__doc__, next_item, ours, implicit, sessions, carts, new_items, new_products, ageing)

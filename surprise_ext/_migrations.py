@@ -18,7 +18,8 @@ FORMAT_VERSION = 4
 # The arguments that a class has gained, with the value that leaves an older object as it was.
 _TERMS = ["again", "bestsellers", "order", "content"]
 _GAINED: dict[str, dict[str, Any]] = {
-    "KNNRidge": dict.fromkeys([*_TERMS, "features"]) | {"include_seen": False},
+    "KNNRidge": dict.fromkeys([*_TERMS, "features", "cart_again", "cart_bestsellers"])
+    | {"include_seen": False},
     "KNNBlend": {"times": False},
     "TimeSplit": {"at": None},
     "BaseSearchCV": {"threshold": None, "include_seen": False, "_is_quiet": False},
@@ -73,6 +74,21 @@ def upgraded_ratings(plain: dict[str, Any]) -> dict[str, Any]:
     return plain
 
 
+def upgraded_table(plain: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Format 3 took a column of features as a vector if it held floats, and else as categories."""
+    if len(plain) == 6:
+        return plain
+    kinds = {}
+    for label, cells in zip(*plain[3:], strict=True):
+        first = next((cell for cell in cells if np.ndim(cell) and len(cell)), [None])[0]
+        is_float = cells.dtype.kind == "f" or isinstance(first, float | np.floating)
+        if any(np.ndim(cell) or (cell is not None and cell == cell) for cell in cells):
+            kinds[label] = "a vector" if is_float else "categories"
+    if "a vector" not in kinds.values():
+        kinds = dict.fromkeys(plain[3], "categories")
+    return *plain, {"kinds": kinds}
+
+
 def _from_3(state: dict[str, Any]) -> dict[str, Any]:
     """Format 4 has other defaults, so an older model gets its own written out."""
     if "half_life" in state:  # KNNRidge
@@ -82,6 +98,8 @@ def _from_3(state: dict[str, Any]) -> dict[str, Any]:
     elif _ignores_overlap(state.get("sim_options", {})):  # its lists were not weighted by overlap
         state["sim_options"] = state["sim_options"] | {"significance": 0}
     if fit := state["_fit"]:
+        if "solved" in fit:
+            fit["in_baskets"] = None
         for neighbors in filter(None, [fit.get("neighbors"), *fit["jaccard"]]):
             neighbors["list_graph"] = None
     return state

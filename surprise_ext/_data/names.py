@@ -62,9 +62,16 @@ EVENTS: Names = {
     ),
     "basket": (_BASKET, _as_keys(_BASKET)),
 }
+
+
+def id_names(kind: str) -> tuple[str, ...]:
+    """Return the names of the column that holds a catalogue's ids, of items or of users."""
+    return f"{EVENTS[kind][0]} {EVENTS[kind][1]}", "id"
+
+
 TITLES: Names = {
-    "item": (_ITEM, "id"),
-    "title": ("title movietitle booktitle", "name itemname productname label"),
+    "item": id_names("item"),
+    "title": ("title *title", "name itemname productname label", "description *description *name"),
 }
 PAIRS: Names = {"user": EVENTS["user"], "item": EVENTS["item"]}
 GROUPS: Names = {"item": TITLES["item"], "group": ("group",)}
@@ -121,7 +128,15 @@ def names_row_numbers(name: str) -> bool:
 
 def names_no_rating(name: str) -> bool:
     """Return whether the name is that of an id or a price, such as 'store_id' or 'UnitPrice'."""
-    return bool(re.search(r"(ids?|key|code|orderno|number|cost)$|price", plain_name(name)))
+    return names_an_id(name) or bool(re.search(r"cost$|price", plain_name(name)))
+
+
+def names_an_id(name: str) -> bool:
+    return bool(re.search(r"(ids?|key|code|orderno|number)$", plain_name(name)))
+
+
+def names_an_amount(name: str) -> bool:
+    return bool(re.search("price|cost|amount", plain_name(name))) and not names_an_id(name)
 
 
 def names_a_count(name: str) -> bool:

@@ -12,7 +12,6 @@ from .._core.parallel import one_blas_thread
 from .._core.rows import Rows, counts_of, grouped, renumbered
 from .._data.features import Vectors, feature_vectors
 from .._kernels.similarities import One
-from ..datasets._side_files import features_table
 from .measure import Profiles
 from .options import FEATURES, Options
 from .rows import KernelRows, Storage, built_in_rows
@@ -83,7 +82,7 @@ def named_rows(profiles: Profiles, options: Options) -> Storage:
     if options.measure is not FEATURES:
         return built_in_rows(profiles, options)
     ids = profiles.x_ids
-    rows = FeatureRows(feature_vectors(features_table(options.own["features"], ids.kind), ids))
+    rows = FeatureRows(feature_vectors(options.own["features"], ids))
     if not (options.min_support or options.discounts_small_overlaps):
         return rows
     factors = KernelRows(

@@ -12,7 +12,6 @@ from .._core.neighbors import BlockSource, Source
 from .._core.parallel import split
 from .._core.rows import Rows, joined_rows, stack
 from .._data.dates import spread_sample
-from .._data.features import warn_if_few_are_found
 from .._kernels.similarities import Count, One
 from ..datasets._side_files import features_table
 from .features import named_rows
@@ -165,8 +164,8 @@ class FormulaRows(KernelRows):
             if not (options.min_support or options.discounts_small_overlaps):
                 self._needing_no_overlap.add(options.name)
             if options.measure is FEATURES:
-                ids = self._profiles.x_ids
-                warn_if_few_are_found(features_table(options.own["features"], ids.kind), ids)
+                table = features_table(options.own["features"], self._profiles.x_ids)
+                options = replace(options, own={"features": table})
             return named_rows(self._profiles, options)
 
         key = repr({name: value for name, value in sim_options.items() if not is_frame(value)})

@@ -29,6 +29,12 @@ from .._neighbors.graph import Neighbors
 
 Self = TypeVar("Self", bound="FitWithValues")
 
+NO_BASKETS = (
+    "This model has learned no baskets. Fit a KNNRidge to events that have a column such as "
+    "invoice or order, or that share their times, with several items in a basket. Without "
+    "baskets, use recommend_for(items) (--history), or similar without by."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -41,7 +47,6 @@ class Fitted:
     _known_filters: deque[Any] = field(default_factory=partial(deque, maxlen=4), init=False)
 
     include_seen: ClassVar[bool] = False  # the default of the list methods
-    has_several_terms: ClassVar[bool] = False  # whether a reason must say which term it is from
 
     @property
     def catalogue(self) -> Ratings:
@@ -58,6 +63,11 @@ class Fitted:
         if user_based not in self._jaccard:
             self._jaccard.setdefault(user_based, Neighbors.jaccard(self.catalogue, user_based))
         return self._jaccard[user_based]
+
+    @cached_property
+    def basket_neighbors(self) -> Neighbors:
+        """What is bought together."""
+        raise ValueError(NO_BASKETS)
 
     @cached_property
     def popular(self) -> np.ndarray:

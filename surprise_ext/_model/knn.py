@@ -16,7 +16,6 @@ from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._core.statistics import BSL_KEYS, parse_bsl_options
-from .._data.features import joined_features
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, known_without_ratings
 from .._measures import options as measures
@@ -106,8 +105,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             options = self._neighbors(self._fit).options
             if options is None or options.measure is not measures.FEATURES:
                 raise ValueError(NO_FEATURES)
-            later = features_table(features, ratings.ids(options.user_based).kind)
-            self.sim_options["features"] = joined_features(options.own["features"], later)
+            ids, earlier = ratings.ids(options.user_based), options.own["features"]
+            self.sim_options["features"] = features_table(features, ids, earlier)
         self.fit(ArrayTrainset(ratings))
 
     def _forget(self, gone: dict[str, list[Any]]) -> None:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,23 +11,20 @@ import numpy as np
 from .._core import checks
 from .._core.lazy import pd, sparse
 from .._core.neighbors import Source
-from .._core.parallel import Workers, collector_paused, job_count, split
-from .._core.rows import Rows, overlaps, placed, stack
-from .._data.ids import Ids, index_of, objects
+from .._core.parallel import job_count
+from .._core.rows import Rows, overlaps, stack
+from .._data.ids import Ids, index_of
 from .._data.ratings import Ratings
 from .._measures.rows import nearest_rows
-from .._neighbors.estimates import Terms
-from .._neighbors.filling import SOURCES, filled
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Filters, Histories, Request, Scorer
 from .adapter import Fit, Model, scorer_by_predict
-from .fitted import Fitted
+from .ranking import Ranking, request_of
 from .rules import Rules, plain_ids
 from .visitors import read_history
 
 SCORES = ["sum", "rating"]
 NEW_USER = "For a new user, call recommend_for({item: rating, ...}), or give fill=True."
-TERMS_AT_ONCE = 2**20
 JACCARD_K = 40  # of `score="sum"`, for a model that was tuned for ratings
 
 
@@ -115,8 +110,8 @@ class Recommender(Model[Fit]):
         filters = Rules(candidates, exclude, groups, max_per_group).filters(
             fit, fit.catalogue.items, [user]
         )
-        request = _request(fit, histories, filters, n, include_seen)
-        return pd.DataFrame(self._lists(fit, request, score, fill, explain)[1], copy=False)
+        request = request_of(fit, histories, filters, n, include_seen)
+        return self._ranking(fit, score).one_list(request, fill, explain)
 
     def recommend_all(
         self,
@@ -158,8 +153,8 @@ class Recommender(Model[Fit]):
             histories = _histories_of(catalogue, users, fill)
             labels = index_of(users) if (histories.users < 0).any() else labels[histories.users]
         filters = rules.filters(fit, catalogue.items, catalogue.users if users is None else users)
-        request = _request(fit, histories, filters, n, include_seen)
-        lists, columns = self._lists(fit, request, score, fill, explain)
+        request = request_of(fit, histories, filters, n, include_seen)
+        lists, columns = self._ranking(fit, score).lists(request, fill, explain)
         first = {
             "user": labels[lists.owners()],
             "item": columns.pop("item"),
@@ -208,78 +203,18 @@ class Recommender(Model[Fit]):
         filters = Rules(candidates, exclude, groups, max_per_group).filters(
             fit, fit.catalogue.items
         )
-        request = _request(fit, history, filters, n, include_seen)
-        return pd.DataFrame(self._lists(fit, request, score, fill, explain)[1], copy=False)
+        request = request_of(fit, history, filters, n, include_seen)
+        return self._ranking(fit, score).one_list(request, fill, explain)
 
     def _best(self, fit: Fit, request: Request, score: str) -> Rows:
         """Return the lists by the model's own score. Every user must have a history."""
+        return self._ranking(fit, score).best(request)
+
+    def _ranking(self, fit: Fit, score: str) -> Ranking:
         scorer = self._list_scorer(fit, score)
         self._check_lists(fit, score)
-        if not len(request):
-            return Rows([0], [], [], request.filters.n_columns)
-        return scorer.best(request, self._workers())
-
-    def _lists(
-        self, fit: Fit, request: Request, score: str, fill: bool, explain: int
-    ) -> tuple[Rows, dict[str, Any]]:
-        """Return the lists and their columns. Only with `fill` may a user be unknown."""
-        explain = checks.whole_number(
-            "explain", int(explain) if isinstance(explain, bool) else explain, 0
-        )
-        known = np.flatnonzero(request.histories.users >= 0)
-        lists = placed(self._best(fit, request.at(known), score), known, len(request))
-        columns, sources = {}, np.zeros(len(lists.values), int)
-        if checks.flag("fill", fill):
-            similar = self._similar_items(fit).row_storage
-            lists, sources = filled(
-                replace(request, listed=lists),
-                fit.least_liked,
-                similar,
-                fit.popular,
-                self._workers(),
-            )
-            columns["source"] = SOURCES[sources]
-        if explain:
-            columns |= self._reasons(fit, score, request.histories, lists, sources == 0, explain)
-        items = fit.catalogue.items.index.take(lists.indices)
-        return lists, {"item": items, "score": lists.values.copy(), **columns}
-
-    def _largest_terms(
-        self, fit: Fit, score: str, histories: Histories, items: np.ndarray, n: int
-    ) -> Terms:
-        """Return the n largest contributions to each user's score for the item in its place."""
-        scorer, workers = self._list_scorer(fit, score), self._workers()
-
-        def work(first: int, stop: int) -> Terms:
-            band = slice(first, stop)
-            return scorer.terms(histories.at(band), items[band], Workers()).largest(n)
-
-        costs = histories.ratings.user_counts[histories.users] + 100
-        return Terms.stacked(
-            workers.run_bands(work, split(costs, costs.sum() / TERMS_AT_ONCE), "Reasons")
-        )
-
-    def _reasons(
-        self, fit: Fit, score: str, histories: Histories, lists: Rows, scored: np.ndarray, n: int
-    ) -> dict[str, np.ndarray]:
-        """Return the columns that explain each entry of the lists. Only `scored` ones have
-        reasons."""
-        if not scored.any():
-            return {"because": objects([] for _ in scored)}
-        terms = self._largest_terms(
-            fit, score, histories.at(lists.owners()[scored]), lists.indices[scored], n
-        )
-        best = placed(terms.contributions, np.flatnonzero(scored), len(scored))
-        labels = self._term_labels(fit, score).raw[best.indices]
-        with collector_paused:
-            columns = {"because": list(zip(labels.tolist(), best.values.tolist(), strict=True))}
-            if terms.names is not None and fit.has_several_terms:
-                columns["terms"] = terms.names.tolist()
-            bounds = list(pairwise(best.indptr.tolist()))
-            return {
-                name: objects(values[first:stop] for first, stop in bounds)
-                for name, values in columns.items()
-            }
+        labels, similar = partial(self._term_labels, fit, score), partial(self._similar_items, fit)
+        return Ranking(fit, scorer, labels, similar, self._workers())
 
     def explain(self, user: Hashable, item: Hashable, score: str = "sum") -> pd.DataFrame:
         """Return the neighbours behind one score, most similar first.
@@ -333,6 +268,7 @@ class Recommender(Model[Fit]):
         candidates: Any = None,
         exclude: Any = None,
         user_based: bool | None = None,
+        by: str | None = None,
         min_support: int = 0,
         groups: Any = None,
         max_per_group: int | None = None,
@@ -347,6 +283,8 @@ class Recommender(Model[Fit]):
                 pairs.
             user_based: Whether the id is a user's. On the side that the model does not compare, the
                 measure is `jaccard`.
+            by: With "basket", a `KNNRidge` gives what is bought together with the item. The
+                co-ratings are then the baskets that hold both.
             min_support: The fewest co-ratings that a row may rest on.
 
         Returns:
@@ -355,14 +293,15 @@ class Recommender(Model[Fit]):
 
         Raises:
             KeyError: For an unknown id.
+            ValueError: For "basket", if the model has learned no baskets.
 
         >>> model.similar("Up", min_support=2)
               id  similarity  support
         0  Alien         0.5        2
         """
         fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
-        side = self._side(fit, user_based)
-        ids, other = side.ratings.ids(side.user_based), side.ratings.ids(not side.user_based)
+        side = self._compared(fit, user_based, by)
+        ids, other = side.ratings.ids(side.user_based), fit.ratings.ids(not side.user_based)
         way_out = f"This model compares {ids.kind}s; for {other.kind}s, change user_based."
         xs = np.array([ids.inner(raw_id, way_out if raw_id in other.inner_of else "")])
         return pd.DataFrame(self._similar(side, xs, n, rules.filters(fit, ids), min_support)[1])
@@ -374,6 +313,7 @@ class Recommender(Model[Fit]):
         candidates: Any = None,
         exclude: Any = None,
         user_based: bool | None = None,
+        by: str | None = None,
         min_support: int = 0,
         groups: Any = None,
         max_per_group: int | None = None,
@@ -388,7 +328,7 @@ class Recommender(Model[Fit]):
         0  Alien  Up         0.5        2     1
         """
         fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
-        side = self._side(fit, user_based)
+        side = self._compared(fit, user_based, by)
         ids = side.ratings.ids(side.user_based)
         best, columns = self._similar(
             side, np.arange(len(ids)), n, rules.filters(fit, ids), min_support
@@ -397,9 +337,16 @@ class Recommender(Model[Fit]):
             {ids.kind: ids.index[best.owners()], **columns, "rank": best.places() + 1}
         )
 
+    def _compared(self, fit: Fit, user_based: bool | None, by: str | None) -> Neighbors:
+        """Return the similarities that the arguments of `similar` ask for."""
+        if by is None:
+            return self._side(fit, user_based)
+        if by != "basket" or user_based:
+            raise checks.invalid("by", by, "None or, for an item, 'basket'")
+        return fit.basket_neighbors
+
     def _side(self, fit: Fit, user_based: bool | None) -> Neighbors:
-        """Return the model's own similarities, or `jaccard` on the side that it does not
-        compare."""
+        """Return the model's own similarities, or `jaccard` on the other side."""
         own = self._neighbors(fit)
         if user_based is None or checks.flag("user_based", user_based) == own.user_based:
             return own.for_lists
@@ -488,14 +435,3 @@ def _histories_of(ratings: Ratings, raw_ids: list[Hashable], may_be_unknown: boo
     if not may_be_unknown and (users < 0).any():
         raise ratings.users.unknown(raw_ids[users.argmin()], NEW_USER)
     return Histories(ratings, users)
-
-
-def _request(
-    fit: Fitted, histories: Histories, filters: Filters, n: int, include_seen: bool | None
-) -> Request:
-    include_seen = (
-        fit.include_seen if include_seen is None else checks.flag("include_seen", include_seen)
-    )
-    return Request(
-        histories, filters, min(checks.whole_number("n", n, 1), filters.n_columns), include_seen
-    )

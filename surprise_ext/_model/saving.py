@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _migrations
 from .._core.lazy import is_frame, pd
+from .._data.feature_tables import stated_kinds
 from .._data.ids import index_of
 
 TABLE = "surprise-ext table"  # the first entry of a saved DataFrame
@@ -62,19 +63,23 @@ def plain_table(table: Any) -> Any:
     index, columns = table.index, [as_array(column) for _, column in table.items()]
     counts_rows = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
     rows = len(index) if counts_rows else index.tolist()
-    return TABLE, rows, index.name, list(table.columns), columns
+    attrs = {key: table.attrs[key] for key in ("is_file", "columns", "split") if key in table.attrs}
+    attrs["kinds"] = stated_kinds(table)
+    return TABLE, rows, index.name, list(table.columns), columns, attrs
 
 
 def table_of(plain: Any) -> Any:
     """Return the DataFrame of such a tuple."""
     if not (type(plain) is tuple and plain and type(plain[0]) is str and plain[0] == TABLE):
         return plain
-    _, index, name, labels, columns = plain
+    _, index, name, labels, columns, attrs = _migrations.upgraded_table(plain)
     rows = pd.RangeIndex(index) if isinstance(index, int) else index_of(index)
     table = pd.DataFrame(
         {place: pd.Series(column, dtype=column.dtype) for place, column in enumerate(columns)}
     )
-    return table.set_axis(labels, axis=1).set_axis(rows.rename(name))
+    table = table.set_axis(labels, axis=1).set_axis(rows.rename(name))
+    table.attrs = attrs
+    return table
 
 
 def opened(state: dict[str, Any], cls: type) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
 from .._core.rows import Rows, stack
 from .._core.statistics import new_biases
-from .._data.features import warn_if_few_are_found
 from .._data.ratings import Ratings
 from .._kernels.similarities import Count
 from .._measures.built_in import MEASURES
@@ -89,10 +88,8 @@ class Neighbors:
             baselines = (ratings.mean, bu, bi) if options.user_based else (ratings.mean, bi, bu)
         elif not options.is_custom and options.measure is FEATURES:
             ids = ratings.ids(options.user_based)
-            options = replace(
-                options, own={"features": features_table(options.own["features"], ids.kind)}
-            )
-            warn_if_few_are_found(options.own["features"], ids)
+            table = features_table(options.own["features"], ids, verbose=workers.verbose)
+            options = replace(options, own={"features": table})
 
         say(f"Computing the {options.label} similarity matrix...")
         if options.is_custom:

@@ -45,9 +45,10 @@ EXAMPLES = {
         "recommend ratings.csv --items movies.csv --all --output lists.csv",
         "recommend --model shop.model --all --fill --candidates stock.txt --output lists.parquet",
         "recommend --model shop.model --history 318,50",
+        "recommend --model shop.model --cart 318,50 --user 7 --fill",
         "recommend --model shop.model --user 7 --recent 318 --groups brands.csv --max-per-group 2",
     ],
-    "similar": ['similar --item "Toy Story"', "similar --model shop.model --all -n 20"],
+    "similar": ['similar --item "Toy Story"', "similar --model shop.model --all --by basket"],
     "measures": ["measures"],
 }
 
@@ -164,12 +165,14 @@ def _add_update(sub: Parser) -> None:
 
 
 def _add_recommend(sub: Parser) -> None:
-    who = sub.add_mutually_exclusive_group(required=True)
+    who = sub.add_mutually_exclusive_group()
     who.add_argument("--user", metavar="ID")
     who.add_argument("--all", action="store_true", help="a list for every user")
     who.add_argument(
         "--history", type=_listed(str), metavar="ID,ID", help="a new user's items, oldest first"
     )
+    about = "the items in a cart, with or without --user"
+    sub.add_argument("--cart", type=_listed(str), metavar="ID,ID", help=about)
     _add_lookup(sub, "KNNWithMeans")
     _add_side(sub)
     sub.add_argument("--score", choices=["sum", "rating"], default="sum", help="default: sum")
@@ -188,6 +191,7 @@ def _add_similar(sub: Parser) -> None:
     _add_lookup(sub, "KNNBasic")
     about = "the fewest shared users that a row may rest on"
     sub.add_argument("--min-support", type=_count(0), default=0, metavar="N", help=about)
+    sub.add_argument("--by", choices=["basket"], help="list what is bought together")
     sub.set_defaults(user_based=False)
 
 
@@ -199,7 +203,7 @@ def _add_reading(sub: Parser) -> None:
     flag = sub.add_argument_group(
         "item features, for KNNRidge and the measure features"
     ).add_argument
-    about = "with a header: the id first, then categories, tags or a vector"
+    about = "with a header: ids, and categories, tags, titles, prices or a vector"
     flag("--features", metavar="FILE", help=about)
     flag("--feature-columns", type=_listed(str), metavar="NAME,...", help="default: all")
     flag("--feature-sep", metavar="MARK", help="between the values of a cell, as in Action|Comedy")

@@ -126,9 +126,8 @@ def _builtin(name: str) -> str:
 
 def read_titles(args: Namespace) -> dict[str, str]:
     if args.items:
-        return {
-            item: title or "" for item, title in load_pairs(args.items, "titles", _encoding(args))
-        }
+        pairs = load_pairs(args.items, "titles", _encoding(args))
+        return {item: title for item, title in pairs if title}
     return {} if args.data or args.model else demo_titles()
 
 

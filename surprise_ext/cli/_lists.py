@@ -12,6 +12,8 @@ from .._core.lazy import pd
 from .._data.dataset import ratings_of
 from .._data.ids import Ids, id_as_text
 from .._data.ratings import Ratings
+from .._model.fitted import NO_BASKETS
+from ..datasets._side_files import features_table
 from ..ridge._fit import catalogue_of
 from . import _inputs as inputs
 from . import _models as models
@@ -29,6 +31,7 @@ WORDS = {
     "broad": "suits the taste of those who {had} {}",
     "order": "often follows {}, which you {had} lately",
     "content": "is like {}, which you {had}",
+    "basket": "is often bought with {}, which is in the cart",
     "again": "you {had} it before",
     "bestsellers": "is popular now",
     "user": "user {}, who is like you, {had} it",
@@ -37,7 +40,15 @@ WORDS = {
 
 
 def recommend(args: Namespace) -> None:
+    if args.cart is None and args.user is None and args.history is None and not args.all:
+        raise ValueError("Say whose list it is: give --user, --all, --history or --cart.")
+    if args.cart is not None and (args.all or args.history or args.recent):
+        raise ValueError("--cart makes one list. Leave out --all, --history and --recent.")
+    if args.cart is not None:
+        args.usual_algo = "KNNRidge"
     model, data, titles = _start(args, "on_demand" if args.score == "sum" else "auto")
+    if args.cart is not None and not hasattr(model, "recommend_for_cart"):
+        raise ValueError(NO_BASKETS)
     if args.recent is not None and args.user is None:
         raise ValueError("--recent adds to one user's history. Give --user too.")
     ratings = _catalogue(model, data)
@@ -46,12 +57,14 @@ def recommend(args: Namespace) -> None:
     user = None if args.user is None else _user(args, ratings.users)
     model = _ready(args, model, data)
 
-    given = args.history if args.user is None else args.recent
+    given = next((ids for ids in (args.cart, args.history, args.recent) if ids), None)
     if given is None:
         lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
     else:
         items = ratings.items.typed(filter(None, given))
-        if args.user is None:
+        if args.cart is not None:
+            lists = model.recommend_for_cart(items, user, args.n, **options)
+        elif args.user is None:
             lists = model.recommend_for(items, args.n, args.score, **options)
         else:
             lists = model.recommend(user, args.n, args.score, recent=items, **options)
@@ -71,10 +84,12 @@ def recommend(args: Namespace) -> None:
 
 
 def similar(args: Namespace) -> None:
+    if args.by:
+        args.usual_algo = "KNNRidge"
     model, data, titles = _start(args, "on_demand")
     ratings = _catalogue(model, data)
     options = _rules(args, ratings) | {"user_based": False, "min_support": args.min_support}
-    known = ratings.items.by_text
+    known, options["by"] = ratings.items.by_text, args.by
     item = None if args.all else inputs.find_item(args.item, known, titles)
     model = _ready(args, model, data)
     if item is None:
@@ -119,7 +134,10 @@ def _catalogue(model: Any, data: Any) -> Ratings:
     """Return the ratings among all the items that the model can list, once it is fitted."""
     if data is None:
         return model._fit.catalogue
-    return catalogue_of(ratings_of(data), getattr(model, "features", None))
+    ratings = ratings_of(data)
+    if getattr(model, "features", None) is not None:
+        model.features = features_table(model.features, ratings.items, verbose=True)
+    return catalogue_of(ratings, getattr(model, "features", None))
 
 
 def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
@@ -140,7 +158,7 @@ def _user(args: Namespace, users: Ids) -> Any:
     known = users.by_text
     if args.user in known:
         return known[args.user]
-    if args.recent is not None:
+    if args.recent is not None or args.cart is not None:
         return args.user
     if not args.fill:
         raise ValueError(

@@ -34,6 +34,8 @@ def print_report(report: Report) -> None:
     for table in report["lists"]:
         which = "all items" if table["include_seen"] else "new items"
         print_table(f"Lists of {table['n']}, of {which}", "users", table)
+    if carts := report["carts"]:
+        print_table(f"Lists of {carts['n']} for a cart of three items", "baskets", carts)
     if report.get("repeated_share", 0) >= MOSTLY and not report["include_seen"]:
         note(
             f"{report['repeated_share']:.0%} of the held-out pairs are repeats. If a list may hold "

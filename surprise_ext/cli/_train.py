@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core import files
-from .._core.lazy import pd
 from .._data.dataset import ArrayDataset, ratings_of
-from .._data.ids import objects
 from .._judging.fold import Fold
 from .._judging.plan import AUTO, Plan
 from .._model.file import form_of, write_model
@@ -77,7 +75,7 @@ def _backtest(args: Namespace, algo: Any, data: Any) -> Report:
     """Return the report. A split that cannot be made is a mistake only if a period was given."""
     split, include_seen = models.split_of(args, data), getattr(algo, "include_seen", False)
     held_out = f"the last {args.period}" if args.period else SPLITS[split]
-    report: Report = {"split": held_out, "include_seen": include_seen, "lists": []}
+    report: Report = {"split": held_out, "include_seen": include_seen, "lists": [], "carts": None}
     fold = _fold(args, split, data) if args.period else None
     inputs.describe(args, data)
     if args.settings_from:
@@ -86,7 +84,7 @@ def _backtest(args: Namespace, algo: Any, data: Any) -> Report:
         report |= described(fold := fold or _fold(args, split, data))
         if not report["problem"]:
             plan = Plan(args.threshold, include_seen, args.n)
-            report["lists"] = backtest(type(algo).__name__, algo, fold, plan)
+            report |= backtest(type(algo).__name__, algo, fold, plan)
         elif isinstance(algo, KNNRidge) and args.period:
             algo.cv = None  # nor can it be tuned on that period
     except ValueError as error:
@@ -105,8 +103,6 @@ def update(args: Namespace) -> None:
     if not (args.data or args.features or args.forget_users or args.forget_items or is_pickle):
         raise ValueError("There is nothing to do. Give DATA, --features or a file to forget.")
     before, more = earlier._fit.ratings, None
-    if features is not None:
-        features.index = pd.Index(objects(before.items.typed(features.index)), name="id")
     if args.data is not None:
         more = read_more(args.data, before, **inputs.reading_flags(args, before.schema.kind))
     model = earlier.updated(more and ArrayDataset(more), features)

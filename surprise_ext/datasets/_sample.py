@@ -128,11 +128,12 @@ def _in_pieces(text: str) -> Iterator[str]:
     return (piece[0] for piece in re.finditer(r"(?s).{0,30000}.*?\n", text))
 
 
-def _merit(sample: Sample) -> tuple[bool, bool, float, bool]:
+def _merit(sample: Sample) -> tuple[bool, bool, float, bool, int]:
     third = sample.column(2)
     # Spaces also stand inside ids, so they beat another separator only as in "1 2 3,5".
     has_ratings = are_numbers(third) and (sample.sep != SPACES or "," in "".join(third))
-    return sample.usual_length > 1, len(sample.header) > 1, round(sample.regularity, 1), has_ratings
+    has_columns, has_header = sample.usual_length > 1, len(sample.header) > 1
+    return has_columns, has_header, round(sample.regularity, 1), has_ratings, -sample.skip
 
 
 def _with_header(numbered: list[Row], sep: str, schema: Schema) -> Sample:
@@ -162,13 +163,13 @@ def _is_header(sample: Sample, schema: Schema) -> bool:
     row, names = sample.header, names_for(schema.kind)
     if len(row) < 2 or len(row) < sample.usual_length - 1:
         return False
-    if schema.kind == "features":  # such a file must have one, so it is its first full row
-        return len(row) >= sample.usual_length and not is_number(row[0])
     if numbers_columns(row) and sample.rows:
         return _is_pandas_header(sample, schema)
     n_named = len(columns_named(row, names))
     if sample.rows and len(columns_named(sample.rows[0], names)) > n_named:
         return False  # a title such as "Movie ratings", over the real header
+    if schema.kind == "features":  # such a file must have one, so it is its first full row
+        return len(row) >= sample.usual_length and not is_number(row[0])
     if any(map(is_number, row)):
         return n_named >= 3
     if n_named >= 2 or len(row) < sample.usual_length:

@@ -7,12 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._core.checks import shown
+from .._core.checks import printable, shown
 from .._core.lazy import pd
-from .._data.features import indexed_features
-from .._data.names import columns_named, names_for
+from .._core.parallel import write_note
+from .._data.columns import as_frame
+from .._data.feature_tables import described, feature_table, id_candidates
+from .._data.ids import Ids
+from .._data.names import PAIRS, columns_named, names_for
 from .._data.schema import Schema
-from ._sample import Sample, are_numbers, to_float
+from ._sample import Sample, is_number
 from ._source import BadFile, NoRows
 from ._table import table_of
 from ._text import STAND_IN
@@ -38,7 +41,9 @@ def load_pairs(path: str, kind: str, encoding: str) -> list[tuple[Any, Any]]:
         found = columns_named(sample.header, roles)
         places = {role: found.get(role, [place])[0] for place, role in enumerate(roles)}
         width = max(len(sample.header), sample.usual_length)
-        is_plain = width == 2 or (kind == "titles" and width > 2 and not sample.header)
+        if kind == "titles" and sample.header:
+            places = _id_and_title(sample, found)
+        is_plain = width == 2 or (kind == "titles" and width > 2)
         if len(set(places.values())) < 2 or not (len(found) == 2 or is_plain):
             raise BadFile(f"give it two columns, or name two of them {' and '.join(roles)}.")
         return replace(schema, places=places, least=1)
@@ -48,43 +53,64 @@ def load_pairs(path: str, kind: str, encoding: str) -> list[tuple[Any, Any]]:
     return []
 
 
-def features_table(source: Any, kind: str) -> pd.DataFrame:
-    """Return a copy of a frame, or a file's table, with the ids of this kind as its index."""
-    if isinstance(source, str | os.PathLike):
-        return load_features(os.fspath(source))
-    return indexed_features(source, kind)
+def _id_and_title(sample: Sample, found: dict[str, list[int]]) -> dict[str, int]:
+    """Return their columns. Without a known name, the title is the column with the most words."""
+    item = id_candidates(sample.header, "item")[0]
+    others = [at for at in found.get("title", range(len(sample.header))) if at != item]
+    title = max(others, key=lambda at: len(" ".join(sample.column(at)).split()), default=item)
+    return {"item": item, "title": title}
+
+
+def features_table(
+    source: Any, ids: Ids, earlier: pd.DataFrame | None = None, verbose: bool = False
+) -> pd.DataFrame:
+    """Return the table of a frame or a file of features. It may extend an earlier table."""
+    frame = (
+        load_features(os.fspath(source))
+        if isinstance(source, str | os.PathLike)
+        else as_frame(source)
+    )
+    frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(
+            f"features is a {type(frame).__name__}. Give a DataFrame with a row for each "
+            f"{ids.kind}, or the path of a file."
+        )
+    table = feature_table(frame, ids, earlier)
+    if verbose and table.attrs != frame.attrs:
+        write_note(printable(described(table)))
+    return table
 
 
 def load_features(
     path: str, columns: list[str] | None = None, split: str | None = None, encoding: str = "utf-8"
 ) -> pd.DataFrame:
-    """Return a file's table, with its ids as the index. They are text.
+    """Return a file's cells as a frame for `features_table`, which finds the ids among them.
 
     `columns` are the features to keep, and `split` is a mark between the values of a cell.
     """
 
-    def all_columns(sample: Sample, schema: Schema) -> Schema:
+    def wanted_columns(sample: Sample, schema: Schema) -> Schema:
         header = sample.header
-        if len(header) < 2:
+        if len(header) < 2 or _is_a_row(sample):
             raise BadFile("it must have a header, a column of ids, and features beside them.")
-        if missing := [name for name in columns or () if name not in header[1:]]:
+        if missing := [name for name in columns or () if name not in header]:
             raise BadFile(f"it has no column {shown(missing[0])}. Its header is {shown(header)}.")
-        kept = [at for at, name in enumerate(header) if at and name in (columns or header)]
-        return replace(schema, places={"item": 0} | {f"{at}": at for at in kept}, least=1)
+        ids = {*id_candidates(header, "item"), *id_candidates(header, "user")}
+        kept = [at for at, name in enumerate(header) if at in ids or name in (columns or header)]
+        return replace(schema, places={f"{at}": at for at in kept}, least=1)
 
-    with table_of(path, Schema("features", encoding=encoding), all_columns) as table:
-        places = list(table.schema.places.values())[1:]
-        frame = pd.DataFrame({at: table.cells(f"{at}") for at in places}, dtype=object)
-        ids = pd.Index(table.cells("item"), dtype=object, name="id")
-    frame = frame.apply(_typed, sep=table.schema.separator, split=split)
-    return frame.set_axis(ids).set_axis([table.schema.header[at] for at in places], axis=1)[
-        ids.notna()
-    ]
+    with table_of(path, Schema("features", encoding=encoding), wanted_columns) as table:
+        places = table.schema.places
+        frame = pd.DataFrame({role: table.cells(role) for role in places}, dtype=object)
+    frame.columns = [table.schema.header[at] for at in places.values()]
+    frame.attrs = {"is_file": True, "columns": columns, "split": split}
+    return frame
 
 
-def _typed(cells: pd.Series, sep: str | None, split: str | None) -> pd.Series:
-    """Text stays text, but for a column of numbers with decimals."""
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    if are_numbers(texts) and any("." in text or (sep == ";" and "," in text) for text in texts):
-        return cells.map(to_float, na_action="ignore").astype(float)
-    return cells.map(lambda cell: cell.split(split) if split and isinstance(cell, str) else cell)
+def _is_a_row(sample: Sample) -> bool:
+    """Return whether the header holds a decimal, or a word that recurs below it."""
+    return not columns_named(sample.header, PAIRS) and any(
+        not field.isdecimal() and (is_number(field) or field in sample.column(at))
+        for at, field in enumerate(sample.header)
+    )

@@ -141,7 +141,7 @@ def _frame_table(frame: pd.DataFrame, schema: Schema, decide: Decide) -> Table:
 
 def _with_index(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """An index that holds users, items or times becomes columns, after the others."""
-    if schema.kind == "features" and frame.index.name is not None:
+    if schema.kind == "features" and not isinstance(frame.index, pd.RangeIndex):
         return frame.reset_index()
     levels = {
         name: frame.index.get_level_values(place)

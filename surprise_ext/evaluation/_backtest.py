@@ -10,18 +10,24 @@ from typing import Any
 
 import numpy as np
 
+from .._core.rows import joined_rows, placed
 from .._data.entries import Entries
 from .._data.ids import id_as_text
 from .._data.times import moment_as_text
 from .._judging.fold import Fold, NothingRelevantError
 from .._judging.metrics import LIST_METRICS, Listed
-from .._judging.plan import Plan
+from .._judging.plan import USUAL_TOP_N, Plan
 from .._judging.references import references_for
 from .._judging.runs import Job, Run
 from .._judging.tuning import paired_gain
+from .._neighbors.filling import best_in_order
+from .._neighbors.scorers import Histories, Request
+from ..ridge._baskets import Baskets, Carts
+from ..ridge._fit import RidgeFit
 
 STANDARD_ERRORS = 2  # on either side of a gain; about 95% of the time, the truth lies within
 METRICS = ["precision", "recall", "ndcg", "coverage", "map", "mrr", "hit"]
+MOST_CARTS = 10_000  # that are judged
 MOST_LISTED = 3  # items that are named
 FEWEST_USERS, FEWEST_SHARE = 20, 0.1  # to judge by; either is enough
 
@@ -58,8 +64,8 @@ def _extent(rows: Entries) -> Report:
     return {"rows": len(rows), "first": first, "last": last}
 
 
-def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> list[Report]:
-    """Fit a copy to the fold, and judge its lists of new items and, where pairs repeat, of all."""
+def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> Report:
+    """Fit a copy to the fold. Judge its lists of new items and, if they apply, the others."""
 
     def judged(run: Run, include_seen: bool) -> Report:
         references = references_for(fold.train, include_seen)
@@ -73,7 +79,36 @@ def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> list[Report]:
         return report | compared(listed) | {"most_listed": _most_listed(listed[label], fold)}
 
     sides = [False, True] if plan.include_seen or fold.are_seen.any() else [False]
-    return Job(algo, fold, on_a_copy=True).run(lambda run: [judged(run, side) for side in sides])[0]
+
+    def tables(run: Run) -> Report:
+        carts = _judged_carts(label, run, plan.top_n or USUAL_TOP_N)
+        return {"lists": [judged(run, side) for side in sides], "carts": carts}
+
+    return Job(algo, fold, on_a_copy=True).run(tables)[0]
+
+
+def _judged_carts(label: str, run: Run, n: int) -> Report | None:
+    """Complete each held-out basket from three of its items, if the model has learned baskets."""
+    fit, held, workers = run.algo._fit, run.fold.held, run.algo._workers()
+    if not isinstance(fit, RidgeFit) or fit.links.in_baskets is None:
+        return None
+    baskets = Baskets.of(held.at_least(held.least_liked()))
+    carts = Carts.of(baskets, fit.ratings.users, fit.catalogue.items, MOST_CARTS, seed=0)
+    if carts is None:
+        return None
+    request, scorer = carts.request(n), replace(fit.cart_scorer, users=carts.users)
+    bestsellers = np.argsort(-scorer.baskets.recent_shares, kind="stable")
+    known = np.flatnonzero(carts.users >= 0)
+    without_cart = replace(request.filters, excluded=carts.given.by_user)
+    own_request = Request(Histories(fit.catalogue, carts.users), without_cart, n, True).at(known)
+    own = placed(run.algo._best(fit, own_request, "sum"), known, len(request))
+    lists = {
+        label: scorer.best(request, workers),
+        "bestsellers": best_in_order(bestsellers, request),
+        "own_list": joined_rows(own, best_in_order(bestsellers, replace(request, listed=own))),
+    }
+    listed = {name: carts.judged(rows, n) for name, rows in lists.items()}
+    return {"n": n, "problem": None} | compared(listed)
 
 
 def compared(listed: dict[str, Listed]) -> Report:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from numbers import Integral
@@ -15,19 +15,25 @@ from surprise.utils import get_rng
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import uses_workers
+from .._core.rows import joined_rows
 from .._data.dataset import ArrayDataset
 from .._data.dates import UnreadableTimes
-from .._data.features import feature_vectors, joined_features, warn_if_few_are_found
+from .._data.features import feature_vectors
 from .._data.ratings import Ratings, is_known
 from .._judging.fold import Fold, NothingRelevantError
 from .._judging.plan import AUTO, LIKE_STARS, Plan, split_for_tuning, threshold_for
 from .._judging.tuning import FEWEST_RATINGS, random_folds
 from .._model.adapter import NO_FEATURES, read_training_data
 from .._model.lists import Recommender
+from .._model.ranking import request_of
+from .._model.rules import Rules, plain_ids
+from .._model.visitors import read_history
 from .._neighbors.graph import Neighbors
-from .._neighbors.scorers import Scorer
+from .._neighbors.scorers import Histories, Scorer
 from ..datasets._side_files import features_table
 from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for
+from ._baskets import Baskets
+from ._carts import basket_links, best_weights, given_weights
 from ._fit import RidgeFit, catalogue_of
 from ._regressions import Gram, Learner, require_memory, warn_of_heavy_user
 from ._search import CUTOFF, Search, Validation
@@ -60,8 +66,10 @@ class KNNRidge(Recommender[RidgeFit]):
         bestsellers: The weight of what sells now.
         order: The weight of what usually comes next.
         content: The weight of items with like features.
-        features: A frame or a file of the items' categories, tags or vectors. An item that has
-            features and no events can be listed too.
+        cart_again, cart_bestsellers: In `recommend_for_cart`, the weights of the user's own
+            purchases and of what sells now. By default they are picked on the latest baskets.
+        features: A frame or a file of the items' categories, tags, titles, prices or vectors. An
+            item that has features and no events can be listed too.
         include_seen: Tune for lists that may repeat items, and make those the default.
         threshold: A lower rating, or sum of events, is a dislike: it counts as seen but not as had.
             "auto" is 3 on five stars and the same place on another scale; events and counts have
@@ -100,6 +108,8 @@ class KNNRidge(Recommender[RidgeFit]):
         bestsellers: float | None = None,
         order: float | None = None,
         content: float | None = None,
+        cart_again: float | None = None,
+        cart_bestsellers: float | None = None,
         features: Any = None,
         include_seen: bool = False,
         threshold: float | str | None = AUTO,
@@ -114,6 +124,7 @@ class KNNRidge(Recommender[RidgeFit]):
         self.half_life, self.trend, self.threshold = half_life, trend, threshold
         self.again, self.bestsellers, self.order = again, bestsellers, order
         self.content, self.features, self.include_seen = content, features, include_seen
+        self.cart_again, self.cart_bestsellers = cart_again, cart_bestsellers
         self.cv, self.random_state = cv, random_state
         self.verbose, self.n_threads = verbose, n_threads
 
@@ -142,6 +153,7 @@ class KNNRidge(Recommender[RidgeFit]):
     def _check_settings(self) -> None:
         super()._check_settings()
         Plan(self.threshold, self.include_seen)
+        given_weights(self)
         if given_settings(self).get("content") and self.features is None:
             raise ValueError(f"content={self.content} weighs the items' features. Give features=.")
 
@@ -149,11 +161,11 @@ class KNNRidge(Recommender[RidgeFit]):
         k = None if self.k is None else checks.whole_number("k", self.k, 1)
         given, seed, workers = given_settings(self), _seed_of(self.random_state), self._workers()
         learner = Learner(k, seed, workers, uses_workers(n_jobs), n_jobs)
-        features = None if self.features is None else features_table(self.features, "item")
+        features = self.features
+        if features is not None:
+            features = features_table(features, ratings.items, verbose=workers.verbose)
         catalogue = catalogue_of(ratings, features)
         vectors = None if features is None else feature_vectors(features, catalogue.items)
-        if features is not None:
-            warn_if_few_are_found(features, ratings.items)
         require_memory(len(catalogue.items), k, workers)
         threshold = threshold_for(self.threshold, ratings, LIKE_STARS)
         activity = Activity(liked := _liked(catalogue, threshold))
@@ -173,6 +185,10 @@ class KNNRidge(Recommender[RidgeFit]):
         )
         params = {"k": k, **asdict(best), "threshold": threshold, "random_state": seed}
         params["include_seen"] = bool(self.include_seen)
+        if ratings.are_events and (baskets := Baskets.of(liked)).have_several_items:
+            quiet = replace(learner, workers=workers.quiet)
+            params |= asdict(best_weights(baskets, given_weights(self), quiet))
+            links = links._replace(in_baskets=basket_links(baskets, learner))
         if features is not None:
             params["features"] = features
         return RidgeFit(trainset, ratings, params, links, trials)
@@ -206,9 +222,8 @@ class KNNRidge(Recommender[RidgeFit]):
         if features is not None:
             if "features" not in self._fit.params:
                 raise ValueError(NO_FEATURES)
-            later = features_table(features, "item")
-            ratings.items.find_typed(later.index.tolist())
-            features = self.features = joined_features(self._fit.params["features"], later)
+            earlier = self._fit.params["features"]
+            features = self.features = features_table(features, ratings.items, earlier)
         self._fitted = self._fit.updated(ratings, features, self._workers())
 
     def _forget(self, gone: dict[str, list[Any]]) -> None:
@@ -218,6 +233,55 @@ class KNNRidge(Recommender[RidgeFit]):
             fit = replace(self._fit, params={**self._fit.params, "features": self.features})
             vars(fit)["catalogue"] = self._fit.catalogue  # which the links are still numbered by
             self._fitted = fit
+
+    def recommend_for_cart(
+        self,
+        items: Iterable[Hashable],
+        user: Hashable = None,
+        n: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        include_seen: bool | None = True,
+        fill: bool = False,
+        groups: Any = None,
+        max_per_group: int | None = None,
+        explain: int = 0,
+    ) -> pd.DataFrame:
+        """Return the n items that are most likely to join this cart. Its own are never listed.
+
+        Args:
+            items: The raw ids in the cart. Unknown ones are skipped with a warning.
+            user: Whose cart it is. What a known user usually buys counts too.
+            include_seen: With False, the list holds nothing that the user has had before.
+            n, candidates, exclude, fill, groups, max_per_group, explain: As in `recommend`.
+
+        Returns:
+            The frame of `recommend`. Its terms are basket, again and bestsellers.
+
+        Raises:
+            KeyError: If neither an item nor the user is known, unless `fill` is on; or for a known
+                id that is given with another type.
+            ValueError: If the model has learned no baskets.
+
+        >>> log = pd.DataFrame({"user": "ann", "order": [1, 1, 2], "item": ["tea", "jam", "oat"]})
+        >>> KNNRidge().fit(log).recommend_for_cart(["tea"], n=1, exclude=["oat"]).item.tolist()
+        ['jam']
+        """
+        fit, users = self._fit, None if user is None else [user]
+        scorer = replace(fit.cart_scorer, users=fit.ratings.users.find_typed([user]))
+        is_known_user, ids = bool(scorer.users[0] >= 0), fit.catalogue.items
+        items = plain_ids("items", items, ids)
+        cart = read_history(fit, items, is_known_user or checks.flag("fill", fill), name="items")
+        if is_known_user:  # then even an empty cart is scored
+            cart = replace(cart, users=np.zeros(1, int))
+        filters = Rules(candidates, exclude, groups, max_per_group).filters(fit, ids, users)
+        if include_seen is not None and not checks.flag("include_seen", include_seen):
+            had = Histories(fit.catalogue, scorer.users).rows()
+            barred = joined_rows(had, filters.excluded) if filters.excluded else had
+            filters = replace(filters, excluded=barred)
+        ranking = replace(self._ranking(fit, "sum"), scorer=scorer)
+        return ranking.one_list(request_of(fit, cart, filters, n, False), fill, explain)
 
     def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         ratings = self._fit.ratings

@@ -15,8 +15,10 @@ from .._data.features import feature_vectors
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset
 from .._measures.rows import storage_of_rows
-from .._model.fitted import Fitted
+from .._model.fitted import NO_BASKETS, Fitted
 from .._neighbors.graph import Neighbors
+from ._baskets import Baskets
+from ._carts import CartScorer, CartWeights
 from ._scorer import LinearScorer
 from ._settings import DECLARED, RidgeSettings
 from ._terms import Activity, Links, content_links
@@ -42,21 +44,36 @@ class RidgeFit(Fitted):
     def include_seen(self) -> bool:  # type: ignore[override]
         return self.params["include_seen"]
 
-    @property
-    def has_several_terms(self) -> bool:  # type: ignore[override]
-        return len(self.scorer.links) > 1
+    @cached_property
+    def liked(self) -> Ratings:
+        return self.catalogue.at_least(self.least_liked)
 
     @cached_property
     def scorer(self) -> LinearScorer:
         settings = RidgeSettings(**{name: self.params[name] for name in DECLARED})
-        activity = Activity(self.catalogue.at_least(self.least_liked))
-        return LinearScorer(activity, self.least_liked, self.links, settings)
+        return LinearScorer(Activity(self.liked), self.least_liked, self.links, settings)
+
+    @cached_property
+    def cart_scorer(self) -> CartScorer:
+        if self.links.in_baskets is None:
+            raise ValueError(NO_BASKETS)
+        weights = CartWeights(**{name: self.params[name] for name in vars(CartWeights())})
+        return CartScorer.of(Baskets.of(self.liked), self.links.in_baskets, weights)
+
+    @cached_property
+    def basket_neighbors(self) -> Neighbors:
+        """For each item, the links from it to what is bought with it."""
+        scorer = self.cart_scorer
+        links = storage_of_rows(scorer.links.by_term["basket"])
+        return Neighbors(scorer.baskets.as_ratings, False, sim=links)
 
     @cached_property
     def neighbors(self) -> Neighbors:
         """For each item, the links to it: what goes together with it, and what is alike."""
         links = [
-            rows for term, rows in self.scorer.links.items() if term in ("together", "content")
+            rows
+            for term, rows in self.scorer.links.by_term.items()
+            if term in ("together", "content")
         ]
         both = links[0] if len(links) == 1 else joined_rows(*links).summed()
         return Neighbors(self.catalogue, False, sim=storage_of_rows(both.transpose()))

@@ -20,6 +20,50 @@ TERMS_AT_ONCE = 2**19
 NOISE = 2.0**-20  # of a user's largest possible `broad` score; the vectors are float32
 
 
+class StackedLinks:
+    """The right side of the terms' one product. On its left, their histories stand side by side."""
+
+    def __init__(self, by_term: dict[str, Rows]) -> None:
+        self.by_term, self.stacked = by_term, stack(list(by_term.values()))
+        self.starts = np.cumsum([0, *(rows.n_rows for rows in by_term.values())])
+
+    def to(self, own: Rows, items: np.ndarray) -> np.ndarray:
+        """Return the link from each entry of a left side to the item of its row."""
+        places = look_up(self.stacked, own.indices, own.spread(items))
+        values = np.zeros(len(places))
+        values[places >= 0] = self.stacked.values[places[places >= 0]]
+        return values
+
+    def terms(self, own: Rows, links: np.ndarray, histories: Histories, items: np.ndarray) -> Terms:
+        """Return the terms, largest link first. That of `bestsellers` names the item itself."""
+        rated, term_of = (
+            histories.ratings.by_user,
+            self.starts.searchsorted(own.indices, "right") - 1,
+        )
+        names = np.array(list(self.by_term), object)[term_of]
+        neighbors = np.where(
+            names == "bestsellers", own.spread(items), own.indices - self.starts[term_of]
+        )
+        places = look_up(rated, own.spread(histories.users), neighbors)
+        ratings = np.full(len(places), np.nan)
+        ratings[places >= 0] = rated.values[places[places >= 0]]
+        contributions = Rows(own.indptr, neighbors, own.values * links, rated.n_columns)
+        terms = Terms(np.zeros(len(items)), contributions, links, ratings, names).where(links != 0)
+        return terms.by_descending(terms.similarities)
+
+
+def side_by_side(*parts: Rows) -> Rows:
+    """Return one matrix with the columns of all."""
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.cumsum([0, *(part.n_columns for part in parts)])
+    shifted = (
+        Rows(part.indptr, part.indices + start, part.values, starts[-1], False)
+        for part, start in zip(parts, starts, strict=False)
+    )
+    return joined_rows(*shifted)
+
+
 class LinearScorer:
     """The sparse terms are one product, of their histories side by side and their links stacked.
 
@@ -31,11 +75,14 @@ class LinearScorer:
     ) -> None:
         self.settings, self.least_liked = settings, least_liked
         trends = activity.trends(settings.trend)
-        self.links = {
-            term: links_of(term, links, activity, settings, factors_of(term, settings, trends))
-            for term in sparse_terms(settings)
-        }
-        self.right, self.known_left = stack(list(self.links.values())), self._left(activity)
+        self.links = StackedLinks(
+            {
+                term: links_of(term, links, activity, settings, factors_of(term, settings, trends))
+                for term in sparse_terms(settings)
+            }
+        )
+        self.has_several_terms = len(self.links.by_term) > 1
+        self.right, self.known_left = self.links.stacked, self._left(activity)
         self.known_weights = activity.weights(settings.half_life)
 
         self.rank = min(settings.rank if settings.broad else 0, links.vectors.shape[1])
@@ -46,15 +93,9 @@ class LinearScorer:
 
     def _left(self, activity: Activity) -> Rows:
         """Return the terms' histories side by side, in the order of `links`."""
-        parts = [history_of(term, activity, self.settings) for term in self.links]
-        if len(parts) == 1:
-            return parts[0]
-        starts = np.cumsum([0, *(part.n_columns for part in parts)])
-        shifted = (
-            Rows(part.indptr, part.indices + start, part.values, starts[-1], False)
-            for part, start in zip(parts, starts, strict=False)
+        return side_by_side(
+            *(history_of(term, activity, self.settings) for term in self.links.by_term)
         )
-        return joined_rows(*shifted)
 
     def _sides(self, histories: Histories) -> tuple[Rows, Rows]:
         """Return the left side of the product, and h, by the inner ids of these histories."""
@@ -95,7 +136,7 @@ class LinearScorer:
         def work(first: int, stop: int) -> None:
             band = order[first:stop]
             own = left.take(users[band])
-            linked = scores[band] = own.sums(own.values * _links_to(self.right, own, items[band]))
+            linked = scores[band] = own.sums(own.values * self.links.to(own, items[band]))
             if self.rank:
                 distinct, places = np.unique(users[band], return_inverse=True)
                 vectors, sizes = self._user_vectors(weights.take(distinct))
@@ -109,26 +150,12 @@ class LinearScorer:
         return scores
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
-        """Return the terms, largest link first. `together` includes `broad`.
-
-        The neighbour of `again` and of `bestsellers` is the item itself.
-        """
-        users, rated = histories.users, histories.ratings.by_user
-        own = self._sides(histories)[0].take(users)
-        links = _links_to(self.right, own, items)
-        starts = np.cumsum([0, *(rows.n_rows for rows in self.links.values())])
-        term_of = np.searchsorted(starts, own.indices, "right") - 1
+        """`together` includes `broad`."""
+        own = self._sides(histories)[0].take(histories.users)
+        links, is_together = self.links.to(own, items), own.indices < self.links.starts[1]
         if self.rank:
-            links[term_of == 0] += self._broad_links(own.where(term_of == 0), users, items)
-        names = np.array(list(self.links), object)[term_of]
-        neighbors = np.where(
-            names == "bestsellers", own.spread(items), own.indices - starts[term_of]
-        )
-        places = look_up(rated, own.spread(users), neighbors)
-        ratings = np.where(places < 0, np.nan, rated.values[places]) if len(places) else np.zeros(0)
-        contributions = Rows(own.indptr, neighbors, own.values * links, rated.n_columns)
-        terms = Terms(np.zeros(len(users)), contributions, links, ratings, names).where(links != 0)
-        return terms.by_descending(terms.similarities)
+            links[is_together] += self._broad_links(own.where(is_together), histories.users, items)
+        return self.links.terms(own, links, histories, items)
 
     def _broad_links(self, own: Rows, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Return the `broad` link from each entry of h to the item of its row."""
@@ -152,11 +179,3 @@ def _weighted_sums(weights: Rows, from_item: np.ndarray, vectors: np.ndarray) ->
     return sparse.csr_array(arrays, (weights.n_rows, len(items))) @ vectors[items].astype(
         np.float64
     )
-
-
-def _links_to(links: Rows, own: Rows, items: np.ndarray) -> np.ndarray:
-    """Return the link from each entry of `own` to the item of its row. `links` is ascending."""
-    places = look_up(links, own.indices, own.spread(items))
-    values = np.zeros(len(places))
-    values[places >= 0] = links.values[places[places >= 0]]
-    return values

@@ -32,6 +32,7 @@ class Links(NamedTuple):
     vectors: np.ndarray  # V
     following: Rows | None = None  # O
     alike: Rows | None = None  # the squared cosines of C
+    in_baskets: Rows | None = None  # B
 
     def moved(self, new_ids: np.ndarray, n_items: int) -> Links:
         """Return the links in another catalogue, in which item i is new_ids[i], or gone at -1.
@@ -54,8 +55,8 @@ class Links(NamedTuple):
         if not (stay and len(vectors) == n_items):
             vectors = np.zeros((n_items, vectors.shape[1]), np.float32)
             vectors[new_ids[is_kept]] = self.vectors[is_kept]
-        following, alike = (rows and move(rows) for rows in (self.following, self.alike))
-        return Links(move(self.solved), vectors, following, alike)
+        others = (rows and move(rows) for rows in (self.following, self.alike, self.in_baskets))
+        return Links(move(self.solved), vectors, *others)
 
 
 class Activity:
@@ -152,23 +153,30 @@ def links_of(
     term: str, links: Links, activity: Activity, settings: RidgeSettings, factors: np.ndarray
 ) -> Rows:
     """Return the right side of a term's product, with each item's column times its factor."""
-    n_items = len(factors)
     if term == "together":
         rows, powers = links.solved, activity.counts**settings.popularity
         return rows.with_values(
             rows.values * (factors * powers)[rows.indices] / rows.spread(powers)
         )
     if term == "again":
-        return Rows(np.arange(n_items + 1), np.arange(n_items), factors, n_items)
+        return diagonal(factors)
     if term == "bestsellers":
-        sold = np.flatnonzero(activity.recent)
-        return Rows(
-            [0, len(sold)], sold, (factors * activity.recent / activity.recent.sum())[sold], n_items
-        )
+        return one_row(factors * activity.recent / activity.recent.sum())
     if term == "content":
         factors = factors * (activity.liked.item_counts + 1) ** 0.25 / CONTENT_LINKS
     rows = cast(Rows, links.following if term == "order" else links.alike)
     return rows.with_values(rows.values * factors[rows.indices])
+
+
+def diagonal(values: np.ndarray) -> Rows:
+    """Return links from each item to itself."""
+    return Rows(np.arange(len(values) + 1), np.arange(len(values)), values, len(values))
+
+
+def one_row(values: np.ndarray) -> Rows:
+    """Return links to each item that depend on no other."""
+    items = np.flatnonzero(values)
+    return Rows([0, len(items)], items, values[items], len(values))
 
 
 def sparse_terms(settings: RidgeSettings) -> list[str]:

@@ -82,7 +82,11 @@ def test_a_feature_that_most_items_share_is_exact_too():
     ("features", "cause"),
     [
         (pd.DataFrame({"brand": ["a", "b"]}), "set_index"),
-        (random_features(ids_of(False)).assign(price=1.5), "bin|cut"),
+        (
+            pd.DataFrame({"v": [[1.0, 2.0]] * 12, "brand": "a"}, ids_of(False)),
+            "vectors beside 'brand'",
+        ),
+        (random_features(["other"]), "Only 0 of"),
         ({"i1": "a"}, "Give a DataFrame"),
         (None, "features"),
     ],
@@ -90,12 +94,6 @@ def test_a_feature_that_most_items_share_is_exact_too():
 def test_unclear_features_are_refused(features, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         item_cosines(features)
-
-
-def test_text_against_numbers_is_named():
-    frame = pd.DataFrame({"user": [1, 1, 2], "item": [7, 8, 8], "rating": [1, 2, 3]})
-    with pytest.warns(UserWarning, match="Only 0 of.*(str|text)"):
-        fit(frame, "features", user_based=False, features=random_features(["7", "8"]))
 
 
 @each_side
