@@ -19,7 +19,7 @@ FORMAT_VERSION = 4
 _TERMS = ["again", "bestsellers", "order", "content"]
 _GAINED: dict[str, dict[str, Any]] = {
     "KNNRidge": dict.fromkeys([*_TERMS, "features", "cart_again", "cart_bestsellers"])
-    | {"include_seen": False},
+    | {"include_seen": False, "curves": False},
     "KNNBlend": {"times": False},
     "TimeSplit": {"at": None},
     "BaseSearchCV": {"threshold": None, "include_seen": False, "_is_quiet": False},
@@ -99,7 +99,8 @@ def _from_3(state: dict[str, Any]) -> dict[str, Any]:
         state["sim_options"] = state["sim_options"] | {"significance": 0}
     if fit := state["_fit"]:
         if "solved" in fit:
-            fit["in_baskets"] = None
+            fit |= dict.fromkeys(["in_baskets", "next", "two_steps", "flow"])
+            fit["params"] = fit["params"] | {"curves": False}
         for neighbors in filter(None, [fit.get("neighbors"), *fit["jaccard"]]):
             neighbors["list_graph"] = None
     return state

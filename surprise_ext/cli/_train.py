@@ -51,7 +51,9 @@ def train(args: Namespace) -> None:
         model = models.fitted(algo, data)
         model.backtest_ = report
         if hasattr(model, "best_params_"):
-            settings = (pair for pair in model.best_params_.items() if pair[0] != "features")
+            best = model.best_params_
+            best = best | {"curves": True} if best.get("curves") else best
+            settings = (pair for pair in best.items() if pair[0] != "features")
             note("Settings: " + ", ".join(f"{key}={value}" for key, value in settings))
         _save(model, args.output)
     finally:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+import copy
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from numbers import Integral
@@ -34,6 +35,8 @@ from ..datasets._side_files import features_table
 from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for
 from ._baskets import Baskets
 from ._carts import basket_links, best_weights, given_weights
+from ._curve_search import best_curves
+from ._curves import FAMILIES, TERMS, Curves, check_curves
 from ._fit import RidgeFit, catalogue_of
 from ._regressions import Gram, Learner, require_memory, warn_of_heavy_user
 from ._search import CUTOFF, Search, Validation
@@ -66,6 +69,9 @@ class KNNRidge(Recommender[RidgeFit]):
         bestsellers: The weight of what sells now.
         order: The weight of what usually comes next.
         content: The weight of items with like features.
+        curves: A second step ranks the best 200 items again, by a learned curve of each term. By
+            default it is tried on a split by time, and kept if it gains. False turns it off, True
+            keeps it in any case, and `best_params_` holds the curves themselves.
         cart_again, cart_bestsellers: In `recommend_for_cart`, the weights of the user's own
             purchases and of what sells now. By default they are picked on the latest baskets.
         features: A frame or a file of the items' categories, tags, titles, prices or vectors. An
@@ -108,6 +114,7 @@ class KNNRidge(Recommender[RidgeFit]):
         bestsellers: float | None = None,
         order: float | None = None,
         content: float | None = None,
+        curves: Any = None,
         cart_again: float | None = None,
         cart_bestsellers: float | None = None,
         features: Any = None,
@@ -124,7 +131,7 @@ class KNNRidge(Recommender[RidgeFit]):
         self.half_life, self.trend, self.threshold = half_life, trend, threshold
         self.again, self.bestsellers, self.order = again, bestsellers, order
         self.content, self.features, self.include_seen = content, features, include_seen
-        self.cart_again, self.cart_bestsellers = cart_again, cart_bestsellers
+        self.curves, self.cart_again, self.cart_bestsellers = curves, cart_again, cart_bestsellers
         self.cv, self.random_state = cv, random_state
         self.verbose, self.n_threads = verbose, n_threads
 
@@ -154,6 +161,7 @@ class KNNRidge(Recommender[RidgeFit]):
         super()._check_settings()
         Plan(self.threshold, self.include_seen)
         given_weights(self)
+        check_curves(self.curves)
         if given_settings(self).get("content") and self.features is None:
             raise ValueError(f"content={self.content} weighs the items' features. Give features=.")
 
@@ -174,7 +182,7 @@ class KNNRidge(Recommender[RidgeFit]):
             if given.get(name, DECLARED[name].off) != DECLARED[name].off:
                 liked.history.times_for(name)
 
-        best, trials = self._search(ratings, threshold, features, learner)
+        best, curves, trials = self._search(ratings, threshold, features, learner)
         links = Links(
             learner.solved(Gram.of_users(liked, best.activity, k), best.reg, best.reg_scale),
             singular_vectors(liked.by_item, best.rank if best.broad else 0, seed, workers),
@@ -183,8 +191,13 @@ class KNNRidge(Recommender[RidgeFit]):
             if vectors and best.content
             else None,
         )
-        params = {"k": k, **asdict(best), "threshold": threshold, "random_state": seed}
-        params["include_seen"] = bool(self.include_seen)
+        needs = {FAMILIES[TERMS[name][0]].off_by for name in curves or ()}
+        if "content" in needs and links.alike is None:
+            raise ValueError("These curves were learned with features. Give those, and content.")
+        if "order" in needs:
+            links = learner.with_sequences(links, activity)
+        params = {"k": k, **asdict(best), "curves": curves or False, "threshold": threshold}
+        params |= {"random_state": seed, "include_seen": bool(self.include_seen)}
         if ratings.are_events and (baskets := Baskets.of(liked)).have_several_items:
             quiet = replace(learner, workers=workers.quiet)
             params |= asdict(best_weights(baskets, given_weights(self), quiet))
@@ -195,15 +208,25 @@ class KNNRidge(Recommender[RidgeFit]):
 
     def _search(
         self, ratings: Ratings, threshold: float | None, features: Any, learner: Learner
-    ) -> tuple[RidgeSettings, dict[str, np.ndarray]]:
-        """Return the best settings that agree with those given, and the table of trials."""
+    ) -> tuple[RidgeSettings, Curves | None, dict[str, np.ndarray]]:
+        """Return the best settings that agree with those given, any curves, and the trials."""
         given, quiet = given_settings(self), replace(learner, workers=learner.workers.quiet)
         plan = Plan(self.threshold, self.include_seen, CUTOFF).resolved(Fold(ratings, ratings))
         evidence = {"time": True, "repeats": plan.include_seen, "features": features is not None}
         validations, least_liked = [], ratings.least_liked(threshold)
-        if len(settled(given, evidence)) < len(DECLARED):
+        curves: Curves | None = None
+        if isinstance(self.curves, Mapping):
+            curves = copy.deepcopy(dict(self.curves))
+        wants_curves = curves is None and (self.curves is None or bool(self.curves))
+
+        def is_open() -> bool:
+            return len(settled(given, evidence)) < len(DECLARED) or (
+                wants_curves and evidence["time"]
+            )
+
+        if is_open():
             evidence["time"], folds = _folds(self.cv, ratings, least_liked, learner.seed)
-            for fold in folds if len(settled(given, evidence)) < len(DECLARED) else ():
+            for fold in folds if is_open() else ():
                 try:
                     _liked(fold.train, threshold)
                     validations.append(Validation(fold, plan, least_liked, features, quiet))
@@ -216,7 +239,15 @@ class KNNRidge(Recommender[RidgeFit]):
                 checks.warn("No held-out pair repeats an earlier one, so `again` is off.")
         search = Search(validations, settled(given, evidence))
         best = search.best(self.verbose) if validations and search.axes else search.start()
-        return best, search.table()
+        if wants_curves and validations and evidence["time"]:
+            largest = max(validations, key=lambda validation: len(validation.request))
+            curves = best_curves(largest, best, given, is_forced=bool(self.curves))
+        if self.curves and not curves:
+            raise ValueError(
+                "curves=True learns from held-out events, by time, and this data or cv has too "
+                "few. Give data with times, or leave it out."
+            )
+        return best, curves, search.table()
 
     def _update(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
@@ -299,7 +330,7 @@ class KNNRidge(Recommender[RidgeFit]):
         >>> KNNRidge(**last_week.best_params_).fit(ratings).trials_.empty
         True
         """
-        return dict(self._fit.params)
+        return self._fit.params | {"curves": copy.copy(self._fit.params["curves"])}
 
     @property
     def trials_(self) -> pd.DataFrame:

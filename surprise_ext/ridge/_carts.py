@@ -19,7 +19,7 @@ from .._neighbors.estimates import Terms
 from .._neighbors.scorers import Histories, Request, best_products
 from ._baskets import Baskets, Carts
 from ._regressions import Gram, Learner
-from ._scorer import StackedLinks, side_by_side
+from ._scorer import StackedLinks, links_to, side_by_side
 from ._terms import diagonal, one_row
 
 NEIGHBORS = 50  # of each item, at most
@@ -79,7 +79,7 @@ class CartScorer:
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
         own = self._left(histories)
-        return self.links.terms(own, self.links.to(own, items), histories, items)
+        return self.links.terms(own, links_to(self.links.stacked, own, items), histories, items)
 
 
 def basket_links(baskets: Baskets, learner: Learner) -> Rows:

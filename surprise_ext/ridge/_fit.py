@@ -19,6 +19,7 @@ from .._model.fitted import NO_BASKETS, Fitted
 from .._neighbors.graph import Neighbors
 from ._baskets import Baskets
 from ._carts import CartScorer, CartWeights
+from ._curves import CurveScorer
 from ._scorer import LinearScorer
 from ._settings import DECLARED, RidgeSettings
 from ._terms import Activity, Links, content_links
@@ -28,7 +29,7 @@ from ._terms import Activity, Links, content_links
 class RidgeFit(Fitted):
     """The settings and the links. Histories, counts and trends follow from the ratings."""
 
-    params: Mapping[str, Any]  # `best_params_`
+    params: dict[str, Any]  # `best_params_`
     links: Links  # among the items of the catalogue
     trials: Mapping[str, np.ndarray]
 
@@ -49,7 +50,12 @@ class RidgeFit(Fitted):
         return self.catalogue.at_least(self.least_liked)
 
     @cached_property
-    def scorer(self) -> LinearScorer:
+    def scorer(self) -> LinearScorer | CurveScorer:
+        curves = self.params["curves"]
+        return CurveScorer(self.first_step, self.links, curves) if curves else self.first_step
+
+    @cached_property
+    def first_step(self) -> LinearScorer:
         settings = RidgeSettings(**{name: self.params[name] for name in DECLARED})
         return LinearScorer(Activity(self.liked), self.least_liked, self.links, settings)
 
@@ -72,7 +78,7 @@ class RidgeFit(Fitted):
         """For each item, the links to it: what goes together with it, and what is alike."""
         links = [
             rows
-            for term, rows in self.scorer.links.by_term.items()
+            for term, rows in self.first_step.links.by_term.items()
             if term in ("together", "content")
         ]
         both = links[0] if len(links) == 1 else joined_rows(*links).summed()

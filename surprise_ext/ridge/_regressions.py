@@ -16,12 +16,13 @@ from .._core import checks, memory
 from .._core.lazy import cached_property
 from .._core.neighbors import Lists, Products
 from .._core.parallel import Processes, Workers, job_bands, one_blas_thread, steps
-from .._core.rows import Rows, stack
+from .._core.rows import Rows, joined_rows, stack
 from .._data.ratings import Ratings
 from .._kernels.regression import Regressions
 from .._kernels.similarities import Dot, WeightedCount
 from .._measures.rows import KernelRows, nearest_rows
-from ._terms import Activity
+from ._terms import Activity, Links
+from ._vectors import factors
 
 LARGEST_TABLE = 4096  # items among which G is held whole; 128 MiB
 BITS_FROM = 2**22  # ratings; with fewer, reading a popular item's users is as quick
@@ -31,6 +32,9 @@ EVENTS_BETWEEN = 10  # with this many between two events, the earlier says nothi
 MOST_EARLIER = 64  # events in a row of S, so that a big basket does not cost its square
 ORDER_NEIGHBORS = 100  # for k=None
 ORDER_PENALTY = 50, 0.5  # reg and reg_scale of O
+SEQUENCE_LINKS, FLOW_RANK = 300, 128  # from each item, and of their factors
+PRIOR_FOLLOWERS = 10  # so that an item that was rarely followed says little
+BACKWARDS = 0.5  # in the factors, what came before counts this much
 
 
 def require_memory(n_items: int, k: int | None, workers: Workers) -> None:
@@ -250,6 +254,32 @@ class Learner:
     def following(self, activity: Activity) -> Rows:
         """Return O."""
         return self.solved(Gram.of_visits(*activity.timeline, self.k), *ORDER_PENALTY)
+
+    def with_sequences(self, links: Links, activity: Activity) -> Links:
+        """Return the links with all those that curves read of the order of events."""
+        following = links.following or self.following(activity)
+        visits = Gram.of_visits(*activity.timeline, self.k)
+        assert visits.targets is not None
+        counts = self._largest(visits.columns, visits.targets.transpose())
+        totals = counts.sums(counts.values) + PRIOR_FOLLOWERS
+        both_ways = joined_rows(following, following.transpose()).summed()
+        back = counts.with_values(BACKWARDS * counts.values).transpose()
+        return links._replace(
+            following=following,
+            next=counts.with_values(counts.values / counts.spread(totals)),
+            two_steps=self._largest(both_ways, both_ways),
+            flow=factors(joined_rows(counts, back).summed(), FLOW_RANK, self.seed, self.workers),
+        )
+
+    def _largest(self, left: Rows, right: Rows) -> Rows:
+        """Return the largest entries in each row of a product. Rows are ascending."""
+
+        def work(first: int, stop: int) -> Rows:
+            lists = Lists(stop - first, right.n_columns, SEQUENCE_LINKS)
+            return Products(left.band(first, stop), right).best(lists)
+
+        costs = left.sums_by_column(right.counts) + SEQUENCE_LINKS
+        return stack(self.workers.run(work, costs, "Sequences")).sorted()
 
 
 def warn_of_heavy_user(liked: Ratings) -> None:

@@ -27,29 +27,45 @@ class StackedLinks:
         self.by_term, self.stacked = by_term, stack(list(by_term.values()))
         self.starts = np.cumsum([0, *(rows.n_rows for rows in by_term.values())])
 
-    def to(self, own: Rows, items: np.ndarray) -> np.ndarray:
-        """Return the link from each entry of a left side to the item of its row."""
-        places = look_up(self.stacked, own.indices, own.spread(items))
-        values = np.zeros(len(places))
-        values[places >= 0] = self.stacked.values[places[places >= 0]]
-        return values
-
     def terms(self, own: Rows, links: np.ndarray, histories: Histories, items: np.ndarray) -> Terms:
-        """Return the terms, largest link first. That of `bestsellers` names the item itself."""
-        rated, term_of = (
-            histories.ratings.by_user,
-            self.starts.searchsorted(own.indices, "right") - 1,
-        )
+        """Return the terms of a left side. That of `bestsellers` names the item itself."""
+        term_of = self.starts.searchsorted(own.indices, "right") - 1
         names = np.array(list(self.by_term), object)[term_of]
         neighbors = np.where(
             names == "bestsellers", own.spread(items), own.indices - self.starts[term_of]
         )
-        places = look_up(rated, own.spread(histories.users), neighbors)
-        ratings = np.full(len(places), np.nan)
-        ratings[places >= 0] = rated.values[places[places >= 0]]
-        contributions = Rows(own.indptr, neighbors, own.values * links, rated.n_columns)
-        terms = Terms(np.zeros(len(items)), contributions, links, ratings, names).where(links != 0)
-        return terms.by_descending(terms.similarities)
+        contributions = Rows(own.indptr, neighbors, own.values * links, self.stacked.n_columns)
+        return _terms(contributions, links, names, histories)
+
+
+def named_terms(by_term: dict[str, Rows], histories: Histories) -> Terms:
+    """Return the terms of these contributions. Each stands for its own link too."""
+    contributions = joined_rows(*by_term.values())
+    numbers = (
+        rows.with_values(np.full(len(rows.values), at)) for at, rows in enumerate(by_term.values())
+    )
+    names = np.array(list(by_term), object)[joined_rows(*numbers).values.astype(int)]
+    return _terms(contributions, contributions.values, names, histories)
+
+
+def _terms(
+    contributions: Rows, links: np.ndarray, names: np.ndarray, histories: Histories
+) -> Terms:
+    """Return the terms with the users' ratings, largest link first."""
+    rated = histories.ratings.by_user
+    places = look_up(rated, contributions.spread(histories.users), contributions.indices)
+    ratings = np.full(len(places), np.nan)
+    ratings[places >= 0] = rated.values[places[places >= 0]]
+    terms = Terms(np.zeros(len(histories)), contributions, links, ratings, names).where(links != 0)
+    return terms.by_descending(terms.similarities)
+
+
+def links_to(links: Rows, own: Rows, items: np.ndarray) -> np.ndarray:
+    """Return the link from each entry of `own` to the item of its row. `links` is ascending."""
+    places = look_up(links, own.indices, own.spread(items))
+    values = np.zeros(len(places))
+    values[places >= 0] = links.values[places[places >= 0]]
+    return values
 
 
 def side_by_side(*parts: Rows) -> Rows:
@@ -73,7 +89,7 @@ class LinearScorer:
     def __init__(
         self, activity: Activity, least_liked: float, links: Links, settings: RidgeSettings
     ) -> None:
-        self.settings, self.least_liked = settings, least_liked
+        self.activity, self.settings, self.least_liked = activity, settings, least_liked
         trends = activity.trends(settings.trend)
         self.links = StackedLinks(
             {
@@ -136,7 +152,7 @@ class LinearScorer:
         def work(first: int, stop: int) -> None:
             band = order[first:stop]
             own = left.take(users[band])
-            linked = scores[band] = own.sums(own.values * self.links.to(own, items[band]))
+            linked = scores[band] = own.sums(own.values * links_to(self.right, own, items[band]))
             if self.rank:
                 distinct, places = np.unique(users[band], return_inverse=True)
                 vectors, sizes = self._user_vectors(weights.take(distinct))
@@ -152,7 +168,7 @@ class LinearScorer:
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
         """`together` includes `broad`."""
         own = self._sides(histories)[0].take(histories.users)
-        links, is_together = self.links.to(own, items), own.indices < self.links.starts[1]
+        links, is_together = links_to(self.right, own, items), own.indices < self.links.starts[1]
         if self.rank:
             links[is_together] += self._broad_links(own.where(is_together), histories.users, items)
         return self.links.terms(own, links, histories, items)

@@ -123,6 +123,12 @@ class Validation:
             self._alike if settings.content else None,
         )
 
+    def links_for_curves(self, settings: RidgeSettings, with_order: bool) -> Links:
+        links = self._links(settings)
+        if not with_order:
+            return links
+        return self.learner.with_sequences(links._replace(following=self._following), self.activity)
+
     def fill_pool(self, best: RidgeSettings, variants: Iterable[RidgeSettings]) -> None:
         """Let each user's pool be the items that these settings would list."""
         lists = []

@@ -6,7 +6,7 @@ score(u, j) = t_j * (together + broad + again + order + content) + bestsellers
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Links(NamedTuple):
     following: Rows | None = None  # O
     alike: Rows | None = None  # the squared cosines of C
     in_baskets: Rows | None = None  # B
+    # Only curves read these.
+    next: Rows | None = None  # the share of j in what has followed i
+    two_steps: Rows | None = None  # along O, in either direction
+    flow: Any = None  # factors of `next`: each item's vector as a source, and then as a target
 
     def moved(self, new_ids: np.ndarray, n_items: int) -> Links:
         """Return the links in another catalogue, in which item i is new_ids[i], or gone at -1.
@@ -42,21 +46,22 @@ class Links(NamedTuple):
         stay = np.array_equal(new_ids, np.arange(len(new_ids)))
         is_kept = new_ids >= 0
 
-        def move(rows: Rows) -> Rows:
+        def move(links: Any) -> Any:
+            if isinstance(links, np.ndarray):
+                vectors = np.zeros((n_items, links.shape[1]), np.float32)
+                vectors[new_ids[is_kept]] = links[is_kept]
+                return vectors
             if stay:
-                return rows.padded(n_items, n_items)
-            rows = rows.where(is_kept[rows.indices] & rows.spread(is_kept))
+                return links.padded(n_items, n_items)
+            rows = links.where(is_kept[links.indices] & links.spread(is_kept))
             by_column = grouped(
                 new_ids[rows.indices], rows.spread(new_ids), rows.values, n_items, n_items
             )
             return by_column.transpose()
 
-        vectors = self.vectors
-        if not (stay and len(vectors) == n_items):
-            vectors = np.zeros((n_items, vectors.shape[1]), np.float32)
-            vectors[new_ids[is_kept]] = self.vectors[is_kept]
-        others = (rows and move(rows) for rows in (self.following, self.alike, self.in_baskets))
-        return Links(move(self.solved), vectors, *others)
+        if stay and n_items == len(new_ids):
+            return self
+        return Links._make(None if links is None else move(links) for links in self)
 
 
 class Activity:
@@ -83,6 +88,12 @@ class Activity:
         starts_visit[rows.indptr] = True
         bounds = np.flatnonzero(starts_visit)
         return rows, rows.spread(rows.indptr[1:]) - np.repeat(bounds[1:], np.diff(bounds))
+
+    def timeline_of(self, users: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """Return some users' part of the timeline."""
+        rows, n_later = self.timeline
+        own = rows.take(users)
+        return own, n_later[own.spread(rows.indptr[users]) + own.places()]
 
     def weights(self, half_life: float) -> Rows:
         """Return h: each user's items, ascending. An event halves every `half_life` later ones."""

@@ -1,4 +1,4 @@
-"""The leading right singular vectors of diag(n_u^-1/2) X diag(n_i^-1/2), as in GF-CF."""
+"""Singular vectors of normalised counts, which link items that never stood together."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ NEGLIGIBLE = 1e-6  # of the largest eigenvalue; the vectors below it are round-o
 
 
 def singular_vectors(users_of: Rows, rank: int, seed: int, workers: Workers) -> np.ndarray:
-    """Return a float32 row for each item. There are fewer than `rank` columns if X has no more."""
+    """Return the right singular vectors of diag(n_u^-1/2) X diag(n_i^-1/2), as in GF-CF.
+
+    Each item has a float32 row. There are fewer than `rank` columns if X has no more.
+    """
     n_items, n_users = users_of.n_rows, users_of.n_columns
     rank = min(rank, n_items, n_users)
     if not rank:
@@ -31,8 +34,25 @@ def singular_vectors(users_of: Rows, rank: int, seed: int, workers: Workers) -> 
     by_item = sparse.csr_array(
         (values, users_of.indices, users_of.indptr), (n_items, n_users), copy=True
     )
+    return _leading(by_item, rank, seed, workers)
+
+
+def factors(counts: Rows, rank: int, seed: int, workers: Workers) -> np.ndarray:
+    """Return, side by side, two factors whose product is near each row's shares of the counts."""
+    shape = counts.n_rows, counts.n_columns
+    matrix = sparse.csr_array((counts.values, counts.indices, counts.indptr), shape, copy=True)
+    from_roots, to_roots = (np.sqrt(matrix.sum(axis) + 1) for axis in (1, 0))
+    matrix.data /= counts.spread(from_roots) * to_roots[counts.indices]
+    # With nearly as many factors as items, they would only repeat the counts.
+    vectors = _leading(matrix.T.tocsr(), min(rank, shape[0] // 4 + 1), seed, workers)
+    parts = matrix @ vectors / from_roots[:, None], vectors * to_roots[:, None]
+    return np.hstack(parts, dtype=np.float32)
+
+
+def _leading(by_item: sparse.csr_array, rank: int, seed: int, workers: Workers) -> np.ndarray:
+    """Return the leading left singular vectors."""
     with one_blas_thread:
-        if min(n_items, n_users) <= max(LARGEST_EXACT, 2 * rank):
+        if min(by_item.shape) <= max(LARGEST_EXACT, 2 * rank):
             vectors = _exact(by_item, rank)
         else:
             vectors = _randomised(by_item.astype(np.float32), rank, seed, workers.quiet)

@@ -1,0 +1,155 @@
+"""Learning the curves: one convex fit to the held-out items, within each user's pool."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.neighbors import Lists
+from .._core.parallel import Workers, one_blas_thread, steps
+from .._core.rows import Rows, placed, stack
+from .._judging.metrics import Listed
+from .._judging.tuning import paired_gain
+from ._curves import FAMILIES, TERMS, USERS_AT_ONCE, Curves, TermScores, basis
+from ._scorer import LinearScorer
+from ._search import CUTOFF, Validation
+from ._settings import RidgeSettings
+
+FEWEST_USERS, MOST_USERS = 50, 6000  # who have a held-out item in their pool
+PARTS = 3  # of the users; each is judged by curves that were fitted to the others
+PENALTY = 3.0  # on the square of each weight
+MOST_STEPS, ENOUGH_GAIN = 30, 0.05  # of Newton's method, and of one step's log-likelihood
+
+
+class Band(NamedTuple):
+    """The pools of some users, of whom each has a held-out item there."""
+
+    places: np.ndarray  # of the users, among those who are judged
+    pools: Rows  # with the first step's scores
+    shares: np.ndarray  # of each entry: 1 / the user's number of hits, or 0 for a miss
+    columns: np.ndarray  # a row for each entry
+
+
+def best_curves(
+    validation: Validation, settings: RidgeSettings, given: Mapping[str, Any], is_forced: bool
+) -> Curves | None:
+    """Return the curves; or None, unless they gain beyond their error on other users."""
+    names, workers = _names(settings, given), validation.learner.workers
+    links = validation.links_for_curves(settings, "next 0.3" in names)
+    first = LinearScorer(validation.activity, validation.least_liked, links, settings)
+    bands = _bands(TermScores(first, links, names), validation, workers)
+    if sum(len(band.places) for band in bands) < (1 if is_forced else FEWEST_USERS):
+        return None
+    sums = np.sum([np.abs(band.columns).sum(axis=0, dtype=np.float64) for band in bands], axis=0)
+    sizes = np.maximum(sums / sum(len(band.columns) for band in bands), 1e-20)
+    for place, band in enumerate(bands):
+        columns = np.hstack(basis(band.columns / sizes.astype(np.float32)))
+        bands[place] = band._replace(columns=columns)
+    with one_blas_thread:
+        weights = _likeliest(bands, np.zeros(3 * len(names)), workers)
+        if not (is_forced or _gains(bands, weights, validation)):
+            return None
+    curves = np.vstack([sizes, weights.reshape(3, -1)]).T
+    return {name: tuple(curve) for name, curve in zip(names, curves.tolist(), strict=True)}
+
+
+def _names(settings: RidgeSettings, given: Mapping[str, Any]) -> list[str]:
+    """Return the terms to fit: none that the caller has switched off, or that has no links."""
+    is_off = {name: not getattr(settings, name) for name in ("again", "content", "broad")}
+    is_off |= {name: given.get(name) == 0 for name in ("order", "bestsellers")}
+    return [name for name in TERMS if not is_off.get(FAMILIES[TERMS[name][0]].off_by)]
+
+
+def _bands(scores: TermScores, validation: Validation, workers: Workers) -> list[Band]:
+    """Return the pools that hold a held-out item, with each term's scores as the columns."""
+    request, relevant = validation.request, validation.relevant
+
+    def pools_of(first: int, stop: int) -> Rows:
+        pools = scores.pools(request.histories.at(slice(first, stop)))
+        seen = None if request.include_seen else request.histories.at(slice(first, stop)).rows()
+        n = int(pools.counts.max())
+        return Lists(stop - first, pools.n_columns, n, barred=seen).best_entries(pools)
+
+    pools = stack(workers.run_bands(pools_of, steps(len(request), USERS_AT_ONCE), "Pools"))
+    hits = pools.with_values(relevant.are_hits(pools))
+    n_hits, rng = hits.sums(hits.values), np.random.RandomState(validation.learner.seed)
+    users = rng.permutation(np.flatnonzero(n_hits))[:MOST_USERS]
+
+    def band(first: int, stop: int) -> Band:
+        places = np.sort(users[first:stop])
+        own, own_hits = pools.take(places), hits.take(places)
+        terms = scores.at(scores.weights(request.histories.at(places)), own)
+        shares = own_hits.values / own.spread(n_hits[places])
+        return Band(places, own, shares, np.ascontiguousarray(terms.T, np.float32))
+
+    size = max(1, min(USERS_AT_ONCE, len(users) // (4 * PARTS)))
+    return workers.run_bands(band, steps(len(users), size), "Terms") if len(users) else []
+
+
+def _likeliest(bands: list[Band], weights: np.ndarray, workers: Workers) -> np.ndarray:
+    """Return the weights that maximise the softmax likelihood of the hits, by Newton's method."""
+
+    def merit_at(weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        parts = workers.run_bands(
+            lambda first, _: _likelihood(bands[first], weights), steps(len(bands), 1), "Curves"
+        )
+        merit, slopes, bends = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
+        penalty = PENALTY * weights
+        return (
+            merit - penalty @ weights / 2,
+            slopes - penalty,
+            bends + PENALTY * np.eye(len(weights)),
+        )
+
+    (merit, slopes, bends), length = merit_at(weights), 1.0
+    for _ in range(MOST_STEPS):
+        step = length * np.linalg.solve(bends, slopes)
+        if step @ slopes < ENOUGH_GAIN:
+            break
+        if (found := merit_at(weights + step))[0] > merit:
+            weights, (merit, slopes, bends), length = weights + step, found, min(1, 2 * length)
+        else:
+            length /= 2
+    return weights
+
+
+def _likelihood(band: Band, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the log-likelihood, its gradient, and its Hessian with the sign turned."""
+    pools, columns, starts = band.pools, band.columns, band.pools.indptr[:-1]
+    scores = (columns @ weights.astype(np.float32)).astype(np.float64)
+    scores -= pools.spread(np.maximum.reduceat(scores, starts))
+    scores -= pools.spread(np.log(np.add.reduceat(np.exp(scores), starts)))
+    chances = np.exp(np.maximum(scores, -40)).astype(np.float32)
+    means = np.add.reduceat(columns * chances[:, None], starts)
+    spread = (columns - np.repeat(means, pools.counts, axis=0)) * np.sqrt(chances)[:, None]
+    slopes = (band.shares - chances).astype(np.float32) @ columns
+    return band.shares @ scores, slopes.astype(np.float64), (spread.T @ spread).astype(np.float64)
+
+
+def _gains(bands: list[Band], start: np.ndarray, validation: Validation) -> bool:
+    """Return whether curves beat the first step, on users whom they were not fitted to."""
+    scores, n_users = dict[int, np.ndarray](), len(validation.request)
+    for part in range(PARTS):
+        others = [band for place, band in enumerate(bands) if place % PARTS != part]
+        weights = _likeliest(others, start, validation.learner.workers).astype(np.float32)
+        scores |= {
+            place: bands[place].columns @ weights for place in range(part, len(bands), PARTS)
+        }
+    pools, places = (
+        stack([band.pools for band in bands]),
+        np.hstack([band.places for band in bands]),
+    )
+    again, order = (
+        pools.with_values(np.hstack([scores[at] for at in sorted(scores)])),
+        places.argsort(),
+    )
+
+    def ndcgs(pools: Rows) -> np.ndarray:
+        best = Lists(pools.n_rows, pools.n_columns, CUTOFF).best_entries(pools)
+        lists = placed(best.take(order), places[order], n_users)
+        return Listed(lists, CUTOFF, validation.relevant, validation.train).ndcg()[places]
+
+    gain, error = paired_gain(ndcgs(again), ndcgs(pools))
+    return gain > error
