@@ -44,16 +44,22 @@ def next_item(folder):
         frame = shuffled(folder, name)
         n_later = frame.groupby("user").position.rank(ascending=False) - 1
         frame = frame.rename(columns={"position": "time"})
-        has_features = f"{name}-features" in FILES
-        for features, seed in product([False, True] if has_features else [False], SEEDS):
-            given = shuffled(folder, f"{name}-features") if features else None
+        variants = {"default": {}, "curves=False": {"curves": False}}
+        if f"{name}-features" in FILES:
+            variants["features"] = {"features": shuffled(folder, f"{name}-features")}
+        for (label, options), seed in product(variants.items(), SEEDS):
             start = time.perf_counter()
-            model = KNNRidge(features=given, random_state=seed).fit(frame[n_later >= 2])
-            row = {"data": name, "features": features, "fit s": time.perf_counter() - start}
+            model = KNNRidge(**options, random_state=seed).fit(frame[n_later >= 2])
+            row = {"data": name, "model": label, "fit s": time.perf_counter() - start}
+            users = frame.user.drop_duplicates().sample(200, random_state=0)
+            model.recommend(users.iloc[0])
+            row["ms a list"] = (
+                1e3 * seconds(partial(list, map(model.recommend, users))) / len(users)
+            )
             scores = evaluate_ranking(model.updated(frame[n_later == 1]), frame[n_later == 0])
             rows.append(row | {"ndcg": scores["ndcg"], "hit": scores["hit"]})
             print(rows[-1], flush=True)
-    means = pd.DataFrame(rows).groupby(["data", "features"], sort=False).mean().reset_index()
+    means = pd.DataFrame(rows).groupby(["data", "model"], sort=False).mean().reset_index()
     report(f"NDCG@10 and hit@10, mean of {len(SEEDS)} seed(s)", means, 4)
 
 

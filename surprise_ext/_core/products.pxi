@@ -155,6 +155,25 @@ cdef class Products:
         return lists.rows()
 
 
+def weighted_sums(Rows weights not None, const float[:, ::1] vectors not None):
+    """weights @ vectors, added up in float64 and in the order of each row."""
+    if weights.n_columns != vectors.shape[0]:
+        raise ValueError("There must be a vector for each column of the weights.")
+    cdef double[:, ::1] sums = np.zeros((weights.n_rows, vectors.shape[1]))
+    cdef Py_ssize_t row, p, r, rank = vectors.shape[1]
+    cdef double weight
+    cdef double* total
+    cdef const float* vector
+    with nogil:
+        for row in range(weights.n_rows if rank else 0):
+            total = &sums[row, 0]
+            for p in range(weights.start[row], weights.start[row + 1]):
+                weight, vector = weights.value[p], &vectors[weights.column[p], 0]
+                for r in range(rank):
+                    total[r] += weight * vector[r]
+    return np.asarray(sums)
+
+
 def partial_dots(
     const float[:, ::1] users not None,
     const float[:, ::1] items not None,

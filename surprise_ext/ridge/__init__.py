@@ -181,6 +181,8 @@ class KNNRidge(Recommender[RidgeFit]):
         for name in ("half_life", "trend", "order"):
             if given.get(name, DECLARED[name].off) != DECLARED[name].off:
                 liked.history.times_for(name)
+        if self.curves:
+            liked.history.times_for("curves")
 
         best, curves, trials = self._search(ratings, threshold, features, learner)
         links = Links(
@@ -244,8 +246,8 @@ class KNNRidge(Recommender[RidgeFit]):
             curves = best_curves(largest, best, given, is_forced=bool(self.curves))
         if self.curves and not curves:
             raise ValueError(
-                "curves=True learns from held-out events, by time, and this data or cv has too "
-                "few. Give data with times, or leave it out."
+                "curves=True learns from events that are held out by time, and there are too "
+                "few. Give cv=LeaveLastOut() or a TimeSplit, or leave curves out."
             )
         return best, curves, search.table()
 

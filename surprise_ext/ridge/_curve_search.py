@@ -17,7 +17,7 @@ from ._scorer import LinearScorer
 from ._search import CUTOFF, Validation
 from ._settings import RidgeSettings
 
-FEWEST_USERS, MOST_USERS = 50, 6000  # who have a held-out item in their pool
+FEWEST_USERS, MOST_USERS = 50, 4000  # who have a held-out item in their pool
 PARTS = 3  # of the users; each is judged by curves that were fitted to the others
 PENALTY = 3.0  # on the square of each weight
 MOST_STEPS, ENOUGH_GAIN = 30, 0.05  # of Newton's method, and of one step's log-likelihood
@@ -137,19 +137,15 @@ def _gains(bands: list[Band], start: np.ndarray, validation: Validation) -> bool
         scores |= {
             place: bands[place].columns @ weights for place in range(part, len(bands), PARTS)
         }
-    pools, places = (
-        stack([band.pools for band in bands]),
-        np.hstack([band.places for band in bands]),
-    )
-    again, order = (
-        pools.with_values(np.hstack([scores[at] for at in sorted(scores)])),
-        places.argsort(),
-    )
+    pools = stack([band.pools for band in bands])
+    curved = pools.with_values(np.hstack([scores[place] for place in range(len(bands))]))
+    places = np.hstack([band.places for band in bands])
+    order = places.argsort()
 
     def ndcgs(pools: Rows) -> np.ndarray:
         best = Lists(pools.n_rows, pools.n_columns, CUTOFF).best_entries(pools)
         lists = placed(best.take(order), places[order], n_users)
         return Listed(lists, CUTOFF, validation.relevant, validation.train).ndcg()[places]
 
-    gain, error = paired_gain(ndcgs(again), ndcgs(pools))
+    gain, error = paired_gain(ndcgs(curved), ndcgs(pools))
     return gain > error

@@ -16,8 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import checks
-from .._core.lazy import sparse
-from .._core.neighbors import Products, partial_dots
+from .._core.neighbors import Products, partial_dots, weighted_sums
 from .._core.parallel import Workers, steps
 from .._core.rows import Rows, joined_rows, look_up, placed, stack
 from .._neighbors.estimates import Terms
@@ -149,10 +148,7 @@ class TermScores:
             if isinstance(links, Rows):
                 row[:] = Products(history, links).at(wanted)
             elif isinstance(links, Factors):
-                arrays = history.values.astype(np.float32), history.indices, history.indptr
-                users = (
-                    sparse.csr_array(arrays, (history.n_rows, history.n_columns)) @ links.sources
-                )
+                users = weighted_sums(history, links.sources).astype(np.float32)
                 row[:] = partial_dots(users, links.targets, wanted, [users.shape[1]])[0]
             else:
                 row[:] = links[wanted.indices]
@@ -256,6 +252,6 @@ class CurveScorer:
             rows = terms.contributions
             rows = rows.with_values(rows.values * rows.spread(factors * is_outside))
             for name in self.first.links.by_term:
-                shares.setdefault(name, []).append(rows.where(np.equal(terms.names, name)))
+                shares.setdefault(name, []).append(rows.where(np.asarray(terms.names) == name))
         by_term = {name: joined_rows(*parts).summed() for name, parts in shares.items()}
         return named_terms(by_term, histories)._replace(offsets=offsets * ~is_outside)

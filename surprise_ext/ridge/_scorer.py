@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._core.lazy import sparse
-from .._core.neighbors import Products
+from .._core.neighbors import Products, weighted_sums
 from .._core.parallel import Workers, one_blas_thread, split, steps
 from .._core.rows import Rows, joined_rows, look_up, stack
 from .._neighbors.estimates import Terms
@@ -102,7 +101,8 @@ class LinearScorer:
         self.known_weights = activity.weights(settings.half_life)
 
         self.rank = min(settings.rank if settings.broad else 0, links.vectors.shape[1])
-        self.vectors, self.from_item = links.vectors[:, : self.rank], activity.counts**-0.5
+        self.vectors = np.ascontiguousarray(links.vectors[:, : self.rank])
+        self.from_item = activity.counts**-0.5
         to_item = (settings.broad * trends * np.sqrt(activity.counts)).astype(np.float32)
         self.targets = targets = self.vectors * to_item[:, None]
         self.target_size = np.einsum("jr,jr->j", targets, targets, dtype=np.float64).max() ** 0.5
@@ -122,7 +122,8 @@ class LinearScorer:
 
     def _user_vectors(self, weights: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return a vector for each row of h, and the largest score that it can give."""
-        vectors = _weighted_sums(weights, self.from_item, self.vectors)
+        scaled = weights.with_values(weights.values * self.from_item[weights.indices])
+        vectors = weighted_sums(scaled, self.vectors)
         return vectors, np.linalg.norm(vectors, axis=1) * self.target_size
 
     def best(self, request: Request, workers: Workers) -> Rows:
@@ -186,12 +187,3 @@ class LinearScorer:
                     self.targets[items[first:stop]] @ sources.T
                 ).ravel()
         return links
-
-
-def _weighted_sums(weights: Rows, from_item: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Return the sum of h_ui * from_item[i] * vectors[i], for each row of h."""
-    items, columns = np.unique(weights.indices, return_inverse=True)
-    arrays = weights.values * from_item[weights.indices], columns, weights.indptr
-    return sparse.csr_array(arrays, (weights.n_rows, len(items))) @ vectors[items].astype(
-        np.float64
-    )

@@ -50,7 +50,10 @@ MODELS = {
     "KNNRidge-tuned": partial(KNNRidge, 5, random_state=0),
     "KNNRidge-broad": partial(KNNRidge, 5, rank=4, broad=0.5, threshold=2, **FIXED),
     "KNNRidge-whole": partial(KNNRidge, None, rank=0, **FIXED),
-    "KNNRidge-terms": partial(KNNRidge, 5, **TERMS, **FIXED, features=FEATURES),
+    "KNNRidge-terms": partial(KNNRidge, 5, **TERMS, **FIXED, features=FEATURES, curves=False),
+    "KNNRidge-curves": partial(
+        KNNRidge, 5, **TERMS, **FIXED, features=FEATURES, curves=True, cv=LeaveLastOut(0.3)
+    ),
     "KNNBlend-times": partial(KNNBlend, 0, times=True),
     "KNNBasic-features": partial(
         KNNBasic, sim_options={"name": "features", "features": FEATURES, "user_based": False}
@@ -63,7 +66,7 @@ CLASSIC = {
 }
 CLASSIC |= {"SlopeOne": surprise_ext.SlopeOne, "BaselineOnly": surprise_ext.BaselineOnly}
 MODELS |= CLASSIC
-NEED_TIMES = ["KNNRidge-terms", "KNNBlend-times"]
+NEED_TIMES = ["KNNRidge-terms", "KNNRidge-curves", "KNNBlend-times"]
 HISTORY = {"i3": 5, "i0": 1, "i7": 4}
 GROUPS = pd.Series({item: place % 4 for place, item in enumerate(ITEMS[:20])})
 PAIRS = random_frame(40, 24, 0.6, seed=3)[["user", "item"]]

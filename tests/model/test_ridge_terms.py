@@ -129,7 +129,7 @@ def test_order_is_learned_where_only_order_tells():
         (u, (s + t) % 40, t) for u, s in enumerate(rng.integers(40, size=400)) for t in range(3)
     ]
     algos = {
-        order: KNNRidge(**PLAIN, half_life=math.inf, order=order, cv=LeaveLastOut())
+        order: KNNRidge(**PLAIN, half_life=math.inf, order=order, curves=False, cv=LeaveLastOut())
         for order in (0, None)
     }
     log = pd.DataFrame(rows, columns=["user", "item", "time"])

@@ -104,7 +104,7 @@ def test_a_bar_shows_only_on_a_terminal_when_verbose(split, monkeypatch, termina
     stderr = io.StringIO()
     stderr.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stderr)
-    monkeypatch.setattr(parallel, "SMALLEST_BAND", 1)
+    monkeypatch.setattr(parallel, "LARGEST_BAND", 100)
     monkeypatch.setattr(parallel, "PROGRESS_DELAY", 0)
     KNNBaseline(verbose=verbose).fit(split[0])
     assert ("Similarities" in stderr.getvalue()) == (terminal and verbose)
