@@ -1,3 +1,4 @@
+import sys
 from collections import Counter
 
 import pytest
@@ -9,6 +10,11 @@ from surprise_ext.datasets import load_demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if sys.platform == "darwin":  # Apple's BLAS raises floating-point flags on valid input
+        config.addinivalue_line("filterwarnings", "ignore:.* encountered in matmul:RuntimeWarning")
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,10 @@ BANDS_PER_THREAD = 4
 TASKS_PER_JOB = 4
 LOG_LINES = 5
 
+if sys.platform == "darwin":
+    # Apple's BLAS raises floating-point flags on valid input, and NumPy 2 reports them.
+    warnings.filterwarnings("ignore", ".* encountered in matmul", RuntimeWarning, "surprise_ext")
+
 _cpu_count = cache(joblib.cpu_count)
 
 

@@ -4,11 +4,12 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 from .. import _startup
 from ._arguments import build_parser
-from ._output import note, signs_of_life
+from ._output import PipeAware, note, signs_of_life
 
 __all__ = ["main"]
 
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         _startup.finish()
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stdout(sys.stdout and PipeAware(sys.stdout)):
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = show_once
             try:

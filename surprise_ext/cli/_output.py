@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import errno
 import os
 import re
 import signal
@@ -22,6 +23,30 @@ from .._core.lazy import pd
 from .._core.parallel import has_display, write_note
 from ..datasets._source import COMPRESSED
 from ..evaluation._styles import STYLES
+
+
+class PipeAware:
+    """A stream that reports a closed pipe as BrokenPipeError. Windows says "Invalid argument"."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        return self._call("write", text)
+
+    def flush(self) -> None:
+        self._call("flush")
+
+    def _call(self, method: str, *arguments: str) -> Any:
+        try:
+            return getattr(self._stream, method)(*arguments)
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                raise BrokenPipeError from error
+            raise
 
 
 def note(message: str) -> None:
