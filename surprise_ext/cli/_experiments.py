@@ -16,6 +16,7 @@ from .._judging.fold import Fold
 from .._judging.plan import USUAL_TOP_N, Plan
 from .._judging.references import references_for
 from .._measures.built_in import MEASURES
+from ..classic import BaselineOnly
 from ..evaluation._comparison import compared
 from ..model_selection.split import folds_of
 from . import _models as models
@@ -120,6 +121,8 @@ def sparsity(args: Namespace) -> None:
         raise ValueError(
             f"Only lists can be judged here, so there is no {metric}. Give --metric top_ndcg."
         )
+    if usual and not (args.measures or lists_only):
+        algos["baseline"] = BaselineOnly()
     runs = evaluation.sweep(
         *(algos, data, args.sparsities),
         seeds=args.seeds,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._core import checks
 from .._core.checks import printable
 from .._core.lazy import pd
@@ -23,7 +25,7 @@ def plot_sweep(
     Args:
         frame: From `sweep`, or from `compare` with `ks`. The horizontal axis is the sparsity, or k
             if there are several ks and at most one sparsity. An algorithm without a k is a level
-            line.
+            line. Equal steps along the sparsity keep equal shares of the ratings.
         metric: A column, such as "rmse" or "top_ndcg".
         ax: Matplotlib axes to draw on. By default a new figure's.
         band: Shade one standard deviation over the seeds or folds.
@@ -95,6 +97,21 @@ def plot_sweep(
     legend = ax.legend(lines, ["-"] * len(lines), frameon=False)
     for text, label in zip(legend.get_texts(), labels.unique(), strict=True):
         text.set(text=printable(label), parse_math=False)
+    if not by_k:
+        _spread_sparsities(ax, sorted(position.unique()))
     ax.set(xlabel="Neighbours (k)" if by_k else "Sparsity (%)", ylabel=METRICS[metric].title)
     ax.grid(alpha=0.25)
     return ax
+
+
+def _spread_sparsities(ax: Axes, percents: list[float]) -> None:
+    """From 99.5 to 99.9%, four fifths of the ratings go. So the axis is their logarithm."""
+
+    def place_of(percent: Any) -> Any:
+        return -np.log(np.maximum(100 - percent, 1e-12))
+
+    ax.set_xscale("function", functions=(place_of, lambda place: 100 - np.exp(-place)))
+    ax.set_xticks(percents, [f"{percent:g}" for percent in percents])
+    first, last = place_of(np.array([percents[0], percents[-1]]))
+    margin = max(0.05 * (last - first), 0.05)
+    ax.set_xlim(100 - np.exp(margin - first), 100 - np.exp(-margin - last))

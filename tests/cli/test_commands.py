@@ -1,6 +1,8 @@
+import errno
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import surprise_ext
 from helpers import fit
 from surprise_ext._measures.built_in import MEASURES
+from surprise_ext.cli import main
 from surprise_ext.evaluation import compare
 
 COMMAND = [sys.executable, "-m", "surprise_ext"]
@@ -41,7 +44,7 @@ def test_compare_on_the_demo_set_credits_grouplens(run):
 
 def test_sparsity_saves_a_plot(run, tmp_path):
     _, out, _ = run("sparsity r.csv --sparsities 0.8,0.9 --seeds 2 --plot p.png --output o.csv")
-    assert out.split()[:6] == ["sparsity", "ratio_sparse", "pearson", "jaccard", "cjacmd", "tmj"]
+    assert out.split()[1:7] == ["ratio_sparse", "pearson", "jaccard", "cjacmd", "tmj", "baseline"]
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     assert len(pd.read_csv("o.csv")) == 20
 
@@ -155,6 +158,15 @@ def test_a_builtin_name(tmp_path):
         [*COMMAND, "similar", "ml-100k", "--item", "7"], env=env, capture_output=True, text=True
     )
     assert done.stdout.split()[3:] == ["8", "1.0000", "1"] and "scale 1 to 5" in done.stderr
+
+
+@pytest.mark.parametrize("method", ["write", "flush"])
+def test_a_closed_pipe_is_quiet_as_windows_reports_it(method, tmp_path, monkeypatch, capsys):
+    with open(tmp_path / "out", "w") as stdout, monkeypatch.context() as patch:
+        patch.setattr(stdout, method, mock.Mock(side_effect=OSError(errno.EINVAL, "Invalid")))
+        patch.setattr(sys, "stdout", stdout)
+        assert main(["measures"]) == 141
+    assert "error" not in capsys.readouterr().err
 
 
 def test_a_closed_pipe_is_quiet():

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import surprise
+from matplotlib.figure import Figure
 from surprise import BaselineOnly, Prediction
 from surprise.model_selection import KFold, cross_validate, train_test_split
 
@@ -146,3 +147,12 @@ def test_plot_sweep_draws_means_bands_and_plain_labels(varied, xs):
     assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {1, 3, 4, 6}
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [label]
     plt.close(ax.figure)
+
+
+def test_the_sparsest_levels_lie_apart_in_a_plot():
+    frame = pd.DataFrame({"algorithm": "a", "k": 5, "sparsity": [0.97, 0.995, 0.999], "mae": 1.0})
+    ax = plot_sweep(frame, "mae", Figure().subplots())
+    ax.figure.draw_without_rendering()
+    first, middle, last = ax.transData.transform([(97, 1), (99.5, 1), (99.9, 1)])[:, 0]
+    assert last - middle > 0.4 * (last - first)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["97", "99.5", "99.9"]
