@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 import peers
 from common import RATED, load, medians, report, run_parts, split
 from speed import stock_split
-from surprise_ext import KNNAuto, KNNBaseline, KNNBlend, load_ratings
+from surprise_ext import SVD, BaselineOnly, KNNAuto, KNNBaseline, KNNBlend, SVDpp, load_ratings
 from surprise_ext.blend import _parts
 from surprise_ext.evaluation import compare, thin
 from surprise_ext.model_selection import KFold, LeaveLastOut, TimeSplit, train_test_split
@@ -37,13 +37,13 @@ def of_ours(trainset, testset, seed):
 
 
 def of_surprise(trainset, testset, seed):
+    """Our classes give Surprise's numbers, also where Surprise runs out of memory."""
     algos = {
-        "BaselineOnly": surprise.BaselineOnly(verbose=False),
-        # Ours predicts Surprise's numbers (parity.py), also where Surprise runs out of memory.
+        "BaselineOnly": BaselineOnly(verbose=False),
         "KNNBaseline": KNNBaseline(sim_options=ITEM_BASED, verbose=False),
-        "SVD": surprise.SVD(random_state=seed),
-        "SVD tuned": surprise.SVD(n_epochs=50, lr_all=0.01, reg_all=0.1, random_state=seed),
-        "SVD++": surprise.SVDpp(random_state=seed, cache_ratings=True),
+        "SVD": SVD(random_state=seed),
+        "SVD tuned": SVD(n_epochs=50, lr_all=0.01, reg_all=0.1, random_state=seed),
+        "SVD++": SVDpp(random_state=seed),
     }
     return {label: rmse(algo, trainset, testset) for label, algo in algos.items()}
 
@@ -84,7 +84,8 @@ def stock(folder):
 
 
 def myfm(folder):
-    table(of_myfm, folder)
+    """The two largest sets are left out, since this peer takes minutes for each fit there."""
+    table(of_myfm, folder, [one for one in SETS if one[0] not in ("ml-1m", "epinions")])
 
 
 def ratio_sparse(folder):

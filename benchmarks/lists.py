@@ -111,8 +111,7 @@ def gowalla(folder):
 
 
 def yelp(folder):
-    labels = ["KNNRidge", "implicit ALS", "rp3beta"]
-    rows = [in_new_process(on_public_split, folder, "yelp2018", label, 0) for label in labels]
+    rows = [in_new_process(on_public_split, folder, "yelp2018", "KNNRidge", 0)]
     report("Yelp2018, lists of 20", rows, 4)
 
 

@@ -13,7 +13,7 @@ def times(folder):
     for name in ("ml-1m", "jester"):
         sides = split(folder, name)
         jobs = {measure: fit_and_test(KNNWithMeans, *sides, name=measure) for measure in MEASURES}
-        results[name] = medians(jobs, 5)
+        results[name] = medians(jobs, 3)
     rows = [
         {"measure": measure, **{name: r[measure] / r["pearson"] for name, r in results.items()}}
         for measure in MEASURES

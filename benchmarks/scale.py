@@ -26,8 +26,8 @@ from surprise_ext import (
     KNNBlend,
     KNNRidge,
     KNNWithMeans,
-    dump,
     load_events,
+    load_model,
     load_ratings,
 )
 from surprise_ext.model_selection import GridSearchCV, KFold, TimeSplit
@@ -113,22 +113,22 @@ def file_to_lists(path, label):
     }
 
 
-def from_file_to_lists(*sizes):
+def from_file_to_lists(sizes, labels):
     for n_ratings in sizes:
         with tempfile.TemporaryDirectory() as scratch:
             write_long_tail(path := Path(scratch, "ratings.csv"), n_ratings)
-            for label in ("item jaccard", "KNNRidge"):
+            for label in labels:
                 report(
                     "From a file to saved lists", [in_new_process(file_to_lists, path, label)], 1
                 )
 
 
 def ten_million(_):
-    from_file_to_lists(10**6, 10**7)
+    from_file_to_lists([10**6, 10**7], ["item jaccard", "KNNRidge"])
 
 
 def hundred_million(_):
-    from_file_to_lists(10**8)
+    from_file_to_lists([10**8], ["item jaccard"])
 
 
 def loaded(loader, path):
@@ -209,14 +209,14 @@ def on_demand(folder):
 
 
 def first_answer(path):
-    return seconds(lambda: dump.load(path)[1].recommend("1"))
+    return seconds(lambda: load_model(path).recommend("1"))
 
 
 def saving(folder):
     model = item_knn(storage="auto").fit(load(folder, "ml-latest-small"))
     model.recommend_all()
     with tempfile.TemporaryDirectory() as scratch:
-        dump.dump(path := Path(scratch, "model"), algo=model)
+        model.save(path := Path(scratch, "model"))
         row = {
             "MB": path.stat().st_size / 1e6,
             "load + recommend s": in_new_process(first_answer, path),

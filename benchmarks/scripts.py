@@ -4,6 +4,11 @@ import compileall
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 
 import surprise_ext
 from common import FILES, around, medians, report, run_parts, seconds
@@ -23,13 +28,13 @@ for user, item, _, est, _ in algo.fit(trainset).test(trainset.build_anti_testset
 lists = {user: sorted(scored, reverse=True)[:10] for user, scored in by_user.items()}
 """
 SCRIPTS = {
-    "5-fold cross_validate": START + "cross_validate(algo, data, cv=KFold(5, 0))",
-    "GridSearchCV": START
+    "5-fold cross_validate of a k-NN": START + "cross_validate(algo, data, cv=KFold(5, 0))",
+    "GridSearchCV of a k-NN": START
     + """
 grid = {"k": [20, 40], "sim_options": {"name": ["msd", "pearson"]}}
 GridSearchCV(KNNWithMeans, grid, cv=KFold(3, 0)).fit(data)
 """,
-    "top 10 through build_anti_testset": START + TOP_N,
+    "top 10 of a k-NN through build_anti_testset": START + TOP_N,
     "5-fold cross_validate of SVD": START + "cross_validate(SVD(), data, cv=KFold(5, 0))",
     "GridSearchCV of SVD": START
     + """
@@ -64,6 +69,23 @@ def whole(folder):
         stock, own = around(theirs, [partial(seconds, ours)], repeats=1)
         rows.append({"script": label, "Surprise s": stock, "ours s": own, "ratio": stock / own})
     report("On ml-100k", rows, 2)
+    draw(pd.DataFrame(rows).sort_values("Surprise s"))
+
+
+def draw(table):
+    """Write the README's chart."""
+    figure = Figure((7.6, 3.8), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(table))
+    theirs = axes.barh(places + 0.2, table["Surprise s"], 0.4, color="0.7", label="Surprise")
+    ours = axes.barh(places - 0.2, table["ours s"], 0.4, color="C0", label="surprise-ext")
+    axes.bar_label(theirs, fmt="%.0f s", padding=3, fontsize=8)
+    axes.bar_label(ours, fmt="%.1f s", padding=3, fontsize=8)
+    axes.set_yticks(places, table.script)
+    axes.set_xlabel("Seconds from start to exit, on MovieLens 100K")
+    axes.margins(x=0.1)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    figure.savefig(Path(__file__).parents[1] / "docs/speed.png", dpi=110)
 
 
 def importing(_):

@@ -84,37 +84,23 @@ def searches(folder):
             data
         )
 
-    def cross_validation(package, data):
-        options = {"name": "pearson", "user_based": False}
-        algo = package.KNNWithMeans(sim_options=options, verbose=False)
-        tools = package.model_selection
-        return lambda: tools.cross_validate(algo, data, cv=tools.KFold(5, 0))
-
     versus_surprise(
         "GridSearchCV, ml-100k; Surprise at k=60, times 12",
         grid_search(surprise, stock_data(folder, "ml-100k"), [60]),
         partial(grid_search, surprise_ext, load(folder, "ml-100k"), KS),
         len(KS),
     )
-    versus_surprise(
-        "cross_validate, ml-1m, item-based",
-        cross_validation(surprise, stock_data(folder, "ml-1m")),
-        partial(cross_validation, surprise_ext, load(folder, "ml-1m")),
-    )
 
 
 def formula(folder):
     trainset, data = stock_data(folder, "ml-1m").build_full_trainset(), load(folder, "ml-1m")
     stock = surprise.KNNBasic(sim_options={"name": "pearson"}, verbose=False)
-    for symmetric in (True, False):
-        options = {"name": surprise_ext.formula(closeness.function, symmetric=symmetric)}
-        versus_surprise(
-            f"fit of a formula, symmetric={symmetric}, beside pearson",
-            partial(stock.fit, trainset),
-            lambda options=options: partial(
-                surprise_ext.KNNBasic(sim_options=options, verbose=False).fit, data
-            ),
-        )
+    ours = surprise_ext.KNNBasic(sim_options={"name": closeness}, verbose=False)
+    versus_surprise(
+        "fit of a formula, beside pearson",
+        partial(stock.fit, trainset),
+        lambda: partial(ours.fit, data),
+    )
 
 
 def row(work, peer, theirs, ours):
@@ -156,7 +142,7 @@ def beside_matrix_libraries(folder):
     }
     rows = []
     for labels, jobs in cases.items():
-        ours, *theirs = medians(dict(enumerate(jobs)), 11).values()
+        ours, *theirs = medians(dict(enumerate(jobs)), 5).values()
         rows.append(row(*labels, min(theirs), ours))
     return rows
 
