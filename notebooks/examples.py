@@ -28,12 +28,19 @@ def ratings(name):
     """Return a real set of ratings, or else the demo set."""
     if FOLDER:
         return load_ratings(Path(FOLDER, FILES[name]).expanduser())
-    return thin(load_demo(), 0.997, random_state=0) if IS_QUICK else load_demo()
+    return thin(load_demo(), 0.994, random_state=0) if IS_QUICK else load_demo()
 
 
 def seeds(n):
     """Return how many seeds to run."""
     return 1 if IS_QUICK else n
+
+
+def sparsities():
+    """Return those of the ratio paper; or those that the stand-in, which is sparser, can reach."""
+    if FOLDER:
+        return [0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999]
+    return [0.995, 0.999] if IS_QUICK else [0.985, 0.99, 0.995, 0.999]
 
 
 def film_titles():
