@@ -1,12 +1,12 @@
 """The manual's examples run, and its tables keep up with the code."""
 
 import importlib
+import io
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from helpers import random_features, random_log
@@ -17,7 +17,11 @@ from surprise_ext.cli import main
 from surprise_ext.evaluation import thin
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+PAGES = [
+    "README.md",
+    "CONTRIBUTING.md",
+    *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md")),
+]
 
 
 def text(name):
@@ -29,8 +33,8 @@ def blocks(page):
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
-@pytest.mark.parametrize("page", [page for page in PAGES if "python" in dict(blocks(page))])
-def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path, monkeypatch, capsys):
     """Commands that install, or that need the benchmarks' data, are left to .ci."""
     monkeypatch.chdir(tmp_path)
     log = shop_log()
@@ -45,10 +49,30 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path, monkeypatch):
     for language, code in blocks(page):
         if language == "python":
             exec(compile(code, page, "exec", dont_inherit=True), names)
-        for command in re.findall(r"^surprise-ext (.*)", code, re.MULTILINE):
+        for command in re.findall(r"(?:^|bin/)surprise-ext (.*)", code, re.MULTILINE):
             assert main(shlex.split(command)) == 0, command
-    if "by_genre" in names:
+    if page == "docs/research.md":
         assert len(names["by_genre"].fit(thin(names["data"], 0.998, 0)).similar("1"))
+    if page == "docs/measures.md":
+        check_worked_examples(names["similarity"])
+    if page == "README.md":
+        check_first_table(capsys.readouterr().out)
+
+
+def check_worked_examples(similarity):
+    page = text("docs/measures.md")
+    rows = re.findall(r"^\| \*\*(\w+)\*\* \| (\S+) \| (\S+) \|", page, re.MULTILINE)
+    assert len(rows) == 5
+    for name, *shown in rows:
+        found = [similarity(name, "Ann", "Bob"), similarity(name, "Cat", "Dan")]
+        assert found == pytest.approx(list(map(float, shown)), abs=5e-5), name
+
+
+def check_first_table(printed):
+    """All but the seconds are as the README shows them."""
+    shown = re.search(r"```text\n(.*?)```", text("README.md"), re.DOTALL)[1]
+    tables = [pd.read_csv(io.StringIO(table), sep=r"\s+", nrows=10) for table in (printed, shown)]
+    pd.testing.assert_frame_equal(*(table.drop(columns="seconds") for table in tables), atol=1e-3)
 
 
 def shop_log():
@@ -70,11 +94,12 @@ def test_the_example_export_is_read_as_the_page_says(tmp_path):
         ]
 
 
-def test_the_api_pages_build_with_every_public_name(tmp_path):
-    subprocess.run([sys.executable, ROOT / "docs/build_api.py", tmp_path], check=True, cwd=tmp_path)
-    pages = "".join(path.read_text("utf-8") for path in tmp_path.rglob("*.html"))
-    for name in ("KNNRidge.recommend_all", "KNNBasic.updated", "load_events", "study", "TimeSplit"):
-        assert f'id="{name}"' in pages
+def test_every_public_name_of_our_own_is_on_a_page_of_the_api():
+    pages = "".join(map(text, ROOT.glob("docs/api/*.md")))
+    shown = set(re.findall(r"^::: .*\.(\w+)$", pages, re.MULTILINE))
+    names = text("docs/api.md").partition("| Module")[2].partition("\n\n")[0]
+    names = re.sub(r"Surprise's own: .*", "", names)
+    assert set(re.findall(r"`(\w+)`", names)) - shown == {"surprise_ext"}
 
 
 def test_every_measure_and_option_has_a_row():
@@ -92,7 +117,7 @@ def test_the_list_of_public_names_is_exact():
 
 
 def test_links_lead_to_files_and_headings():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in (ROOT / name for name in PAGES):
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"

@@ -195,7 +195,7 @@ def precision_recall_at_k(
             rating does. "auto" is 3.5 on five stars, and else the same place within the range of
             the true ratings.
         undefined: What 0/0 counts as, for a user with no recommended or no relevant item. With 1,
-            precision can come out much higher; see docs/research.md.
+            precision can come out much higher; see docs/metrics.md.
 
     Raises:
         ValueError: If there are no predictions, or one has no true rating.
@@ -246,7 +246,7 @@ def evaluate_ranking(
 
     Returns:
         precision, recall, ndcg, coverage, map, mrr, hit, f1, novelty, diversity and gini, by name.
-            docs/research.md defines them.
+            docs/metrics.md defines them.
 
     Raises:
         ValueError: If no known user has a relevant item.
