@@ -11,6 +11,8 @@ exclude_docs: |
   !/CONTRIBUTING.md
   !/LICENSE
   !/docs/
+  /docs/api/*.py
+  __pycache__/
   !/notebooks/*.ipynb
   !/notebooks/examples.py
   !/surprise_ext/_data/names.py
@@ -28,7 +30,6 @@ theme:
   features: [content.code.copy, navigation.sections]
 
 markdown_extensions:
-  - pycon
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -43,6 +44,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/api/examples_as_code.py]
             heading_level: 2
             members_order: source
             merge_init_into_class: true

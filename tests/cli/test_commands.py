@@ -46,7 +46,7 @@ def test_sparsity_saves_a_plot(run, tmp_path):
     _, out, _ = run("sparsity r.csv --sparsities 0.8,0.9 --seeds 2 --plot p.png --output o.csv")
     assert out.split()[1:7] == ["ratio_sparse", "pearson", "jaccard", "cjacmd", "tmj", "baseline"]
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
-    assert len(pd.read_csv("o.csv")) == 20
+    assert len(pd.read_csv("o.csv")) == 24
 
 
 @pytest.mark.parametrize("user_based", [False, True])
