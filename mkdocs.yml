@@ -9,7 +9,6 @@ exclude_docs: |
   !/README.md
   !/CHANGELOG.md
   !/CONTRIBUTING.md
-  !/LICENSE
   !/docs/
   /docs/api/*.py
   __pycache__/
@@ -40,6 +39,7 @@ plugins:
   - same-dir
   - mkdocs-jupyter:
       include: ["*.ipynb"]
+      cache: false
   - mkdocstrings:
       handlers:
         python:
