@@ -1,11 +1,10 @@
-import sys
 from collections import Counter
 
 import pytest
 from hypothesis import settings
 from surprise.model_selection import train_test_split
 
-from helpers import dataset, random_data
+from helpers import IS_X86_64, dataset, random_data
 from surprise_ext.datasets import load_demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -13,7 +12,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    if sys.platform == "darwin":  # Apple's BLAS raises floating-point flags on valid input
+    if not IS_X86_64:  # the matrix unit of newer Arm chips sets error flags on valid input
         config.addinivalue_line("filterwarnings", "ignore:.* encountered in matmul:RuntimeWarning")
 
 

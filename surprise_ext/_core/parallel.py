@@ -33,8 +33,8 @@ BANDS_PER_THREAD = 4
 TASKS_PER_JOB = 4
 LOG_LINES = 5
 
-if sys.platform == "darwin":
-    # Apple's BLAS raises floating-point flags on valid input, and NumPy 2 reports them.
+if sys.platform != "win32" and os.uname().machine in ("arm64", "aarch64"):
+    # The matrix unit of newer Arm chips, such as Apple's, sets error flags on valid input.
     warnings.filterwarnings("ignore", ".* encountered in matmul", RuntimeWarning, "surprise_ext")
 
 _cpu_count = cache(joblib.cpu_count)
