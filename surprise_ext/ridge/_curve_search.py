@@ -16,6 +16,7 @@ from ._curves import FAMILIES, TERMS, USERS_AT_ONCE, Curves, TermScores, basis
 from ._scorer import LinearScorer
 from ._search import CUTOFF, Validation
 from ._settings import RidgeSettings
+from ._vectors import column_products
 
 FEWEST_USERS, MOST_USERS = 50, 4000  # who have a held-out item in their pool
 PARTS = 3  # of the users; each is judged by curves that were fitted to the others
@@ -125,7 +126,8 @@ def _likelihood(band: Band, weights: np.ndarray) -> tuple[float, np.ndarray, np.
     means = np.add.reduceat(columns * chances[:, None], starts)
     spread = (columns - np.repeat(means, pools.counts, axis=0)) * np.sqrt(chances)[:, None]
     slopes = (band.shares - chances).astype(np.float32) @ columns
-    return band.shares @ scores, slopes.astype(np.float64), (spread.T @ spread).astype(np.float64)
+    bends = column_products(spread, spread)
+    return band.shares @ scores, slopes.astype(np.float64), bends.astype(np.float64)
 
 
 def _gains(bands: list[Band], start: np.ndarray, validation: Validation) -> bool:

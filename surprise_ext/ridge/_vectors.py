@@ -49,6 +49,15 @@ def factors(counts: Rows, rank: int, seed: int, workers: Workers) -> np.ndarray:
     return np.hstack(parts, dtype=np.float32)
 
 
+def column_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return left.T @ right.
+
+    The result starts as zeros. Where both sides are one float32 array, OpenBLAS 0.3.31 on newer
+    Arm chips keeps any NaN that was in that memory before.
+    """
+    return np.matmul(left.T, right, np.zeros((left.shape[1], right.shape[1]), left.dtype))
+
+
 def _leading(by_item: sparse.csr_array, rank: int, seed: int, workers: Workers) -> np.ndarray:
     """Return the leading left singular vectors."""
     with one_blas_thread:
@@ -87,7 +96,9 @@ def _randomised(by_item: sparse.csr_array, rank: int, seed: int, workers: Worker
         return result
 
     def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        parts = workers.run_bands(lambda a, b: left[a:b].T @ right[a:b], bands, "Vectors")
+        parts = workers.run_bands(
+            lambda a, b: column_products(left[a:b], right[a:b]), bands, "Vectors"
+        )
         return sum(parts, np.zeros(parts[0].shape))
 
     def rotated(basis: np.ndarray, by: np.ndarray) -> np.ndarray:
