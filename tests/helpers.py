@@ -20,8 +20,9 @@ STOCK_MEASURES = ["cosine", "msd", "pearson", "pearson_baseline"]
 each_class = pytest.mark.parametrize("cls", CLASSES)
 each_side = pytest.mark.parametrize("user_based", [True, False], ids=["user", "item"])
 each_storage = pytest.mark.parametrize("storage", ["dense", "on_demand"])
-# Equal bits are promised on x86-64. Elsewhere Surprise may fuse a multiply and an add.
 IS_X86_64 = platform.machine().lower() in ("x86_64", "amd64")
+# On Arm, Surprise may fuse a multiply and an add. On Windows it squares with an inexact pow().
+HAS_STOCK_BITS = IS_X86_64 and platform.system() != "Windows"
 
 
 def dataset(rows, scale=(1, 5)):
@@ -82,7 +83,7 @@ def as_rows(frame):
 
 def assert_stock_numbers(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
-    if IS_X86_64:
+    if HAS_STOCK_BITS:
         assert_same_bits(ours, theirs)
 
 
@@ -90,7 +91,7 @@ def assert_stock_predictions(ours, theirs):
     """Where the last digit of a similarity may differ, a rare tie falls the other way."""
     assert [prediction[:3] for prediction in ours] == [prediction[:3] for prediction in theirs]
     assert np.isclose([p.est for p in ours], [p.est for p in theirs], rtol=1e-9).mean() >= 0.98
-    assert ours == theirs or not IS_X86_64
+    assert ours == theirs or not HAS_STOCK_BITS
 
 
 def random_log(n_events=900, n_users=40, n_items=25, seed=0):
