@@ -74,7 +74,9 @@ class _Writer:
             return {"objects": self.encoded(array.tolist()), "dtype": array.dtype.str}
         if array.dtype.kind not in "biufMm":
             raise NeedsPickle
-        np.save(data := io.BytesIO(), _narrowed(array), allow_pickle=False)
+        # NumPy 1 cannot write a type of dates that NumPy 2 has pickled, so it is made anew.
+        plain = _narrowed(array.view(array.dtype.str))
+        np.save(data := io.BytesIO(), plain, allow_pickle=False)
         self.parts[name := f"{len(self.parts)}.npy"] = data.getvalue()
         return {"array": name, "dtype": array.dtype.str}
 

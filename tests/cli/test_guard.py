@@ -191,7 +191,7 @@ def test_the_report_has_the_dates_the_counts_and_the_gain(train):
 
 
 def test_one_stray_date_is_too_few_to_judge_by(train):
-    stray = LOG.tail(1).assign(date=pd.Timestamp("2042-01-01"))
+    stray = LOG.tail(1).assign(date=pd.Timestamp("2042-01-01")).astype(LOG.dtypes)
     status, out, err = train(pd.concat([LOG, stray]), "--period 28D")
     assert status == 0 and "too few to judge by" in err and "2042-01-01" in err
     assert "top_ndcg" not in out
