@@ -1,6 +1,7 @@
 """KNNRidge beside its definition in dense NumPy."""
 
 import math
+import os
 import subprocess
 import sys
 
@@ -214,8 +215,11 @@ def test_fits_on_several_threads_leave_blas_as_it_was():
     code = """if True:
         from concurrent.futures import ThreadPoolExecutor
         import pandas as pd, scipy.linalg, threadpoolctl, surprise_ext
-        threadpoolctl.threadpool_limits(2)
+        before = threadpoolctl.threadpool_info()
         frame = pd.DataFrame([(n % 40, n % 31) for n in range(400)], columns=["user", "item"])
         list(ThreadPoolExecutor(4).map(lambda _: surprise_ext.KNNRidge().fit(frame), range(8)))
-        print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{2}\n"
+        print(all(pool in threadpoolctl.threadpool_info() for pool in before))"""
+    # A limit that the main thread set by threadpoolctl would keep other threads from setting any.
+    two_threads = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    output = subprocess.check_output([sys.executable, "-c", code], text=True, env=two_threads)
+    assert output == "True\n"
