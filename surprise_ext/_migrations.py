@@ -13,7 +13,7 @@ import numpy as np
 
 from ._core.tuples import flatten
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 # The arguments that a class has gained, with the value that leaves an older object as it was.
 _TERMS = ["again", "bestsellers", "order", "content"]
@@ -57,7 +57,11 @@ def upgraded(state: dict[str, Any], cls: type) -> dict[str, Any]:
         state = _auto_from_1(state) if "_rater" in state else _knn_from_1(state)
     if version <= 2 and state["_fit"]:
         state = _from_2(state)
-    return _from_3(state) if version <= 3 else state
+    if version <= 3:
+        state = _from_3(state)
+    if version <= 4:
+        state = _from_4(state)
+    return state
 
 
 def upgraded_ratings(plain: dict[str, Any]) -> dict[str, Any]:
@@ -87,6 +91,14 @@ def upgraded_table(plain: tuple[Any, ...]) -> tuple[Any, ...]:
     if "a vector" not in kinds.values():
         kinds = dict.fromkeys(plain[3], "categories")
     return *plain, {"kinds": kinds}
+
+
+def _from_4(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 5 leaves the name `_fit` to subclasses, and keeps SVD's `lr_all` and `reg_all`."""
+    state["_fit_"] = state.pop("_fit")
+    if "lr_pu" in state:  # SVD or SVDpp
+        state |= {"lr_all": state["lr_pu"], "reg_all": state["reg_pu"], "_own_rates_": []}
+    return state
 
 
 def _from_3(state: dict[str, Any]) -> dict[str, Any]:
@@ -192,7 +204,7 @@ def _auto_from_1(state: dict[str, Any]) -> dict[str, Any]:
     state = {name: state[name] for name in state if name not in ("trainset", "bu", "bi")}
     if rater is None:
         return {**state, "_fit": None}
-    fit = rater._fit.to_plain() | {"trainset": rater.trainset, "trials": trials}
+    fit = rater._fit_.to_plain() | {"trainset": rater.trainset, "trials": trials}
     if ranker is not None:
-        fit["jaccard"] = [ranker._fit.neighbors.to_plain()]
+        fit["jaccard"] = [ranker._fit_.neighbors.to_plain()]
     return {**state, "k": rater.k, "min_k": rater.min_k, "damping": rater.damping, "_fit": fit}

@@ -169,7 +169,7 @@ class KNNAuto(KNNBaseline):
     {'name': 'pearson_baseline', 'user_based': False, 'shrinkage': 100}
     """
 
-    _prints = False
+    _prints_ = False
     best_params_: dict[str, Any]
 
     def __init__(
@@ -178,26 +178,26 @@ class KNNAuto(KNNBaseline):
         super().__init__(verbose=verbose, n_threads=n_threads)
         self.random_state = random_state
 
-    def _check_settings(self) -> None:
-        self._workers()  # the fit picks all others
+    def _check_settings_(self) -> None:
+        self._workers_()  # the fit picks all others
 
-    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
-        best, trials = _search(ratings, get_rng(self.random_state), self._workers())
+    def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
+        best, trials = _search(ratings, get_rng(self.random_state), self._workers_())
         tuned = copy.copy(self)
         tuned.__dict__.update(copy.deepcopy(best), min_k=1)
-        fit = KNNBaseline._new_fit(tuned, trainset, ratings)
+        fit = KNNBaseline._new_fit_(tuned, trainset, ratings)
         return replace(fit, trials=trials).with_values(best_params=best)
 
-    def _adopt(self, fit: KNNFit) -> None:
+    def _adopt_(self, fit: KNNFit) -> None:
         best = fit.get("best_params")
         picked = copy.deepcopy(best) | {"min_k": 1, "best_params_": best}
-        self.__dict__.update(picked, _fitted=fit.without("best_params"))  # in one step
+        self.__dict__.update(picked, _fitted_=fit.without("best_params"))  # in one step
 
-    def _update(self, ratings: Ratings, features: Any) -> None:
+    def _update_(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
             raise ValueError(NO_FEATURES)
-        fit = super()._new_fit(ArrayTrainset(ratings), ratings)
-        self._fitted = replace(fit, trials=self._fit.trials)
+        fit = super()._new_fit_(ArrayTrainset(ratings), ratings)
+        self._fitted_ = replace(fit, trials=self._fit_.trials)
 
     @property
     def trials_(self) -> pd.DataFrame:
@@ -208,7 +208,7 @@ class KNNAuto(KNNBaseline):
         >>> list(KNNAuto().fit(ratings).trials_.columns)
         ['measure', 'user_based', 'shrinkage', 'reg_u', 'reg_i', 'k', 'damping', 'rmse']
         """
-        return pd.DataFrame(dict(self._fit.trials))
+        return pd.DataFrame(dict(self._fit_.trials))
 
-    def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
+    def _summed_(self, fit: KNNFit) -> tuple[Neighbors, int]:
         return fit.jaccard(fit.user_based), JACCARD_K

@@ -13,7 +13,7 @@ __all__ = ["dump", "load"]
 
 def dump(file_name: Any, predictions: Any = None, algo: Any = None, verbose: int = 0) -> None:
     """Pickle predictions, an algorithm or both, as Surprise does. `model.save` needs no pickle."""
-    mode = algo._most_open_mode() if hasattr(algo, "_most_open_mode") else files.ANY_MODE
+    mode = algo._most_open_mode_() if hasattr(algo, "_most_open_mode_") else files.ANY_MODE
     files.write_whole(file_name, partial(stock.dump, predictions=predictions, algo=algo), mode)
     if verbose:
         print("The dump has been saved as file", file_name)

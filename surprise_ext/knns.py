@@ -42,9 +42,9 @@ class KNNBasic(KNN, surprise.KNNBasic):
     3.15
     """
 
-    _has_fallback = False
+    _has_fallback_ = False
 
-    def _estimator(
+    def _estimator_(
         self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
     ) -> Estimator:
         return Estimator(yr, fit.user_based, fit.ratings.mean if damping else 0)
@@ -64,10 +64,10 @@ class KNNWithMeans(KNN, surprise.KNNWithMeans):
 
     means = FittedAttribute()
 
-    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+    def _with_statistics_(self, draft: KNNFit) -> KNNFit:
         return draft.with_values(means=statistics.means(draft.ratings.xr(draft.user_based)))
 
-    def _estimator(
+    def _estimator_(
         self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
     ) -> Estimator:
         means = fit.get("means")
@@ -90,13 +90,13 @@ class KNNWithZScore(KNN, surprise.KNNWithZScore):
 
     means, sigmas, overall_sigma = (FittedAttribute() for _ in range(3))
 
-    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+    def _with_statistics_(self, draft: KNNFit) -> KNNFit:
         ratings = draft.ratings
         overall = 0.0 if ratings.all_equal else float(np.std(ratings.ur.values))
         means, sigmas, flat = _z_scales(ratings.xr(draft.user_based), overall)
         return draft.with_values(overall_sigma=overall, means=means, sigmas=sigmas, flat=flat)
 
-    def _estimator(
+    def _estimator_(
         self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
     ) -> Estimator:
         means, sigmas, flat = fit.get("means"), fit.get("sigmas"), fit.values.get("flat")
@@ -148,12 +148,12 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
         kwargs |= {"bsl_options": bsl_options, "n_threads": n_threads, "damping": damping}
         super().__init__(k, min_k, sim_options, verbose, **kwargs)
 
-    def _with_statistics(self, draft: KNNFit) -> KNNFit:
-        draft = self._with_baselines(draft)
+    def _with_statistics_(self, draft: KNNFit) -> KNNFit:
+        draft = self._with_baselines_(draft)
         bx, by = draft.switch(draft.get("bu"), draft.get("bi"))
         return draft.with_values(bx=bx, by=by)
 
-    def _estimator(
+    def _estimator_(
         self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
     ) -> Estimator:
         mean, values = fit.ratings.mean, fit.values
@@ -165,7 +165,7 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
                 biases[place] = np.append(biases[place] if fit.user_based else [], bias)
         return Estimator(yr, fit.user_based, mean, *biases)
 
-    def _unknown_estimates(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _unknown_estimates_(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         bu, bi = np.asarray(fit.get("bu")), np.asarray(fit.get("bi"))
         return (fit.ratings.mean + np.where(users < 0, 0, bu[users])) + np.where(
             items < 0, 0, bi[items]

@@ -52,7 +52,7 @@ class Plan:
 
 
 def estimates_ratings(algo: Any) -> bool:
-    return getattr(algo, "_estimates_ratings", True)
+    return getattr(algo, "_estimates_ratings_", True)
 
 
 def check_threshold(threshold: Any) -> None:

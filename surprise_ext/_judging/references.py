@@ -17,7 +17,7 @@ from .._neighbors.scorers import Request
 class Reference:
     """A rule for lists, which stands among the algorithms of a table."""
 
-    _estimates_ratings = False
+    _estimates_ratings_ = False
 
     def __init__(self, best: Callable[[Request], Rows]) -> None:
         self.best = best

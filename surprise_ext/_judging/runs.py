@@ -70,17 +70,17 @@ def run_all(
     last: list[Any] = []  # the algorithm of the latest job that ran on a copy, and that copy
 
     def task(job: Job) -> tuple[Callable[[], list[Score]], bool]:
-        if not (isinstance(job.algo, Model) and job.algo._runs_beside_others()):
+        if not (isinstance(job.algo, Model) and job.algo._runs_beside_others_()):
             return partial(job.run, score), False
         # The random draws are made now, in the order of the jobs, so threads change no result.
         algo = copy.deepcopy(job.algo) if job.on_a_copy else job.algo
-        twin = algo._with_own_seed(job.fold.train)
+        twin = algo._with_own_seed_(job.fold.train)
         last[:] = algo, twin
         return partial(job._replace(algo=twin).run, score), True
 
     yield from processes.with_progress(side_by_side(map(task, jobs)), total)
     if last:  # as in Surprise, the caller's algorithm is left fitted to the last fold
-        last[0]._fitted = last[1]._fitted
+        last[0]._fitted_ = last[1]._fitted_
 
 
 @dataclass(eq=False)
@@ -115,8 +115,10 @@ class Run:
         """Return the clipped estimates, any numbers of neighbours, and the seconds taken."""
         algo, start = self.algo, time.perf_counter()
         if _has_plain_test(algo):
-            est, actual_k = algo._estimates(*self.fold.queries, algo._moments_of(self.fold.carrier))
-            est, has_neighbors = np.clip(est, *algo._clipping_scale()), algo._counts_neighbors
+            est, actual_k = algo._estimates_(
+                *self.fold.queries, algo._moments_of_(self.fold.carrier)
+            )
+            est, has_neighbors = np.clip(est, *algo._clipping_scale_()), algo._counts_neighbors_
         else:
             est = np.array([prediction[3] for prediction in self.predictions], np.float64)
             counts = [(prediction[4] or {}).get("actual_k") for prediction in self.predictions]
@@ -150,12 +152,12 @@ class Run:
         if not hasattr(algo, "recommend_all"):
             return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
         if self.shared:  # a smaller k then takes a part of this graph
-            neighbors, k = algo._summed(algo._fit)
-            neighbors.graph(k, algo._workers())
+            neighbors, k = algo._summed_(algo._fit_)
+            neighbors.graph(k, algo._workers_())
         if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
-            catalogue = algo._fit.catalogue
+            catalogue = algo._fit_.catalogue
             return self.fold.with_own_codes(
-                algo._best(algo._fit, request_for(catalogue, relevant, plan), "sum"),
+                algo._best_(algo._fit_, request_for(catalogue, relevant, plan), "sum"),
                 catalogue.items,
             )
         users = self.fold.train.users.raw[request.histories.users].tolist()
@@ -174,7 +176,7 @@ def ranked_by(algo: Any) -> str:
     """Return what an algorithm's lists are ranked by, in a word for a table."""
     if isinstance(algo, Reference):
         return "rule"
-    has_score = hasattr(algo, "recommend_all") and not getattr(algo, "_ranks_by_estimates", False)
+    has_score = hasattr(algo, "recommend_all") and not getattr(algo, "_ranks_by_estimates_", False)
     return "score" if has_score else "estimate"
 
 
@@ -185,7 +187,7 @@ def request_for(train: Ratings, relevant: Relevant, plan: Plan) -> Request:
 
 
 def _has_plain_test(algo: Any) -> bool:
-    return isinstance(algo, Model) and algo._is_plain() and not overrides(algo, "test")
+    return isinstance(algo, Model) and algo._is_plain_() and not overrides(algo, "test")
 
 
 def _runs(
@@ -202,10 +204,10 @@ def _runs(
     models = [copy.copy(algo) for _ in variants]
     for model, variant in zip(models, variants, strict=True):
         vars(model).update(variant)
-    order = sorted(range(len(models)), key=lambda place: models[place]._voting(), reverse=True)
+    order = sorted(range(len(models)), key=lambda place: models[place]._voting_(), reverse=True)
     known_lists: dict[Any, Rows] = {}
     for first, stop in steps(len(order), max(1, ESTIMATES_AT_ONCE // max(1, len(fold.held)))):
-        batch = _Batch(algo, fold, [models[place]._voting() for place in order[first:stop]][::-1])
+        batch = _Batch(algo, fold, [models[place]._voting_() for place in order[first:stop]][::-1])
         for column, place in enumerate(order[first:stop]):
             yield (
                 place,
@@ -226,10 +228,10 @@ class _Batch:
         """Each variant's estimates and actual_k, and its share of the seconds."""
         algo, start = self.algo, time.perf_counter()
         users, items = self.fold.queries
-        found = algo._estimates_for(
-            Histories(algo._fit.ratings, users), items, self.votings, algo._workers()
+        found = algo._estimates_for_(
+            Histories(algo._fit_.ratings, users), items, self.votings, algo._workers_()
         )
-        est = np.clip(found.est, *algo._clipping_scale(), out=found.est)
+        est = np.clip(found.est, *algo._clipping_scale_(), out=found.est)
         return est, found.actual_k, (time.perf_counter() - start) / len(self.votings)
 
     def part(self, column: int) -> tuple[np.ndarray, np.ndarray, float]:

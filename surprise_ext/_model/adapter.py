@@ -80,42 +80,42 @@ class Model(AlgoBase, Generic[Fit]):
     `fit` builds a Fitted and assigns it last, so a fit that fails changes nothing.
     """
 
-    _fit_class: ClassVar[type[Fitted]]
-    _fitted: Fit | None = None
-    _estimates_ratings = True  # and not scores of another kind, which are never clipped
-    _has_own_ids = True  # they stay as they were fitted, whatever is assigned to `trainset`
-    _ranks_by_estimates = False  # and not by a score of its own for lists
-    _file_mode = files.ANY_MODE  # of the file that it was opened from
-    _counts_neighbors = False  # in each prediction's details
+    _fit_class_: ClassVar[type[Fitted]]
+    _fitted_: Fit | None = None
+    _estimates_ratings_ = True  # and not scores of another kind, which are never clipped
+    _has_own_ids_ = True  # they stay as they were fitted, whatever is assigned to `trainset`
+    _ranks_by_estimates_ = False  # and not by a score of its own for lists
+    _file_mode_ = files.ANY_MODE  # of the file that it was opened from
+    _counts_neighbors_ = False  # in each prediction's details
 
     # For a subclass whose __init__ goes straight to one of Surprise's.
     n_threads: int | None = None
     verbose = False
 
     @property
-    def _fit(self) -> Fit:
-        if self._fitted is None:
+    def _fit_(self) -> Fit:
+        if self._fitted_ is None:
             raise checks.not_fitted(self)
-        return self._fitted
+        return self._fitted_
 
     @property
     def trainset(self) -> Trainset:
         """The Trainset that was fitted."""
-        if self._fitted is not None:
-            return self._fitted.trainset
+        if self._fitted_ is not None:
+            return self._fitted_.trainset
         if "trainset" not in vars(self):
             raise checks.not_fitted(self)
         return vars(self)["trainset"]
 
     @trainset.setter
     def trainset(self, trainset: Trainset) -> None:
-        self._take_trainset(trainset)
+        self._take_trainset_(trainset)
 
-    def _take_trainset(self, trainset: Trainset) -> None:
-        if self._fitted is None:
+    def _take_trainset_(self, trainset: Trainset) -> None:
+        if self._fitted_ is None:
             self.__dict__["trainset"] = trainset
         else:
-            self._fitted = replace(self._fitted, trainset=trainset)
+            self._fitted_ = replace(self._fitted_, trainset=trainset)
 
     def fit(self: Self, trainset: Any) -> Self:
         """Fit the model to a snapshot of the ratings. If that fails, it stays as it was.
@@ -134,20 +134,20 @@ class Model(AlgoBase, Generic[Fit]):
         >>> KNNBasic(verbose=False).fit(ratings).trainset.n_ratings
         11
         """
-        self._check_settings()
-        self._adopt(self._new_fit(*read_training_data(trainset)))
+        self._check_settings_()
+        self._adopt_(self._new_fit_(*read_training_data(trainset)))
         return self
 
-    def _check_settings(self) -> None:
+    def _check_settings_(self) -> None:
         """Refuse a bad setting, before the data is read."""
-        self._workers()
+        self._workers_()
 
-    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> Fit:
+    def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> Fit:
         """Return the fit to these ratings. It must leave the model as it is."""
         raise NotImplementedError
 
-    def _adopt(self, fit: Fit) -> None:
-        self._fitted = fit
+    def _adopt_(self, fit: Fit) -> None:
+        self._fitted_ = fit
 
     def updated(self: Self, events: Any, features: Any = None) -> Self:
         """Return a new model that also knows these events, with their users and items.
@@ -173,13 +173,13 @@ class Model(AlgoBase, Generic[Fit]):
         >>> model.updated(today).recommend("new", n=1).item.tolist()
         ['Alien']
         """
-        ratings = self._fit.ratings
+        ratings = self._fit_.ratings
         if events is not None and (more := read_more(events, ratings)):
             _check_more(more, ratings)
             ratings = extended(ratings, more)
-        model = self._twin()
-        if ratings is not self._fit.ratings or features is not None:
-            model._update(ratings, features)
+        model = self._twin_()
+        if ratings is not self._fit_.ratings or features is not None:
+            model._update_(ratings, features)
         return model
 
     def without(self: Self, users: Any = None, items: Any = None) -> Self:
@@ -206,18 +206,18 @@ class Model(AlgoBase, Generic[Fit]):
             kind: [] if ids is None else checks.listed(f"{kind}s", ids)
             for kind, ids in (("user", users), ("item", items))
         }
-        model = self._twin()
-        model._forget(gone)
-        model._update(reduced(self._fit.ratings, gone["user"], gone["item"]), None)
+        model = self._twin_()
+        model._forget_(gone)
+        model._update_(reduced(self._fit_.ratings, gone["user"], gone["item"]), None)
         return model
 
-    def _forget(self, gone: dict[str, list[Any]]) -> None:
+    def _forget_(self, gone: dict[str, list[Any]]) -> None:
         """Drop these users and items from all that the model holds beside its ratings."""
         if gone["item"] and (report := getattr(self, "backtest_", None)):  # it names some items
             tables = [table | {"most_listed": []} for table in report["lists"]]
             self.backtest_ = report | {"lists": tables}
 
-    def _twin(self: Self) -> Self:
+    def _twin_(self: Self) -> Self:
         """Return a copy whose settings can be changed. It shares the fit."""
         twin = copy.copy(self)
         for name, value in vars(self).items():
@@ -238,21 +238,21 @@ class Model(AlgoBase, Generic[Fit]):
         >>> import os
         >>> model.save(os.devnull)
         """
-        files.write_whole(path, partial(write_model, self), self._most_open_mode())
+        files.write_whole(path, partial(write_model, self), self._most_open_mode_())
 
-    def _most_open_mode(self) -> int:
-        return self._file_mode & (
-            self._fitted.ratings.schema.mode if self._fitted else files.ANY_MODE
+    def _most_open_mode_(self) -> int:
+        return self._file_mode_ & (
+            self._fitted_.ratings.schema.mode if self._fitted_ else files.ANY_MODE
         )
 
-    def _runs_beside_others(self) -> bool:
+    def _runs_beside_others_(self) -> bool:
         """Return whether a fit takes one thread, so that several are best run at once.
 
-        Such a model also has `_with_own_seed`.
+        Such a model also has `_with_own_seed_`.
         """
         return False
 
-    def _update(self, ratings: Ratings, features: Any) -> None:
+    def _update_(self, ratings: Ratings, features: Any) -> None:
         """Become a model of more ratings or of fewer, without a search."""
         if features is not None:
             raise ValueError(NO_FEATURES)
@@ -260,31 +260,31 @@ class Model(AlgoBase, Generic[Fit]):
 
     def compute_baselines(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the users' and the items' biases by inner id, as in Surprise."""
-        return self._fit.ratings.biases(self.bsl_options)
+        return self._fit_.ratings.biases(self.bsl_options)
 
-    def _scorer(self, fit: Fit, score: str) -> Scorer:
+    def _scorer_(self, fit: Fit, score: str) -> Scorer:
         """Return the scorer of lists by "sum" or by "rating"."""
         raise NotImplementedError
 
-    def _workers(self) -> Workers:
+    def _workers_(self) -> Workers:
         return Workers(thread_count(self.n_threads), bool(self.verbose))
 
-    def _estimates(
+    def _estimates_(
         self, users: np.ndarray, items: np.ndarray, moments: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the unclipped est and the actual_k of each query. An inner id of -1 is unknown."""
-        fit, est = self._fit, np.full(len(users), float(self.default_prediction()))
-        known = self._knows(users, items)
+        fit, est = self._fit_, np.full(len(users), float(self.default_prediction()))
+        known = self._knows_(users, items)
         histories = Histories(
             fit.catalogue, users[known], moments=None if moments is None else moments[known]
         )
-        scorer: Any = self._scorer(fit, "rating")
-        est[known] = scorer.estimates(histories, items[known], self._workers())
+        scorer: Any = self._scorer_(fit, "rating")
+        est[known] = scorer.estimates(histories, items[known], self._workers_())
         return est, np.where(known, 0, UNKNOWN).astype(np.intc)
 
-    def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _knows_(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Return which queries have an estimate. The others are impossible."""
-        return self._fit.ratings.knows(users, items)
+        return self._fit_.ratings.knows(users, items)
 
     def estimate(self, u: Any, i: Any) -> Any:
         """Return the unclipped estimate for an inner user id and an inner item id.
@@ -296,23 +296,23 @@ class Model(AlgoBase, Generic[Fit]):
         >>> round(KNNRidge().fit(ratings).estimate(0, 2), 3)
         0.024
         """
-        ratings = self._fit.catalogue
+        ratings = self._fit_.catalogue
         user, item = (
             inner if isinstance(inner, int | np.integer) and 0 <= inner < n else -1
             for inner, n in zip((u, i), ratings.shape, strict=True)
         )
-        est, actual_k = self._estimates(np.array([user]), np.array([item]))
+        est, actual_k = self._estimates_(np.array([user]), np.array([item]))
         if actual_k[0] == UNKNOWN:
             raise PredictionImpossible(UNKNOWN_REASON)
         return float(est[0])
 
-    def _is_plain(self) -> bool:
-        """Return whether `_estimates` gives what `predict` would."""
+    def _is_plain_(self) -> bool:
+        """Return whether `_estimates_` gives what `predict` would."""
         return not overrides(self, "estimate", "predict")
 
     def default_prediction(self) -> float:
         """The estimate where there is no other: the mean of all ratings."""
-        return self._fit.ratings.mean
+        return self._fit_.ratings.mean
 
     def predict(
         self,
@@ -337,10 +337,10 @@ class Model(AlgoBase, Generic[Fit]):
         >>> round(model.predict("ann", "Jaws").est, 2)
         4.43
         """
-        self._fit.refuse_mistyped_ids(uid, iid)
-        clip = clip and self._estimates_ratings
-        if self._has_own_ids and not overrides(self, "estimate"):
-            return self._predictions([(uid, iid, r_ui)], clip, verbose)[0]
+        self._fit_.refuse_mistyped_ids(uid, iid)
+        clip = clip and self._estimates_ratings_
+        if self._has_own_ids_ and not overrides(self, "estimate"):
+            return self._predictions_([(uid, iid, r_ui)], clip, verbose)[0]
         return super().predict(uid, iid, r_ui, clip, verbose)
 
     def test(self, testset: Any, verbose: bool = False) -> list[Prediction]:
@@ -356,27 +356,27 @@ class Model(AlgoBase, Generic[Fit]):
         >>> [round(prediction.est, 2) for prediction in model.test([("ann", "Jaws", 4)])]
         [4.43]
         """
-        testset = read_testset(testset, self._fit.ratings) if self._fitted else testset
+        testset = read_testset(testset, self._fit_.ratings) if self._fitted_ else testset
         queries = testset_of(testset) if isinstance(testset, Ratings) else testset
-        if not self._is_plain():
+        if not self._is_plain_():
             return AlgoBase.test(self, queries, verbose)
-        return self._predictions(queries, True, verbose, self._moments_of(testset))
+        return self._predictions_(queries, True, verbose, self._moments_of_(testset))
 
-    def _predictions(
+    def _predictions_(
         self, testset: list[Any], clip: bool, verbose: bool, moments: Any = None
     ) -> list[Prediction]:
         """Return a Prediction for each query. `moments` are their times, for a model that uses
         them."""
-        fit = self._fit
+        fit = self._fit_
         inner_of = fit.ratings.users.inner_of, fit.catalogue.items.inner_of
         queries, users, items = read_queries(testset, *inner_of)
-        est, actual_k = self._estimates(users, items, moments)
+        est, actual_k = self._estimates_(users, items, moments)
         for place in np.flatnonzero((users < 0) | (items < 0)):
             fit.refuse_mistyped_ids(*queries[place][:2])
-        scale = self._clipping_scale() if clip else (-np.inf, np.inf)
+        scale = self._clipping_scale_() if clip else (-np.inf, np.inf)
 
         def impossible(uid: Any, iid: Any, r_ui: Any, cause: int) -> Prediction:
-            if cause == UNKNOWN and not self._has_own_ids:
+            if cause == UNKNOWN and not self._has_own_ids_:
                 return self.predict(uid, iid, r_ui)
             default = max(scale[0], min(scale[1], self.default_prediction()))
             reason = UNKNOWN_REASON if cause == UNKNOWN else TOO_FEW_REASON
@@ -384,20 +384,20 @@ class Model(AlgoBase, Generic[Fit]):
 
         with collector_paused:
             predictions = build_predictions(
-                queries, est, actual_k, scale, self._counts_neighbors, impossible
+                queries, est, actual_k, scale, self._counts_neighbors_, impossible
             )
         if verbose:
             for prediction in predictions:
                 print(prediction)
         return predictions
 
-    def _moments_of(self, testset: Ratings | list[Any]) -> np.ndarray | None:
+    def _moments_of_(self, testset: Ratings | list[Any]) -> np.ndarray | None:
         """Return each query's time in seconds, if the model uses times and the testset carries
         them."""
         return None
 
-    def _clipping_scale(self) -> tuple[float, float]:
-        return self.trainset.rating_scale if self._estimates_ratings else (-np.inf, np.inf)
+    def _clipping_scale_(self) -> tuple[float, float]:
+        return self.trainset.rating_scale if self._estimates_ratings_ else (-np.inf, np.inf)
 
     def __repr__(self) -> str:
         defaults = {"sim_options": {"name": "msd", "user_based": True}, "bsl_options": {}}
@@ -415,14 +415,14 @@ class Model(AlgoBase, Generic[Fit]):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
-        fitted = state.pop("_fitted", None)
-        state.pop("_file_mode", None)
-        return saving.stamped({**state, "_fit": fitted and fitted.to_plain()})
+        fitted = state.pop("_fitted_", None)
+        state.pop("_file_mode_", None)
+        return saving.stamped({**state, "_fit_": fitted and fitted.to_plain()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = saving.opened(state, type(self))
-        if (plain := state.pop("_fit")) is not None:
-            state["_fitted"] = self._fit_class.from_plain(plain)
+        if (plain := state.pop("_fit_")) is not None:
+            state["_fitted_"] = self._fit_class_.from_plain(plain)
         self.__dict__.update(state)
 
 

@@ -231,7 +231,7 @@ def load_model(path: Any, allow_code: bool = False) -> Any:
     model: Any = found.get("algo") if isinstance(found, dict) else found
     if not hasattr(model, "predict"):
         raise ValueError(f"{path} holds no model. Give a file that model.save wrote.")
-    model._file_mode = files.mode_of(os.fsdecode(path))
+    model._file_mode_ = files.mode_of(os.fsdecode(path))
     return model
 
 

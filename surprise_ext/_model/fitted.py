@@ -85,7 +85,7 @@ class Fitted:
                 raise ids.unknown(raw_id)
 
     def to_plain(self) -> dict[str, Any]:
-        """Return the `_fit` of the save format."""
+        """Return the `_fit_` of the save format."""
         trainset = self.trainset
         is_ours = type(trainset) in (Trainset, ArrayTrainset)
         return {
@@ -212,15 +212,15 @@ class FittedAttribute:
     def __get__(self, model: Any, owner: type | None = None) -> Any:
         if model is None:
             return self
-        if model._fitted is None and self.name in vars(model):
+        if model._fitted_ is None and self.name in vars(model):
             return vars(model)[self.name]
-        return model._fit.get(self.name)
+        return model._fit_.get(self.name)
 
     def __set__(self, model: Any, value: Any) -> None:
-        if model._fitted is None:
+        if model._fitted_ is None:
             vars(model)[self.name] = value
         else:
-            model._fitted = model._fitted.assigned(self.name, value)
+            model._fitted_ = model._fitted_.assigned(self.name, value)
 
     def __delete__(self, model: Any) -> None:
-        model._fitted = model._fit.without(self.name)
+        model._fitted_ = model._fit_.without(self.name)

@@ -43,11 +43,11 @@ ONE_THREAD = Workers()
 class KNN(Recommender[KNNFit], SymmetricAlgo):
     """What Surprise's four k-NN classes share: the fit, the estimates and the two scores."""
 
-    _fit_class = KNNFit
-    _has_own_ids = False
-    _counts_neighbors = True
-    _has_fallback = True  # with too few neighbours, the estimate is its offset
-    _prints = True  # Surprise's lines, if verbose
+    _fit_class_ = KNNFit
+    _has_own_ids_ = False
+    _counts_neighbors_ = True
+    _has_fallback_ = True  # with too few neighbours, the estimate is its offset
+    _prints_ = True  # Surprise's lines, if verbose
 
     damping: float = 0
     n_x, n_y, xr, yr, bu, bi = (FittedAttribute() for _ in range(6))
@@ -74,44 +74,44 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     # What each public class supplies.
 
-    def _with_statistics(self, draft: KNNFit) -> KNNFit:
+    def _with_statistics_(self, draft: KNNFit) -> KNNFit:
         return draft
 
-    def _estimator(
+    def _estimator_(
         self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
     ) -> Estimator:
         raise NotImplementedError
 
-    def _unknown_estimates(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> Any:
+    def _unknown_estimates_(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> Any:
         """For queries with an inner id of -1. None if they are impossible."""
 
     # Fitting.
 
-    def _check_settings(self) -> None:
-        self._voting()
-        self._workers()
+    def _check_settings_(self) -> None:
+        self._voting_()
+        self._workers_()
         if self.bsl_options:
             parse_bsl_options(self.bsl_options)
             checks.keys("bsl_options", self.bsl_options, BSL_KEYS, KEYS)
         if not overrides(self, "compute_similarities"):
             measures.parse_sim_options(self.sim_options)
 
-    def _adopt(self, fit: KNNFit) -> None:
+    def _adopt_(self, fit: KNNFit) -> None:
         self.sim_options["user_based"] = fit.user_based
-        self._fitted = fit
+        self._fitted_ = fit
 
-    def _update(self, ratings: Ratings, features: Any) -> None:
+    def _update_(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
-            options = self._neighbors(self._fit).options
+            options = self._neighbors_(self._fit_).options
             if options is None or options.measure is not measures.FEATURES:
                 raise ValueError(NO_FEATURES)
             ids, earlier = ratings.ids(options.user_based), options.own["features"]
             self.sim_options["features"] = features_table(features, ids, earlier)
         self.fit(ArrayTrainset(ratings))
 
-    def _forget(self, gone: dict[str, list[Any]]) -> None:
-        super()._forget(gone)
-        options, kind = self._neighbors(self._fit).options, self._fit.switch("user", "item")[0]
+    def _forget_(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget_(gone)
+        options, kind = self._neighbors_(self._fit_).options, self._fit_.switch("user", "item")[0]
         if options is not None and options.measure is measures.FEATURES:
             self.sim_options["features"] = options.own["features"].drop(gone[kind], errors="ignore")
         elif is_frame(table := self.sim_options.get("name")):
@@ -119,70 +119,70 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
                 index=gone[kind], columns=gone[kind], errors="ignore"
             )
 
-    def _draft(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
+    def _draft_(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         user_based = measures.parse_user_based(self.sim_options)
         known = known_without_ratings(trainset)
         return KNNFit(trainset, ratings, {}, user_based, known, dict(self.bsl_options))
 
-    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
-        draft = self._with_statistics(self._draft(trainset, ratings))
+    def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
+        draft = self._with_statistics_(self._draft_(trainset, ratings))
         if not overrides(self, "compute_similarities"):
-            return self._with_similarities(draft)
-        sim, draft = self._call_on(draft, self.compute_similarities)
+            return self._with_similarities_(draft)
+        sim, draft = self._call_on_(draft, self.compute_similarities)
         return replace(draft, neighbors=Neighbors(ratings, draft.user_based, sim=sim))
 
-    def _call_on(self, draft: KNNFit, method: Callable[[], Any]) -> tuple[Any, KNNFit]:
+    def _call_on_(self, draft: KNNFit, method: Callable[[], Any]) -> tuple[Any, KNNFit]:
         """A subclass's method reads and sets the model's attributes. Show it the draft's."""
-        earlier = self._fitted
+        earlier = self._fitted_
         try:
-            self._fitted = draft
-            return method(), self._fitted
+            self._fitted_ = draft
+            return method(), self._fitted_
         finally:
-            self._fitted = earlier
+            self._fitted_ = earlier
 
-    def _with_baselines(self, draft: KNNFit) -> KNNFit:
+    def _with_baselines_(self, draft: KNNFit) -> KNNFit:
         if not overrides(self, "compute_baselines"):
-            return self._with_own_baselines(draft)
-        (bu, bi), draft = self._call_on(draft, self.compute_baselines)
+            return self._with_own_baselines_(draft)
+        (bu, bi), draft = self._call_on_(draft, self.compute_baselines)
         return draft.with_values(bu=bu, bi=bi)
 
-    def _with_own_baselines(self, draft: KNNFit) -> KNNFit:
+    def _with_own_baselines_(self, draft: KNNFit) -> KNNFit:
         if draft.get("bu") is not None:
             return draft
         method = parse_bsl_options(self.bsl_options)["method"]
-        self._say(f"Estimating biases using {method}...")
+        self._say_(f"Estimating biases using {method}...")
         bu, bi = draft.ratings.biases(self.bsl_options)
         return draft.with_values(bu=bu, bi=bi)
 
-    def _with_similarities(self, draft: KNNFit) -> KNNFit:
+    def _with_similarities_(self, draft: KNNFit) -> KNNFit:
         """Return the fit with the similarities of `sim_options`."""
         options = measures.parse_sim_options(self.sim_options)
         checks.keys("sim_options", self.sim_options, [*measures.SIM_KEYS, *options.own], KEYS)
         measures.warn_if_discounts_undo(options)
         if options.needs_baselines:
-            draft = self._with_baselines(draft)
+            draft = self._with_baselines_(draft)
         biases = draft.get("bu"), draft.get("bi")
         return replace(
             draft,
             neighbors=Neighbors.measured(
-                draft.ratings, options, biases, self._workers(), self._say
+                draft.ratings, options, biases, self._workers_(), self._say_
             ),
         )
 
-    def _say(self, line: str) -> None:
-        if self.verbose and self._prints:
+    def _say_(self, line: str) -> None:
+        if self.verbose and self._prints_:
             print(line)
 
     # Surprise's own steps of a fit, for subclasses that take them one by one.
 
-    def _take_trainset(self, trainset: Trainset) -> None:
-        earlier = self._fitted
+    def _take_trainset_(self, trainset: Trainset) -> None:
+        earlier = self._fitted_
         if trainset is None:
-            return super()._take_trainset(trainset)
-        draft = self._draft(*read_training_data(trainset))
+            return super()._take_trainset_(trainset)
+        draft = self._draft_(*read_training_data(trainset))
         if earlier and earlier.user_based == draft.user_based:
             draft = replace(draft, neighbors=earlier.neighbors, values=earlier.values)
-        self._fitted = draft
+        self._fitted_ = draft
 
     def compute_baselines(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the users' and the items' biases, as in Surprise.
@@ -190,7 +190,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         >>> [len(biases) for biases in model.compute_baselines()]
         [5, 4]
         """
-        self._fitted = self._with_own_baselines(self._fit)
+        self._fitted_ = self._with_own_baselines_(self._fit_)
         return self.bu, self.bi
 
     def compute_similarities(self) -> Any:
@@ -199,24 +199,24 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         >>> model.compute_similarities().shape
         (4, 4)
         """
-        other = self._with_similarities(self._fit)
-        self._fitted = replace(self._fit, values=other.values)
-        return self._neighbors(other).hand_out(self._workers())
+        other = self._with_similarities_(self._fit_)
+        self._fitted_ = replace(self._fit_, values=other.values)
+        return self._neighbors_(other).hand_out(self._workers_())
 
     @property
     def sim(self) -> Any:
         """The similarities by inner id: an ndarray or, on demand, an object that acts as one."""
-        if self._fitted is None and "sim" in vars(self):
+        if self._fitted_ is None and "sim" in vars(self):
             return vars(self)["sim"]
-        return self._neighbors(self._fit).hand_out(ONE_THREAD)
+        return self._neighbors_(self._fit_).hand_out(ONE_THREAD)
 
     @sim.setter
     def sim(self, sim: Any) -> None:
-        if (fit := self._fitted) is None:
+        if (fit := self._fitted_) is None:
             self.__dict__["sim"] = sim
         else:
             given = None if sim is None else Neighbors(fit.ratings, fit.user_based, sim=sim)
-            self._fitted = replace(fit, neighbors=given)
+            self._fitted_ = replace(fit, neighbors=given)
 
     @sim.deleter
     def sim(self) -> None:
@@ -228,25 +228,25 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         >>> model.switch("user", "item")
         ('item', 'user')
         """
-        if self._fitted is None:
+        if self._fitted_ is None:
             return super().switch(u_stuff, i_stuff)
-        return self._fitted.switch(u_stuff, i_stuff)
+        return self._fitted_.switch(u_stuff, i_stuff)
 
     # Estimates.
 
-    def _voting(self) -> Voting:
+    def _voting_(self) -> Voting:
         return Voting(
             checks.whole_number("k", self.k, 1),
             checks.whole_number("min_k", self.min_k, 0) or 1,
             checks.number("damping", self.damping),
         )
 
-    def _neighbors(self, fit: KNNFit) -> Neighbors:
+    def _neighbors_(self, fit: KNNFit) -> Neighbors:
         if fit.neighbors is None:
             raise checks.not_fitted(self)
         return fit.neighbors
 
-    def _is_plain(self) -> bool:
+    def _is_plain_(self) -> bool:
         return not overrides(self, "estimate", "predict", "switch")
 
     def estimate(self, u: Any, i: Any) -> Any:
@@ -255,48 +255,48 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         >>> model.estimate(0, 2)[1]
         {'actual_k': 2}
         """
-        fit = self._fit
-        neighbors, knows_u, knows_i = self._neighbors(fit), fit.knows_user(u), fit.knows_item(i)
+        fit = self._fit_
+        neighbors, knows_u, knows_i = self._neighbors_(fit), fit.knows_user(u), fit.knows_item(i)
         if not (knows_u and knows_i):
             users, items = np.array([u if knows_u else -1]), np.array([i if knows_i else -1])
-            if (est := self._unknown_estimates(fit, users, items)) is None:
+            if (est := self._unknown_estimates_(fit, users, items)) is None:
                 raise PredictionImpossible(UNKNOWN_REASON)
             return est[0]
-        voting = self._voting()
-        estimator = self._estimator(fit, fit.yr, voting.damping, None)
+        voting = self._voting_()
+        estimator = self._estimator_(fit, fit.yr, voting.damping, None)
         storage = neighbors.storage(ONE_THREAD)
         est, actual_k = storage._read(estimator.one, *self.switch(u, i), *voting)
-        if not self._has_fallback and actual_k < voting.min_k:
+        if not self._has_fallback_ and actual_k < voting.min_k:
             raise PredictionImpossible(TOO_FEW_REASON)
         return est, {"actual_k": actual_k}
 
-    def _predictor(self, fit: KNNFit, damping: float, histories: Histories) -> Predictor:
+    def _predictor_(self, fit: KNNFit, damping: float, histories: Histories) -> Predictor:
         """New users are further xs if the model is user-based, and else the only ys."""
-        neighbors, yr, first_user, new_users = self._neighbors(fit), fit.yr, 0, histories.new_rows
+        neighbors, yr, first_user, new_users = self._neighbors_(fit), fit.yr, 0, histories.new_rows
         if new_users and fit.user_based:
             storage = neighbors.with_new_users(histories.ratings, fit.bsl_options)
             first_user = yr.n_columns
         else:
-            storage, yr = neighbors.storage(self._workers()), new_users or yr
-        estimator = self._estimator(fit, yr, damping, new_users)
+            storage, yr = neighbors.storage(self._workers_()), new_users or yr
+        estimator = self._estimator_(fit, yr, damping, new_users)
         return Predictor(storage, estimator, fit.user_based, first_user)
 
-    def _estimates(
+    def _estimates_(
         self, users: np.ndarray, items: np.ndarray, moments: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        histories = Histories(self._fit.ratings, users)
-        found = self._estimates_for(histories, items, [self._voting()], self._workers())
+        histories = Histories(self._fit_.ratings, users)
+        found = self._estimates_for_(histories, items, [self._voting_()], self._workers_())
         return found.est[:, 0], found.actual_k[:, 0]
 
-    def _estimates_for(
+    def _estimates_for_(
         self, histories: Histories, items: np.ndarray, votings: Sequence[Voting], workers: Workers
     ) -> Estimates:
         """Return what `predict` would give under each voting, unclipped."""
-        fit, damped = self._fit, np.array([voting.damping > 0 for voting in votings])
-        if not self._has_fallback and damped.any() != damped.all():  # two different offsets
+        fit, damped = self._fit_, np.array([voting.damping > 0 for voting in votings])
+        if not self._has_fallback_ and damped.any() != damped.all():  # two different offsets
             parts = [np.flatnonzero(damped).tolist(), np.flatnonzero(~damped).tolist()]
             halves = (
-                self._estimates_for(histories, items, [votings[place] for place in part], workers)
+                self._estimates_for_(histories, items, [votings[place] for place in part], workers)
                 for part in parts
             )
             back = np.argsort(np.concatenate(parts))
@@ -306,47 +306,47 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         known = is_known(users, histories.ratings.user_counts) & is_known(
             items, fit.ratings.item_counts
         )
-        predictor = self._predictor(fit, votings[0].damping, histories)
+        predictor = self._predictor_(fit, votings[0].damping, histories)
         found = predictor.estimates(users, items, votings, workers, known)
 
         unknown = np.flatnonzero(~known)
-        if not self._has_fallback:
+        if not self._has_fallback_:
             too_few = found.actual_k < [voting.min_k for voting in votings]
             found.est[too_few], found.actual_k[too_few] = self.default_prediction(), TOO_FEW
         if len(unknown):
-            est = self._unknown_estimates(fit, users[unknown], items[unknown])
+            est = self._unknown_estimates_(fit, users[unknown], items[unknown])
             found.est[unknown] = self.default_prediction() if est is None else est[:, None]
             found.actual_k[unknown] = UNKNOWN
         return found
 
     # Lists.
 
-    def _scorer(self, fit: KNNFit, score: str) -> Scorer:
-        voting = self._voting()
+    def _scorer_(self, fit: KNNFit, score: str) -> Scorer:
+        voting = self._voting_()
         if score == "sum":
-            return SumScorer(*self._summed(fit), fit.bsl_options)
+            return SumScorer(*self._summed_(fit), fit.bsl_options)
 
         def estimates(histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
-            predictor = self._predictor(fit, voting.damping, histories)
+            predictor = self._predictor_(fit, voting.damping, histories)
             est, actual_k, _ = predictor.estimates(histories.users, items, [voting], workers)
             return np.where(actual_k >= voting.min_k, est, np.nan)[:, 0]
 
         def terms(histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
-            found = self._predictor(fit, voting.damping, histories).terms(
+            found = self._predictor_(fit, voting.damping, histories).terms(
                 histories.users, items, voting
             )
-            if not self._has_fallback:
+            if not self._has_fallback_:
                 found.offsets[found.contributions.counts == 0] = self.default_prediction()
             return found
 
         return EstimateScorer(estimates, terms)
 
-    def _summed(self, fit: KNNFit) -> tuple[Neighbors, int]:
+    def _summed_(self, fit: KNNFit) -> tuple[Neighbors, int]:
         """Return the similarities and the k of `score="sum"`."""
-        return self._neighbors(fit).for_lists, self._voting().k
+        return self._neighbors_(fit).for_lists, self._voting_().k
 
-    def _check_lists(self, fit: KNNFit, score: str) -> None:
-        options = (self._summed(fit)[0] if score == "sum" else self._neighbors(fit)).options
+    def _check_lists_(self, fit: KNNFit, score: str) -> None:
+        options = (self._summed_(fit)[0] if score == "sum" else self._neighbors_(fit)).options
         if options and options.measure.centred and fit.ratings.all_equal:
             raise ValueError(
                 f"All ratings are equal, so {options.name} finds no neighbours, and every list "

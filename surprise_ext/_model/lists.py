@@ -31,26 +31,26 @@ JACCARD_K = 40  # of `score="sum"`, for a model that was tuned for ratings
 class Recommender(Model[Fit]):
     """A model supplies its neighbours and its two scores. Filters and filling are the same."""
 
-    def _neighbors(self, fit: Fit) -> Neighbors:
+    def _neighbors_(self, fit: Fit) -> Neighbors:
         """Return the similarities that similar() and neighbor_graph() read."""
         return fit.jaccard(False)
 
-    def _list_scorer(self, fit: Fit, score: str) -> Scorer:
+    def _list_scorer_(self, fit: Fit, score: str) -> Scorer:
         """Return the model's scorer, unless a subclass's own estimates must be respected."""
-        if checks.choice("score", score, SCORES) == "rating" and not self._is_plain():
+        if checks.choice("score", score, SCORES) == "rating" and not self._is_plain_():
             return scorer_by_predict(self)
-        return self._scorer(fit, score)
+        return self._scorer_(fit, score)
 
-    def _check_lists(self, fit: Fit, score: str) -> None:
+    def _check_lists_(self, fit: Fit, score: str) -> None:
         """Refuse lists that could mean nothing."""
 
-    def _term_labels(self, fit: Fit, score: str) -> Ids:
+    def _term_labels_(self, fit: Fit, score: str) -> Ids:
         """Return the ids that the columns of a score's Terms stand for."""
-        return fit.catalogue.ids(self._neighbors(fit).user_based)
+        return fit.catalogue.ids(self._neighbors_(fit).user_based)
 
-    def _similar_items(self, fit: Fit) -> Neighbors:
+    def _similar_items_(self, fit: Fit) -> Neighbors:
         """Return the similarities from which short lists are filled."""
-        return self._side(fit, False)
+        return self._side_(fit, False)
 
     def recommend(
         self,
@@ -103,7 +103,7 @@ class Recommender(Model[Fit]):
         >>> model.recommend("ann", recent=["Jaws"], explain=1).because[0]
         [('Jaws', 1.25)]
         """
-        fit = self._fit
+        fit = self._fit_
         histories = _histories_of(fit.catalogue, [user], fill or recent is not None)
         if recent is not None:
             histories = read_history(fit, recent, checks.flag("fill", fill), user, name="recent")
@@ -111,7 +111,7 @@ class Recommender(Model[Fit]):
             fit, fit.catalogue.items, [user]
         )
         request = request_of(fit, histories, filters, n, include_seen)
-        return self._ranking(fit, score).one_list(request, fill, explain)
+        return self._ranking_(fit, score).one_list(request, fill, explain)
 
     def recommend_all(
         self,
@@ -144,7 +144,7 @@ class Recommender(Model[Fit]):
           user  item  score  rank         because
         0  ann  Jaws    3.1     1  [(Alien, 2.5)]
         """
-        fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
+        fit, rules = self._fit_, Rules(candidates, exclude, groups, max_per_group)
         catalogue, labels = fit.catalogue, fit.catalogue.users.index
         if users is None:
             histories = Histories(catalogue, np.arange(len(catalogue.users)))
@@ -154,7 +154,7 @@ class Recommender(Model[Fit]):
             labels = index_of(users) if (histories.users < 0).any() else labels[histories.users]
         filters = rules.filters(fit, catalogue.items, catalogue.users if users is None else users)
         request = request_of(fit, histories, filters, n, include_seen)
-        lists, columns = self._ranking(fit, score).lists(request, fill, explain)
+        lists, columns = self._ranking_(fit, score).lists(request, fill, explain)
         first = {
             "user": labels[lists.owners()],
             "item": columns.pop("item"),
@@ -198,23 +198,26 @@ class Recommender(Model[Fit]):
         >>> model.recommend_for(["Up"], n=2).item.tolist()
         ['Alien', 'Heat']
         """
-        fit = self._fit
+        fit = self._fit_
         history = read_history(fit, ratings, checks.flag("fill", fill), times=times)
         filters = Rules(candidates, exclude, groups, max_per_group).filters(
             fit, fit.catalogue.items
         )
         request = request_of(fit, history, filters, n, include_seen)
-        return self._ranking(fit, score).one_list(request, fill, explain)
+        return self._ranking_(fit, score).one_list(request, fill, explain)
 
-    def _best(self, fit: Fit, request: Request, score: str) -> Rows:
+    def _best_(self, fit: Fit, request: Request, score: str) -> Rows:
         """Return the lists by the model's own score. Every user must have a history."""
-        return self._ranking(fit, score).best(request)
+        return self._ranking_(fit, score).best(request)
 
-    def _ranking(self, fit: Fit, score: str) -> Ranking:
-        scorer = self._list_scorer(fit, score)
-        self._check_lists(fit, score)
-        labels, similar = partial(self._term_labels, fit, score), partial(self._similar_items, fit)
-        return Ranking(fit, scorer, labels, similar, self._workers())
+    def _ranking_(self, fit: Fit, score: str) -> Ranking:
+        scorer = self._list_scorer_(fit, score)
+        self._check_lists_(fit, score)
+        labels, similar = (
+            partial(self._term_labels_, fit, score),
+            partial(self._similar_items_, fit),
+        )
+        return Ranking(fit, scorer, labels, similar, self._workers_())
 
     def explain(self, user: Hashable, item: Hashable, score: str = "sum") -> pd.DataFrame:
         """Return the neighbours behind one score, most similar first.
@@ -238,12 +241,12 @@ class Recommender(Model[Fit]):
         0    Alien         0.5        2     5.0           2.5
         1       Up         0.2        1     3.0           0.6
         """
-        fit, ratings = self._fit, self._fit.catalogue
-        scorer = self._list_scorer(fit, score)
+        fit, ratings = self._fit_, self._fit_.catalogue
+        scorer = self._list_scorer_(fit, score)
         users = np.array([ratings.users.inner(user, NEW_USER)])
         items = np.array([ratings.items.inner(item)])
-        terms = scorer.terms(Histories(ratings, users), items, self._workers())
-        user_based = self._term_labels(fit, score).kind == "user"
+        terms = scorer.terms(Histories(ratings, users), items, self._workers_())
+        user_based = self._term_labels_(fit, score).kind == "user"
         others = terms.contributions.indices
         xs = np.repeat(users if user_based else items, len(others))
         frame = pd.DataFrame(
@@ -299,12 +302,12 @@ class Recommender(Model[Fit]):
               id  similarity  support
         0  Alien         0.5        2
         """
-        fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
-        side = self._compared(fit, user_based, by)
+        fit, rules = self._fit_, Rules(candidates, exclude, groups, max_per_group)
+        side = self._compared_(fit, user_based, by)
         ids, other = side.ratings.ids(side.user_based), fit.ratings.ids(not side.user_based)
         way_out = f"This model compares {ids.kind}s; for {other.kind}s, change user_based."
         xs = np.array([ids.inner(raw_id, way_out if raw_id in other.inner_of else "")])
-        return pd.DataFrame(self._similar(side, xs, n, rules.filters(fit, ids), min_support)[1])
+        return pd.DataFrame(self._similar_(side, xs, n, rules.filters(fit, ids), min_support)[1])
 
     def similar_all(
         self,
@@ -327,39 +330,39 @@ class Recommender(Model[Fit]):
             item  id  similarity  support  rank
         0  Alien  Up         0.5        2     1
         """
-        fit, rules = self._fit, Rules(candidates, exclude, groups, max_per_group)
-        side = self._compared(fit, user_based, by)
+        fit, rules = self._fit_, Rules(candidates, exclude, groups, max_per_group)
+        side = self._compared_(fit, user_based, by)
         ids = side.ratings.ids(side.user_based)
-        best, columns = self._similar(
+        best, columns = self._similar_(
             side, np.arange(len(ids)), n, rules.filters(fit, ids), min_support
         )
         return pd.DataFrame(
             {ids.kind: ids.index[best.owners()], **columns, "rank": best.places() + 1}
         )
 
-    def _compared(self, fit: Fit, user_based: bool | None, by: str | None) -> Neighbors:
+    def _compared_(self, fit: Fit, user_based: bool | None, by: str | None) -> Neighbors:
         """Return the similarities that the arguments of `similar` ask for."""
         if by is None:
-            return self._side(fit, user_based)
+            return self._side_(fit, user_based)
         if by != "basket" or user_based:
             raise checks.invalid("by", by, "None or, for an item, 'basket'")
         return fit.basket_neighbors
 
-    def _side(self, fit: Fit, user_based: bool | None) -> Neighbors:
+    def _side_(self, fit: Fit, user_based: bool | None) -> Neighbors:
         """Return the model's own similarities, or `jaccard` on the other side."""
-        own = self._neighbors(fit)
+        own = self._neighbors_(fit)
         if user_based is None or checks.flag("user_based", user_based) == own.user_based:
             return own.for_lists
         return fit.jaccard(bool(user_based))
 
-    def _similar(
+    def _similar_(
         self, side: Neighbors, xs: np.ndarray, n: int, filters: Filters, min_support: int
     ) -> tuple[Rows, dict[str, Any]]:
         """Return each x's most similar others, and their columns."""
         ids, xr = side.ratings.ids(side.user_based), side.ratings.sorted_xr(side.user_based)
         n = checks.whole_number("n", n, 1)
         min_support = checks.whole_number("min_support", min_support, 0)
-        storage, workers = side.row_storage(), self._workers()
+        storage, workers = side.row_storage(), self._workers_()
 
         def work(first: int, stop: int) -> Rows:
             nearest = partial(
@@ -397,7 +400,7 @@ class Recommender(Model[Fit]):
         >>> model.get_neighbors(0, k=2)
         [1, 2]
         """
-        row = self._neighbors(self._fit).row_storage()._read(Source.row, iid)
+        row = self._neighbors_(self._fit_).row_storage()._read(Source.row, iid)
         order = np.argsort(-row, kind="stable")
         return order[order != iid][: checks.whole_number("k", k, 0)].tolist()
 
@@ -418,8 +421,8 @@ class Recommender(Model[Fit]):
         >>> model.neighbor_graph(1).nnz
         4
         """
-        neighbors, k = self._neighbors(self._fit), checks.whole_number("k", k, 1)
-        rows = neighbors.new_graph(k, self._workers(), job_count(n_jobs))
+        neighbors, k = self._neighbors_(self._fit_), checks.whole_number("k", k, 1)
+        rows = neighbors.new_graph(k, self._workers_(), job_count(n_jobs))
         if k == getattr(self, "k", None):
             neighbors.keep(k, rows)
         rows = rows.sorted()

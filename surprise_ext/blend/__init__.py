@@ -54,7 +54,7 @@ class KNNBlend(Recommender[BlendFit]):
     3.45
     """
 
-    _fit_class = BlendFit
+    _fit_class_ = BlendFit
 
     def __init__(
         self,
@@ -69,14 +69,14 @@ class KNNBlend(Recommender[BlendFit]):
         self.random_state, self.parts, self.times = random_state, parts, times
         self.verbose, self.n_threads = verbose, n_threads
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def _check_settings_(self) -> None:
+        super()._check_settings_()
         checks.flag("times", self.times)
         if self.parts is not None:
             checks.algorithms("parts", self.parts)
 
-    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> BlendFit:
-        rng, workers = get_rng(self.random_state), self._workers()
+    def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> BlendFit:
+        rng, workers = get_rng(self.random_state), self._workers_()
         if self.times:
             ratings.times_for("KNNBlend(times=True)")
         if ratings.all_equal or len(ratings) < FEWEST_RATINGS:
@@ -99,26 +99,26 @@ class KNNBlend(Recommender[BlendFit]):
             trainset, ratings, bsl_options, parts, labels, weights, sides[0], time_weights
         )
 
-    def _update(self, ratings: Ratings, features: Any) -> None:
+    def _update_(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
             raise ValueError(NO_FEATURES)
-        fit, n_threads = self._fit, self._workers().n_threads
+        fit, n_threads = self._fit_, self._workers_().n_threads
         parts = [part.fitted(ratings, n_threads) for part in fit.parts]
-        self._fitted = replace(
+        self._fitted_ = replace(
             fit, trainset=ArrayTrainset(ratings), ratings=ratings, parts=parts, _jaccard={}
         )
 
-    def _forget(self, gone: dict[str, list[Any]]) -> None:
-        super()._forget(gone)
-        parts = [part.forgetting(gone) for part in self._fit.parts]
-        self._fitted = replace(self._fit, parts=parts)
+    def _forget_(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget_(gone)
+        parts = [part.forgetting(gone) for part in self._fit_.parts]
+        self._fitted_ = replace(self._fit_, parts=parts)
         if self.parts:  # the caller's own algorithms may hold features, or a fit
             cleaned = {label: part.at(label) for part in parts for label in part.settings}
             self.parts = {
                 label: unfitted(algo) for label, algo in ({**self.parts, **cleaned}).items()
             }
 
-    def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _knows_(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         # The held-out ratings showed what is usual for an unknown id.
         return np.ones(len(users), bool)
 
@@ -132,8 +132,8 @@ class KNNBlend(Recommender[BlendFit]):
         >>> KNNBlend().fit(ratings).weights_.empty
         True
         """
-        labels = self._term_labels(self._fit, "rating").index
-        return pd.Series(self._fit.all_weights, labels.rename("term"), name="weight", copy=True)
+        labels = self._term_labels_(self._fit_, "rating").index
+        return pd.Series(self._fit_.all_weights, labels.rename("term"), name="weight", copy=True)
 
     def predict(
         self,
@@ -158,13 +158,13 @@ class KNNBlend(Recommender[BlendFit]):
         >>> round(KNNBlend(times=True).fit(ratings).predict("ann", "Jaws", time=11).est, 2)
         3.45
         """
-        if (moments := self._moment(time)) is None:
+        if (moments := self._moment_(time)) is None:
             return super().predict(uid, iid, r_ui, clip, verbose)
         if overrides(self, "estimate"):
             raise ValueError(
                 f"{type(self).__name__} overrides estimate, which takes no time. Leave out time=."
             )
-        return self._predictions([(uid, iid, r_ui)], clip, verbose, moments)[0]
+        return self._predictions_([(uid, iid, r_ui)], clip, verbose, moments)[0]
 
     def explain(
         self, user: Hashable, item: Hashable, score: str = "sum", *, time: Any = None
@@ -190,20 +190,20 @@ class KNNBlend(Recommender[BlendFit]):
             if time is not None:
                 raise ValueError("score='sum' does not depend on time=. Give score='rating'.")
             return super().explain(user, item, score)
-        fit = self._fit
+        fit = self._fit_
         users, items = fit.ratings.users.find_typed([user]), fit.ratings.items.find_typed([item])
-        histories = Histories(fit.ratings, users, moments=self._moment(time))
-        terms = self._list_scorer(fit, score).terms(histories, items, self._workers())
-        columns = {"term": self._term_labels(fit, score).index, "value": terms.ratings}
+        histories = Histories(fit.ratings, users, moments=self._moment_(time))
+        terms = self._list_scorer_(fit, score).terms(histories, items, self._workers_())
+        columns = {"term": self._term_labels_(fit, score).index, "value": terms.ratings}
         frame = pd.DataFrame(
             {**columns, "weight": fit.all_weights, "contribution": terms.contributions.values}
         )
         frame.attrs.update(offset=float(terms.offsets[0]), score=score)
         return frame
 
-    def _moment(self, time: Any) -> np.ndarray | None:
+    def _moment_(self, time: Any) -> np.ndarray | None:
         """Return the caller's time in seconds, in an array of one."""
-        fit = self._fit
+        fit = self._fit_
         if time is not None and not self.times:
             raise ValueError("time= would have no effect on this model. Fit KNNBlend(times=True).")
         if time is None or not len(fit.time_weights):
@@ -213,19 +213,19 @@ class KNNBlend(Recommender[BlendFit]):
             [number_of("time", time, stamps) / (ticks_per_second(stamps.moments()) or 1)]
         )
 
-    def _moments_of(self, testset: Ratings | list[Any]) -> np.ndarray | None:
-        if not len(self._fit.time_weights):
+    def _moments_of_(self, testset: Ratings | list[Any]) -> np.ndarray | None:
+        if not len(self._fit_.time_weights):
             return None
         if isinstance(testset, Ratings):
             return None if testset.stamps is None else seconds_of(testset)
         return testset.seconds() if isinstance(testset, TimedTestset) else None
 
-    def _term_labels(self, fit: BlendFit, score: str) -> Ids:
+    def _term_labels_(self, fit: BlendFit, score: str) -> Ids:
         if score == "sum":
             return fit.ratings.ids(fit.sums_by_user)
         return Ids("term", objects(fit.all_labels))
 
-    def _scorer(self, fit: BlendFit, score: str) -> Scorer:
+    def _scorer_(self, fit: BlendFit, score: str) -> Scorer:
         if score == "sum":
             return SumScorer(fit.jaccard(fit.sums_by_user), JACCARD_K, {})
         return EstimateScorer(fit.estimates, fit.terms)

@@ -42,7 +42,7 @@ PartEstimates = tuple[Any, np.ndarray, np.ndarray | None]
 def unfitted(algo: Any) -> Any:
     """Return a shallow copy that holds no ratings, of one of our algorithms or of Surprise's."""
     algo = copy.copy(algo)
-    for name in ("_fitted", "trainset", "xr", "yr"):
+    for name in ("_fitted_", "trainset", "xr", "yr"):
         vars(algo).pop(name, None)
     return algo
 
@@ -68,7 +68,7 @@ class Part(NamedTuple):
         """Return the part with settings that name none of these users and items."""
         if not isinstance(self.algo, Model):
             return self
-        (algo := self.algo._twin())._forget(gone)
+        (algo := self.algo._twin_())._forget_(gone)
         return Part(algo, self.settings)
 
     def at(self, label: Any) -> Any:
@@ -84,12 +84,12 @@ class Part(NamedTuple):
         """Yield the unclipped estimates under each label. An inner id of -1 is unknown."""
         ratings = histories.ratings
         algo, label = self.algo, next(iter(self.settings))
-        is_plain = isinstance(algo, Model) and algo._is_plain() and not overrides(algo, "fit")
+        is_plain = isinstance(algo, Model) and algo._is_plain_() and not overrides(algo, "fit")
         if is_plain and isinstance(algo, KNN):
             settings = [
-                Voting(*voting) if voting else algo._voting() for voting in self.settings.values()
+                Voting(*voting) if voting else algo._voting_() for voting in self.settings.values()
             ]
-            found = algo._estimates_for(histories, items, settings, workers)
+            found = algo._estimates_for_(histories, items, settings, workers)
             yield from zip(self.settings, found.est.T, found.sum_sim.T, strict=True)
             return
         if histories.are_new:
@@ -98,7 +98,7 @@ class Part(NamedTuple):
                 "its trainset. Use score='sum', or refit with the new user."
             )
         if is_plain:
-            est = algo._estimates(histories.users, items)[0]
+            est = algo._estimates_(histories.users, items)[0]
         else:
             raw_users, raw_items = (
                 np.append(ids.raw, UNKNOWN_ID) for ids in (ratings.users, ratings.items)
@@ -120,8 +120,8 @@ def grouped_parts(algos: Mapping[Any, Any]) -> list[Part]:
     parts: dict[Any, Part] = {}
     for place, (label, algo) in enumerate(algos.items()):
         key, setting = place, None
-        if shares_fits(type(algo)) and algo._is_plain():
-            key, setting = fit_key({**vars(algo), "type": type(algo)}), tuple(algo._voting())
+        if shares_fits(type(algo)) and algo._is_plain_():
+            key, setting = fit_key({**vars(algo), "type": type(algo)}), tuple(algo._voting_())
         parts.setdefault(key, Part(algo, {})).settings[label] = setting
     return list(parts.values())
 

@@ -24,11 +24,11 @@ class BaselineOnly(Classic, surprise.BaselineOnly):
     ['Heat']
     """
 
-    _steps = ("compute_baselines",)
+    _steps_ = ("compute_baselines",)
 
     bu, bi = FittedAttribute(), FittedAttribute()
 
-    def _learned(self, ratings: Ratings) -> dict[str, Any]:
+    def _learned_(self, ratings: Ratings) -> dict[str, Any]:
         checks.keys("bsl_options", self.bsl_options, statistics.BSL_KEYS)
         method = statistics.parse_bsl_options(self.bsl_options)["method"]
         if self.verbose:
@@ -42,10 +42,10 @@ class BaselineOnly(Classic, surprise.BaselineOnly):
         [5, 4]
         """
         if self.bu is None:
-            self._fitted = self._fit.with_values(**self._learned(self._fit.ratings))
+            self._fitted_ = self._fit_.with_values(**self._learned_(self._fit_.ratings))
         return self.bu, self.bi
 
-    def _new_kernel(self, fit: ClassicFit) -> Factors:
+    def _new_kernel_(self, fit: ClassicFit) -> Factors:
         no_factors = (np.empty((size, 0)) for size in fit.ratings.shape)
         return Factors(fit.ratings.ur, fit.ratings.mean, fit.get("bu"), fit.get("bi"), *no_factors)
 
@@ -63,25 +63,25 @@ class SlopeOne(Classic, surprise.SlopeOne):
 
     freq, dev, user_mean = (FittedAttribute() for _ in range(3))
 
-    def _estimates_unknown(self) -> bool:
+    def _estimates_unknown_(self) -> bool:
         return False
 
-    def _sorted_by(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _sorted_by_(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         return items
 
-    def _runs_beside_others(self) -> bool:
+    def _runs_beside_others_(self) -> bool:
         return False  # it uses every thread itself, and its tables are large
 
-    def _learned(self, ratings: Ratings) -> dict[str, Any]:
+    def _learned_(self, ratings: Ratings) -> dict[str, Any]:
         n, ur, ir = len(ratings.items), ratings.ur, ratings.by_item
         way_out = "Use fewer items, or an item-based k-NN class, which needs no such table."
         memory.require(16 * n**2, f"SlopeOne's table of {n:,} x {n:,} items", way_out)
         freq, dev = np.empty((n, n), np.intp), np.empty((n, n))
         costs = ir.sums_by_column(ur.counts) + n
-        self._workers().run(partial(fill_slopes, ir, ur, freq, dev), costs, "Slopes")
+        self._workers_().run(partial(fill_slopes, ir, ur, freq, dev), costs, "Slopes")
         return {"freq": freq, "dev": dev, "user_mean": statistics.means(ur).tolist()}
 
-    def _new_kernel(self, fit: ClassicFit) -> Slopes:
+    def _new_kernel_(self, fit: ClassicFit) -> Slopes:
         return Slopes(fit.ratings.ur, *map(fit.get, ("user_mean", "freq", "dev")))
 
 
@@ -96,44 +96,44 @@ class CoClustering(Classic, surprise.CoClustering):
     (2, 2)
     """
 
-    _steps = ("compute_averages",)
-    _AVERAGES = ("avg_cltr_u", "avg_cltr_i", "avg_cocltr")
+    _steps_ = ("compute_averages",)
+    _AVERAGES_ = ("avg_cltr_u", "avg_cltr_i", "avg_cocltr")
 
     cltr_u, cltr_i, user_mean, item_mean = (FittedAttribute() for _ in range(4))
     avg_cltr_u, avg_cltr_i, avg_cocltr = (FittedAttribute() for _ in range(3))
 
-    def _sizes(self) -> tuple[int, int]:
+    def _sizes_(self) -> tuple[int, int]:
         of_users = checks.whole_number("n_cltr_u", self.n_cltr_u, 1)
         of_items = checks.whole_number("n_cltr_i", self.n_cltr_i, 1)
         memory.require(32 * of_users * of_items, "The table of co-clusters", "Give fewer clusters.")
         return of_users, of_items
 
-    def _random_start(self, rng: np.random.RandomState, ratings: Ratings) -> dict[str, Any]:
-        sides = zip(("cltr_u", "cltr_i"), self._sizes(), ratings.shape, strict=True)
+    def _random_start_(self, rng: np.random.RandomState, ratings: Ratings) -> dict[str, Any]:
+        sides = zip(("cltr_u", "cltr_i"), self._sizes_(), ratings.shape, strict=True)
         return {name: rng.randint(n, size=size).astype(np.intp) for name, n, size in sides}
 
-    def _learned(self, ratings: Ratings) -> dict[str, Any]:
-        values = self._random_start(get_rng(self.random_state), ratings)
+    def _learned_(self, ratings: Ratings) -> dict[str, Any]:
+        values = self._random_start_(get_rng(self.random_state), ratings)
         values["user_mean"], values["item_mean"] = map(statistics.means, (ratings.ur, ratings.ir))
-        values |= self._averages(ratings, values["cltr_u"], values["cltr_i"])
+        values |= self._averages_(ratings, values["cltr_u"], values["cltr_i"])
         is_settled = False
-        for _ in self._epochs("Processing epoch"):
+        for _ in self._epochs_("Processing epoch"):
             if not is_settled:
                 before = dict(values)
                 for name, rows in (("cltr_u", ratings.ur), ("cltr_i", ratings.ir)):
                     best = Clusters(ratings.ur, ratings.mean, **values).best_clusters
-                    bands = bands_of(rows, 5 * max(self._sizes()))
+                    bands = bands_of(rows, 5 * max(self._sizes_()))
                     values[name] = np.concatenate([best(rows, name == "cltr_u", *b) for b in bands])
-                values |= self._averages(ratings, values["cltr_u"], values["cltr_i"])
+                values |= self._averages_(ratings, values["cltr_u"], values["cltr_i"])
                 is_settled = all(np.array_equal(values[name], before[name]) for name in values)
         return values
 
-    def _averages(self, ratings: Ratings, cltr_u: Any, cltr_i: Any) -> dict[str, np.ndarray]:
+    def _averages_(self, ratings: Ratings, cltr_u: Any, cltr_i: Any) -> dict[str, np.ndarray]:
         """Return the mean rating of each cluster. An empty one has the mean of all ratings."""
-        sums, counts = co_cluster_sums(ratings.ur, cltr_u, cltr_i, *self._sizes())
+        sums, counts = co_cluster_sums(ratings.ur, cltr_u, cltr_i, *self._sizes_())
         parts = [(sums.sum(1), counts.sum(1)), (sums.sum(0), counts.sum(0)), (sums, counts)]
         means = (np.where(n, total / np.maximum(n, 1), ratings.mean) for total, n in parts)
-        return dict(zip(self._AVERAGES, means, strict=True))
+        return dict(zip(self._AVERAGES_, means, strict=True))
 
     def compute_averages(self, cltr_u: np.ndarray, cltr_i: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the means of the users' clusters, the items' and the co-clusters, as in Surprise.
@@ -142,8 +142,8 @@ class CoClustering(Classic, surprise.CoClustering):
         >>> [means.shape for means in algo.compute_averages(algo.cltr_u, algo.cltr_i)]
         [(2,), (3,), (2, 3)]
         """
-        return tuple(self._averages(self._fit.ratings, cltr_u, cltr_i).values())
+        return tuple(self._averages_(self._fit_.ratings, cltr_u, cltr_i).values())
 
-    def _new_kernel(self, fit: ClassicFit) -> Clusters:
-        names = ("cltr_u", "cltr_i", "user_mean", "item_mean", *self._AVERAGES)
+    def _new_kernel_(self, fit: ClassicFit) -> Clusters:
+        names = ("cltr_u", "cltr_i", "user_mean", "item_mean", *self._AVERAGES_)
         return Clusters(fit.ratings.ur, fit.ratings.mean, **{name: fit.get(name) for name in names})

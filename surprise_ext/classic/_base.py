@@ -36,74 +36,74 @@ class ClassicFit(FitWithValues):
 
 
 class Classic(Recommender[ClassicFit]):
-    """A subclass supplies `_learned` and `_new_kernel`, and names its attributes."""
+    """A subclass supplies `_learned_` and `_new_kernel_`, and names its attributes."""
 
-    _fit_class = ClassicFit
-    _has_own_ids = False
-    _ranks_by_estimates = True
-    _steps: ClassVar[tuple[str, ...]] = ()  # the methods that Surprise's fit calls
-    _unknown_reason = UNKNOWN_REASON
+    _fit_class_ = ClassicFit
+    _has_own_ids_ = False
+    _ranks_by_estimates_ = True
+    _steps_: ClassVar[tuple[str, ...]] = ()  # the methods that Surprise's fit calls
+    _unknown_reason_ = UNKNOWN_REASON
 
-    def _learned(self, ratings: Ratings) -> dict[str, Any]:
+    def _learned_(self, ratings: Ratings) -> dict[str, Any]:
         """Return Surprise's attributes for these ratings."""
         raise NotImplementedError
 
-    def _new_kernel(self, fit: ClassicFit) -> Estimates:
+    def _new_kernel_(self, fit: ClassicFit) -> Estimates:
         raise NotImplementedError
 
-    def _random_start(self, rng: np.random.RandomState, ratings: Ratings) -> dict[str, Any]:
+    def _random_start_(self, rng: np.random.RandomState, ratings: Ratings) -> dict[str, Any]:
         """Return all that a fit draws at random, in Surprise's order."""
         return {}
 
-    def _estimates_unknown(self) -> bool:
+    def _estimates_unknown_(self) -> bool:
         """Return whether an unknown user or item has an estimate."""
         return True
 
     # Fitting.
 
-    def _new_fit(self, trainset: Trainset, ratings: Ratings) -> ClassicFit:
-        if not overrides(self, *self._steps):
-            return ClassicFit(trainset, ratings, self._learned(ratings))
-        earlier = self._fitted
+    def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> ClassicFit:
+        if not overrides(self, *self._steps_):
+            return ClassicFit(trainset, ratings, self._learned_(ratings))
+        earlier = self._fitted_
         try:  # Surprise's fit calls the subclass's step, which sets the attributes one by one
             super(Model, self).fit(trainset)
-            return self._fit
+            return self._fit_
         finally:
-            self._fitted = earlier
+            self._fitted_ = earlier
 
-    def _take_trainset(self, trainset: Trainset) -> None:
+    def _take_trainset_(self, trainset: Trainset) -> None:
         if trainset is None:
-            return super()._take_trainset(trainset)
-        values = self._fitted.values if self._fitted else {}
+            return super()._take_trainset_(trainset)
+        values = self._fitted_.values if self._fitted_ else {}
         for name in vars(self).keys() - values.keys():  # those that were assigned before any fit
             if isinstance(getattr(type(self), name, None), FittedAttribute):
                 values = {**values, name: vars(self)[name]}
-        self._fitted = ClassicFit(*read_training_data(trainset), values)
+        self._fitted_ = ClassicFit(*read_training_data(trainset), values)
 
-    def _epochs(self, line: str) -> Iterator[int]:
+    def _epochs_(self, line: str) -> Iterator[int]:
         """Yield each epoch's number, after Surprise's line."""
         for epoch in range(checks.whole_number("n_epochs", self.n_epochs, 0)):
             if self.verbose:
                 print(f"{line} {epoch}")
             yield epoch
 
-    def _runs_beside_others(self) -> bool:
+    def _runs_beside_others_(self) -> bool:
         prints_epochs = self.verbose and hasattr(self, "n_epochs")
         return type(self).__module__ == __package__ and not prints_epochs
 
-    def _with_own_seed(self, ratings: Ratings) -> Classic:
+    def _with_own_seed_(self, ratings: Ratings) -> Classic:
         """Return a copy that draws what this model would draw now, whenever it is fitted."""
         twin, seed = copy.copy(self), getattr(self, "random_state", 0)
         if seed is None or isinstance(seed, np.random.RandomState):
             twin.random_state = copy.deepcopy(rng := get_rng(seed))
-            self._random_start(rng, ratings)
+            self._random_start_(rng, ratings)
         return twin
 
     # Estimates.
 
-    def _kernel(self, fit: ClassicFit) -> Estimates:
+    def _kernel_(self, fit: ClassicFit) -> Estimates:
         if not fit._kernels:
-            fit._kernels.append(self._new_kernel(fit))
+            fit._kernels.append(self._new_kernel_(fit))
         return fit._kernels[0]
 
     def estimate(self, u: Any, i: Any) -> Any:
@@ -113,26 +113,26 @@ class Classic(Recommender[ClassicFit]):
         >>> round(BaselineOnly(verbose=False).fit(ratings).estimate(0, 2), 2)
         3.41
         """
-        fit = self._fit
+        fit = self._fit_
         user = u if is_rated(u, fit.ratings.user_counts) else -1
         item = i if is_rated(i, fit.ratings.item_counts) else -1
-        if (user < 0 or item < 0) and not self._estimates_unknown():
-            raise PredictionImpossible(self._unknown_reason)
-        return self._kernel(fit).one(user, item)
+        if (user < 0 or item < 0) and not self._estimates_unknown_():
+            raise PredictionImpossible(self._unknown_reason_)
+        return self._kernel_(fit).one(user, item)
 
-    def _estimates(
+    def _estimates_(
         self, users: np.ndarray, items: np.ndarray, moments: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        fit = self._fit
+        fit = self._fit_
         users = np.where(is_known(users, fit.ratings.user_counts), users, -1)
         items = np.where(is_known(items, fit.ratings.item_counts), items, -1)
-        est = self._many(self._kernel(fit), users, items, self._workers())
-        is_impossible = ((users < 0) | (items < 0)) & (not self._estimates_unknown())
+        est = self._many_(self._kernel_(fit), users, items, self._workers_())
+        is_impossible = ((users < 0) | (items < 0)) & (not self._estimates_unknown_())
         est[is_impossible] = self.default_prediction()
         return est, np.where(is_impossible, UNKNOWN, 0).astype(np.intc)
 
-    def _many(self, kernel: Estimates, users: Any, items: Any, workers: Workers) -> np.ndarray:
-        order, est = np.argsort(self._sorted_by(users, items), kind="stable"), np.empty(len(users))
+    def _many_(self, kernel: Estimates, users: Any, items: Any, workers: Workers) -> np.ndarray:
+        order, est = np.argsort(self._sorted_by_(users, items), kind="stable"), np.empty(len(users))
 
         def work(first: int, stop: int) -> None:
             est[order[first:stop]] = kernel.many(users[order[first:stop]], items[order[first:stop]])
@@ -140,29 +140,29 @@ class Classic(Recommender[ClassicFit]):
         workers.quiet.run_bands(work, steps(len(users), ESTIMATES_IN_A_BAND), "Estimates")
         return est
 
-    def _sorted_by(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _sorted_by_(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Return the side by which a batch is best ordered, so that it stays in the cache."""
         return users
 
     # Lists.
 
-    def _list_scorer(self, fit: ClassicFit, score: str) -> Scorer:
+    def _list_scorer_(self, fit: ClassicFit, score: str) -> Scorer:
         checks.choice("score", score, SCORES)
-        return super()._list_scorer(fit, "rating")
+        return super()._list_scorer_(fit, "rating")
 
-    def _scorer(self, fit: ClassicFit, score: str) -> Scorer:
-        return ByEstimates(self._kernel(fit), self._many, type(self).__name__)
+    def _scorer_(self, fit: ClassicFit, score: str) -> Scorer:
+        return ByEstimates(self._kernel_(fit), self._many_, type(self).__name__)
 
-    def _neighbors(self, fit: ClassicFit) -> Neighbors:
+    def _neighbors_(self, fit: ClassicFit) -> Neighbors:
         raise ValueError(
             f"{type(self).__name__} has no similarities and no factors, so it cannot tell what is "
             "alike. Use SVD, KNNRidge or a k-NN class."
         )
 
-    def _similar_items(self, fit: ClassicFit) -> Neighbors:
+    def _similar_items_(self, fit: ClassicFit) -> Neighbors:
         return fit.jaccard(False)
 
-    def _term_labels(self, fit: ClassicFit, score: str) -> NoReturn:
+    def _term_labels_(self, fit: ClassicFit, score: str) -> NoReturn:
         raise _cannot_explain(type(self).__name__)
 
 

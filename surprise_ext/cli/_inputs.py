@@ -133,7 +133,7 @@ def read_titles(args: Namespace) -> dict[str, str]:
 
 def read_model(path: str, args: Namespace) -> Recommender:
     model = load_model(path, args.allow_code)
-    if not (isinstance(model, Recommender) and model._fitted):
+    if not (isinstance(model, Recommender) and model._fitted_):
         raise ValueError(f"{path} holds no fitted model of surprise-ext. Make one with train.")
     return model
 

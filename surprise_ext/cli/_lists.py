@@ -133,7 +133,7 @@ def _ready(args: Namespace, model: Any, data: Any) -> Any:
 def _catalogue(model: Any, data: Any) -> Ratings:
     """Return the ratings among all the items that the model can list, once it is fitted."""
     if data is None:
-        return model._fit.catalogue
+        return model._fit_.catalogue
     ratings = ratings_of(data)
     if getattr(model, "features", None) is not None:
         model.features = features_table(model.features, ratings.items, verbose=True)
@@ -194,8 +194,8 @@ def _with_titles(
 
 def _with_reasons(model: Any, lists: pd.DataFrame, score: str, titles: dict[str, str]) -> Any:
     """Repeat each recommendation for its largest contributions."""
-    fit = model._fit
-    kind, had = model._term_labels(fit, score).kind, "had" if fit.ratings.are_events else "rated"
+    fit = model._fit_
+    kind, had = model._term_labels_(fit, score).kind, "had" if fit.ratings.are_events else "rated"
     label = "because_you_rated" if (kind, had) == ("item", "rated") else "because_of"
     because = lists.pop("because")
     has_terms = "terms" in lists

@@ -37,8 +37,8 @@ def train(args: Namespace) -> None:
     check_destination(args.report, args.output, args.settings_from, *inputs.input_files(args))
     earlier = inputs.read_model(args.settings_from, args) if args.settings_from else None
     algo, replaced = _model(args, earlier), _replaced_model(args)
-    data = inputs.read_data(args, earlier and earlier._fit.ratings)
-    if replaced and (signs := objections(replaced._fit.ratings, ratings_of(data))):
+    data = inputs.read_data(args, earlier and earlier._fit_.ratings)
+    if replaced and (signs := objections(replaced._fit_.ratings, ratings_of(data))):
         raise ValueError(
             f"{args.output} was not replaced, since the data looks broken: {'; '.join(signs)}. "
             "Check the export. If it is right, give --force."
@@ -104,22 +104,22 @@ def update(args: Namespace) -> None:
     is_pickle = form_of(args.earlier) != "zip"  # then writing it anew is worth while
     if not (args.data or args.features or args.forget_users or args.forget_items or is_pickle):
         raise ValueError("There is nothing to do. Give DATA, --features or a file to forget.")
-    before, more = earlier._fit.ratings, None
+    before, more = earlier._fit_.ratings, None
     if args.data is not None:
         more = read_more(args.data, before, **inputs.reading_flags(args, before.schema.kind))
     model = earlier.updated(more and ArrayDataset(more), features)
     if args.data is not None:
-        after = model._fit.ratings
+        after = model._fit_.ratings
         n_users, n_items = np.subtract(after.shape, before.shape)
         n_rows = len(more or ())
         note(f"{args.data}: {n_rows:,} rows. {n_users:,} users and {n_items:,} items are new.")
         n_skipped = n_rows - (len(after.rows) - len(before.rows))
         if n_skipped and (after.are_events or after is before):
             note(f"Skipped {n_skipped:,} rows that the model has already, or that change nothing.")
-    users = inputs.read_ids(args.forget_users, args, model._fit.ratings.users)
-    items = inputs.read_ids(args.forget_items, args, model._fit.catalogue.items)
+    users = inputs.read_ids(args.forget_users, args, model._fit_.ratings.users)
+    items = inputs.read_ids(args.forget_items, args, model._fit_.catalogue.items)
     model = model.without(users, items) if users or items else model
-    if is_in_place and model._fitted is earlier._fitted and not is_pickle:
+    if is_in_place and model._fitted_ is earlier._fitted_ and not is_pickle:
         note(f"{args.output} is unchanged.")
     else:
         _save(model, args.output, files.mode_of(args.data), version)
@@ -127,7 +127,7 @@ def update(args: Namespace) -> None:
 
 def _save(model: Any, path: str, mode: int = files.ANY_MODE, version: Any = None) -> None:
     model.verbose = False
-    write_safely(path, partial(write_model, model), mode & model._most_open_mode(), version)
+    write_safely(path, partial(write_model, model), mode & model._most_open_mode_(), version)
     note(f"Wrote the model to {path}.")
 
 

@@ -89,7 +89,7 @@ def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> Report:
 
 def _judged_carts(label: str, run: Run, n: int) -> Report | None:
     """Complete each held-out basket from three of its items, if the model has learned baskets."""
-    fit, held, workers = run.algo._fit, run.fold.held, run.algo._workers()
+    fit, held, workers = run.algo._fit_, run.fold.held, run.algo._workers_()
     if not isinstance(fit, RidgeFit) or fit.links.in_baskets is None:
         return None
     baskets = Baskets.of(held.at_least(held.least_liked()))
@@ -101,7 +101,7 @@ def _judged_carts(label: str, run: Run, n: int) -> Report | None:
     known = np.flatnonzero(carts.users >= 0)
     without_cart = replace(request.filters, excluded=carts.given.by_user)
     own_request = Request(Histories(fit.catalogue, carts.users), without_cart, n, True).at(known)
-    own = placed(run.algo._best(fit, own_request, "sum"), known, len(request))
+    own = placed(run.algo._best_(fit, own_request, "sum"), known, len(request))
     lists = {
         label: scorer.best(request, workers),
         "bestsellers": best_in_order(bestsellers, request),

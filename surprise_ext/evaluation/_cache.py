@@ -28,7 +28,7 @@ from .._measures.formula import Formula
 
 # Attributes that change no result, or that are one.
 IDLE_SETTINGS = {
-    *("_fitted", "trainset", "verbose", "n_threads", "n_jobs", "joblib_verbose", "pre_dispatch"),
+    *("_fitted_", "trainset", "verbose", "n_threads", "n_jobs", "joblib_verbose", "pre_dispatch"),
     *("param_distributions", "cv_results"),
     *("best_estimator", "best_params", "best_score", "best_index"),
 }

@@ -258,8 +258,8 @@ def evaluate_ranking(
     """
     if not hasattr(algo, "trainset"):
         raise checks.not_fitted(algo)
-    is_ours = isinstance(algo, Model) and algo._fitted is not None
-    train = algo._fit.ratings if is_ours else snapshot(algo.trainset)
+    is_ours = isinstance(algo, Model) and algo._fitted_ is not None
+    train = algo._fit_.ratings if is_ours else snapshot(algo.trainset)
     plan = Plan(threshold, include_seen, checks.whole_number("n", n, 1))
     fold = Fold(train, read_testset(testset, train))
     listed = Run(algo, fold).listed(plan.resolved(fold))

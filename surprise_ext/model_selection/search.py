@@ -264,7 +264,7 @@ class NestedSearch:
             self.search.threshold, self.search.include_seen = AUTO, False
         self.metric, self.random_state = search.refit or search.measures[0], random_state
         self.search.refit, self.search._is_quiet = False, True
-        self._estimates_ratings = estimates_ratings(search.algo_class)
+        self._estimates_ratings_ = estimates_ratings(search.algo_class)
 
     def tuned_on(self, train: Ratings) -> tuple[Any, dict[str, Any]]:
         """Return an unfitted algorithm with the best settings, and those."""

@@ -95,8 +95,8 @@ class KNNRidge(Recommender[RidgeFit]):
     ['Jaws', 'Aliens']
     """
 
-    _fit_class = RidgeFit
-    _estimates_ratings = False
+    _fit_class_ = RidgeFit
+    _estimates_ratings_ = False
 
     def __init__(
         self,
@@ -153,21 +153,23 @@ class KNNRidge(Recommender[RidgeFit]):
         >>> KNNRidge(half_life=3).fit(ratings).explain("ann", "Jaws").neighbor.tolist()
         ['Up', 'Alien']
         """
-        self._check_settings()
-        self._adopt(self._new_fit(*read_training_data(trainset), n_jobs))
+        self._check_settings_()
+        self._adopt_(self._new_fit_(*read_training_data(trainset), n_jobs))
         return self
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def _check_settings_(self) -> None:
+        super()._check_settings_()
         Plan(self.threshold, self.include_seen)
         given_weights(self)
         check_curves(self.curves)
         if given_settings(self).get("content") and self.features is None:
             raise ValueError(f"content={self.content} weighs the items' features. Give features=.")
 
-    def _new_fit(self, trainset: Trainset, ratings: Ratings, n_jobs: int | None = None) -> RidgeFit:
+    def _new_fit_(
+        self, trainset: Trainset, ratings: Ratings, n_jobs: int | None = None
+    ) -> RidgeFit:
         k = None if self.k is None else checks.whole_number("k", self.k, 1)
-        given, seed, workers = given_settings(self), _seed_of(self.random_state), self._workers()
+        given, seed, workers = given_settings(self), _seed_of(self.random_state), self._workers_()
         learner = Learner(k, seed, workers, uses_workers(n_jobs), n_jobs)
         features = self.features
         if features is not None:
@@ -184,7 +186,7 @@ class KNNRidge(Recommender[RidgeFit]):
         if self.curves:
             liked.history.times_for("curves")
 
-        best, curves, trials = self._search(ratings, threshold, features, learner)
+        best, curves, trials = self._search_(ratings, threshold, features, learner)
         links = Links(
             learner.solved(Gram.of_users(liked, best.activity, k), best.reg, best.reg_scale),
             singular_vectors(liked.by_item, best.rank if best.broad else 0, seed, workers),
@@ -208,7 +210,7 @@ class KNNRidge(Recommender[RidgeFit]):
             params["features"] = features
         return RidgeFit(trainset, ratings, params, links, trials)
 
-    def _search(
+    def _search_(
         self, ratings: Ratings, threshold: float | None, features: Any, learner: Learner
     ) -> tuple[RidgeSettings, Curves | None, dict[str, np.ndarray]]:
         """Return the best settings that agree with those given, any curves, and the trials."""
@@ -251,21 +253,21 @@ class KNNRidge(Recommender[RidgeFit]):
             )
         return best, curves, search.table()
 
-    def _update(self, ratings: Ratings, features: Any) -> None:
+    def _update_(self, ratings: Ratings, features: Any) -> None:
         if features is not None:
-            if "features" not in self._fit.params:
+            if "features" not in self._fit_.params:
                 raise ValueError(NO_FEATURES)
-            earlier = self._fit.params["features"]
+            earlier = self._fit_.params["features"]
             features = self.features = features_table(features, ratings.items, earlier)
-        self._fitted = self._fit.updated(ratings, features, self._workers())
+        self._fitted_ = self._fit_.updated(ratings, features, self._workers_())
 
-    def _forget(self, gone: dict[str, list[Any]]) -> None:
-        super()._forget(gone)
-        if "features" in self._fit.params:
-            self.features = self._fit.params["features"].drop(gone["item"], errors="ignore")
-            fit = replace(self._fit, params={**self._fit.params, "features": self.features})
-            vars(fit)["catalogue"] = self._fit.catalogue  # which the links are still numbered by
-            self._fitted = fit
+    def _forget_(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget_(gone)
+        if "features" in self._fit_.params:
+            self.features = self._fit_.params["features"].drop(gone["item"], errors="ignore")
+            fit = replace(self._fit_, params={**self._fit_.params, "features": self.features})
+            vars(fit)["catalogue"] = self._fit_.catalogue  # which the links are still numbered by
+            self._fitted_ = fit
 
     def recommend_for_cart(
         self,
@@ -301,7 +303,7 @@ class KNNRidge(Recommender[RidgeFit]):
         >>> KNNRidge().fit(log).recommend_for_cart(["tea"], n=1, exclude=["oat"]).item.tolist()
         ['jam']
         """
-        fit, users = self._fit, None if user is None else [user]
+        fit, users = self._fit_, None if user is None else [user]
         scorer = replace(fit.cart_scorer, users=fit.ratings.users.find_typed([user]))
         is_known_user, ids = bool(scorer.users[0] >= 0), fit.catalogue.items
         items = plain_ids("items", items, ids)
@@ -313,14 +315,14 @@ class KNNRidge(Recommender[RidgeFit]):
             had = Histories(fit.catalogue, scorer.users).rows()
             barred = joined_rows(had, filters.excluded) if filters.excluded else had
             filters = replace(filters, excluded=barred)
-        ranking = replace(self._ranking(fit, "sum"), scorer=scorer)
+        ranking = replace(self._ranking_(fit, "sum"), scorer=scorer)
         return ranking.one_list(request_of(fit, cart, filters, n, False), fill, explain)
 
-    def _knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        ratings = self._fit.ratings
+    def _knows_(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        ratings = self._fit_.ratings
         has_only_features = items >= len(ratings.items)
         return is_known(users, ratings.user_counts) & (
-            has_only_features | is_known(items, self._fit.catalogue.item_counts)
+            has_only_features | is_known(items, self._fit_.catalogue.item_counts)
         )
 
     @property
@@ -332,7 +334,7 @@ class KNNRidge(Recommender[RidgeFit]):
         >>> KNNRidge(**last_week.best_params_).fit(ratings).trials_.empty
         True
         """
-        return self._fit.params | {"curves": copy.copy(self._fit.params["curves"])}
+        return self._fit_.params | {"curves": copy.copy(self._fit_.params["curves"])}
 
     @property
     def trials_(self) -> pd.DataFrame:
@@ -341,7 +343,7 @@ class KNNRidge(Recommender[RidgeFit]):
         The search moves only on a gain beyond its standard error, so the first row may be a little
         better than `best_params_`. It is empty if nothing was searched, as with under 200 ratings.
         """
-        return pd.DataFrame(dict(self._fit.trials))
+        return pd.DataFrame(dict(self._fit_.trials))
 
     def default_prediction(self) -> float:
         """The score of an unknown user or item, which is 0.
@@ -351,13 +353,13 @@ class KNNRidge(Recommender[RidgeFit]):
         """
         return 0.0
 
-    def _neighbors(self, fit: RidgeFit) -> Neighbors:
+    def _neighbors_(self, fit: RidgeFit) -> Neighbors:
         return fit.neighbors
 
-    def _similar_items(self, fit: RidgeFit) -> Neighbors:
+    def _similar_items_(self, fit: RidgeFit) -> Neighbors:
         return fit.jaccard(False)  # the learned ones have been used up by then
 
-    def _scorer(self, fit: RidgeFit, score: str) -> Scorer:
+    def _scorer_(self, fit: RidgeFit, score: str) -> Scorer:
         return fit.scorer
 
 

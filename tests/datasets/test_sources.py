@@ -114,7 +114,7 @@ def test_a_kind_that_undoes_another_needs_weights(written, kind):
 def test_kinds_quantities_and_baskets_stay_with_a_saved_model(written):
     path = written("invoice,user,item,qty,event / 1,a,p,2,buy / 2,a,p,-1,buy / 2,b,q,,view")
     model = KNNBasic(sim_options={"name": "jaccard"}, verbose=False).fit(load_events(path))
-    rows = pickle.loads(pickle.dumps(model))._fit.ratings.rows
+    rows = pickle.loads(pickle.dumps(model))._fit_.ratings.rows
     labels = {role: ids.raw[codes].tolist() for role, (codes, ids) in rows.labels.items()}
     assert labels == {"kind": ["buy", "buy", "view"], "basket": ["1", "2", "2"]}
     np.testing.assert_array_equal(rows.quantities, [2, -1, np.nan])

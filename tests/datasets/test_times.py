@@ -118,7 +118,7 @@ def test_a_cut_is_at_midnight_in_the_columns_zone(tmp_path, zone, day, form):
     data = load_events(data)
     if form == "saved":
         model = pickle.loads(pickle.dumps(KNNBasic(verbose=False).fit(data)))
-        data = ArrayDataset(model._fit.ratings)
+        data = ArrayDataset(model._fit_.ratings)
     assert list(map(int, held_out(data, at=day))) == [2, 3, 4]
 
 
@@ -160,7 +160,7 @@ def test_a_year_a_month_and_a_day_are_joined(load, months, columns):
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "Int32"])
 def test_narrow_unix_times_join_dates_in_order(dtype):
     model = KNNBasic(verbose=False).fit(events(pd.array([1_700_000_000, 1_700_000_900], dtype)))
-    times = model.updated(events(DATES).assign(item=[7, 8]))._fit.ratings.stamps.moments()
+    times = model.updated(events(DATES).assign(item=[7, 8]))._fit_.ratings.stamps.moments()
     assert pd.DatetimeIndex(times).year.tolist() == [2023, 2023, 2024, 2024]
 
 

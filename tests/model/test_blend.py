@@ -53,7 +53,7 @@ def test_the_weights_find_the_part_that_knows():
 def test_parts_that_differ_only_in_k_share_a_fit():
     parts = {k: KNNBaseline(k, sim_options={"name": "jmsd"}, damping=k / 10) for k in (2, 9)}
     blend = KNNBlend(0, parts=parts).fit(FRAME)
-    assert len(blend._fit.parts) == 1
+    assert len(blend._fit_.parts) == 1
     terms = blend.explain("u1", "i1", "rating")
     for k, part in parts.items():
         alone = part.fit(FRAME).predict("u1", "i1", clip=False).est

@@ -176,7 +176,7 @@ def test_threads_change_no_result_wherever_the_seed_comes_from(name, seed, monke
 
 
 def test_folds_run_side_by_side_and_stop_together(monkeypatch):
-    barrier, fit, calls = threading.Barrier(2, timeout=20), SVD._learned, itertools.count()
+    barrier, fit, calls = threading.Barrier(2, timeout=20), SVD._learned_, itertools.count()
 
     def meet(self, ratings):
         is_first = next(calls) == 0
@@ -186,7 +186,7 @@ def test_folds_run_side_by_side_and_stop_together(monkeypatch):
         return fit(self, ratings)
 
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    monkeypatch.setattr(SVD, "_learned", meet)
+    monkeypatch.setattr(SVD, "_learned_", meet)
     with pytest.raises(KeyboardInterrupt):  # the other fit would take days
         GridSearchCV(SVD, {"n_epochs": [10**9]}, cv=ShuffleSplit(2)).fit(FRAME)
 

@@ -208,7 +208,7 @@ def test_the_model_file_changes_nothing(name, tmp_path):
         model.save(tmp_path / "m")
         assert zipfile.is_zipfile(tmp_path / "m") != has_code
         opened = load_model(tmp_path / "m", allow_code=has_code)
-        assert results(opened if model._fitted else opened.fit(FRAME)) == expected
+        assert results(opened if model._fitted_ else opened.fit(FRAME)) == expected
 
 
 @each_model
