@@ -27,6 +27,19 @@ for user, item, _, est, _ in algo.fit(trainset).test(trainset.build_anti_testset
     by_user.setdefault(user, []).append((est, item))
 lists = {user: sorted(scored, reverse=True)[:10] for user, scored in by_user.items()}
 """
+# As the utilities of Microsoft's `recommenders` do it: from a frame, to a frame of unseen pairs.
+EVERY_PAIR = """
+import pandas as pd
+frame = pd.read_csv(sys.argv[1], sep="\\t", names=["user", "item", "rating"], usecols=[0, 1, 2])
+algo = SVD().fit(Dataset.load_from_df(frame, Reader("ml-100k")).build_full_trainset())
+users, items, rows = frame.user.unique(), frame.item.unique(), []
+for user in users:
+    for item in items:
+        rows.append([user, item, algo.predict(user, item).est])
+every = pd.DataFrame(rows, columns=["user", "item", "prediction"])
+every = every.merge(frame, "left", on=["user", "item"])
+unseen = every[every.rating.isna()].drop(columns="rating")
+"""
 SCRIPTS = {
     "5-fold cross_validate of a k-NN": START + "cross_validate(algo, data, cv=KFold(5, 0))",
     "GridSearchCV of a k-NN": START
@@ -51,6 +64,7 @@ for name in (
     cross_validate(getattr(surprise, name)(), data, cv=KFold(5, 0))
 """,
     "top 10 of SVD through build_anti_testset": START + "algo = SVD()" + TOP_N,
+    "every pair of SVD in a loop of predict": START + EVERY_PAIR,
 }
 
 

@@ -1,9 +1,14 @@
-"""Ctrl-C while the command is still importing ends it without a traceback.
+"""What cannot wait until the package's other modules are imported, which is on their first use.
 
-The package is imported before any of the command's code can run, so this cannot wait for `main`.
-A program that imports the package is left alone.
+Python refuses to import its thread pool once the main thread has ended, as it may have in a server.
+We need that module, and so do pandas and pyarrow, so it is imported here.
+
+Ctrl-C while the command is still importing ends it without a traceback. The package is imported
+before any of the command's code can run, so this cannot wait for `main`. A program that imports
+the package is left alone.
 """
 
+import concurrent.futures.thread  # noqa: F401
 import os
 import signal
 import sys

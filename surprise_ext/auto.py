@@ -153,7 +153,8 @@ class KNNAuto(KNNBaseline):
 
     It tries them on held-out parts of its own trainset, and is then fitted to all of it. A side
     with far more co-ratings than the other is not tried, with a warning. A measure picked for RMSE
-    can rank badly, so lists with `score="sum"` use `jaccard` with k=40, on the same side.
+    can rank badly, so lists with `score="sum"` use `jaccard` with k=40, on the same side. `similar`
+    compares items, whichever side was picked, unless it is given `user_based=True`.
 
     Args:
         random_state: Decides which ratings are held out.
@@ -209,6 +210,10 @@ class KNNAuto(KNNBaseline):
         ['measure', 'user_based', 'shrinkage', 'reg_u', 'reg_i', 'k', 'damping', 'rmse']
         """
         return pd.DataFrame(dict(self._fit_.trials))
+
+    def _side_(self, fit: KNNFit, user_based: bool | None) -> Neighbors:
+        """The caller has not chosen the side, so `similar` is of items unless users are named."""
+        return super()._side_(fit, False if user_based is None else user_based)
 
     def _summed_(self, fit: KNNFit) -> tuple[Neighbors, int]:
         return fit.jaccard(fit.user_based), JACCARD_K

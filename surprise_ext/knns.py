@@ -38,7 +38,7 @@ class KNNBasic(KNN, surprise.KNNBasic):
 
     >>> from surprise_ext import KNNBasic
     >>> algo = KNNBasic(sim_options={"name": "ratio_sparse"}, verbose=False).fit(ratings)
-    >>> round(algo.predict("ann", "Jaws").est, 2)
+    >>> print(algo.predict("ann", "Jaws").est.round(2))
     3.15
     """
 
@@ -58,7 +58,7 @@ class KNNWithMeans(KNN, surprise.KNNWithMeans):
     The arguments are those of `KNNBasic`; `damping` pulls towards x's mean.
 
     >>> from surprise_ext import KNNWithMeans
-    >>> round(KNNWithMeans(verbose=False).fit(ratings).predict("ann", "Jaws").est, 2)
+    >>> print(KNNWithMeans(verbose=False).fit(ratings).predict("ann", "Jaws").est.round(2))
     3.76
     """
 
@@ -84,7 +84,7 @@ class KNNWithZScore(KNN, surprise.KNNWithZScore):
     The arguments are those of `KNNBasic`; `damping` pulls towards x's mean.
 
     >>> from surprise_ext import KNNWithZScore
-    >>> round(KNNWithZScore(verbose=False).fit(ratings).predict("ann", "Jaws").est, 2)
+    >>> print(KNNWithZScore(verbose=False).fit(ratings).predict("ann", "Jaws").est.round(2))
     3.98
     """
 
@@ -127,7 +127,7 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
     >>> from surprise_ext import KNNBaseline
     >>> options = {"name": "jmsd", "user_based": False}
     >>> algo = KNNBaseline(sim_options=options, damping=0.2, verbose=False).fit(ratings)
-    >>> round(algo.predict("ann", "Jaws").est, 2)
+    >>> print(algo.predict("ann", "Jaws").est.round(2))
     4.03
     """
 
@@ -165,8 +165,6 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
                 biases[place] = np.append(biases[place] if fit.user_based else [], bias)
         return Estimator(yr, fit.user_based, mean, *biases)
 
-    def _unknown_estimates_(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _unknown_estimates_(self, fit: KNNFit, users: Any, items: Any) -> Any:
         bu, bi = np.asarray(fit.get("bu")), np.asarray(fit.get("bi"))
-        return (fit.ratings.mean + np.where(users < 0, 0, bu[users])) + np.where(
-            items < 0, 0, bi[items]
-        )
+        return (fit.ratings.mean + bu[users] * (users >= 0)) + bi[items] * (items >= 0)

@@ -1,6 +1,7 @@
 """A Surprise script runs after `surprise` is replaced by `surprise_ext` throughout."""
 
 import importlib
+import itertools
 import pickle
 import pkgutil
 import subprocess
@@ -92,3 +93,35 @@ def test_the_anti_testset_is_surprises(data, fill):
 def test_no_frame_is_a_value_error_as_in_surprise():
     with pytest.raises(ValueError, match="DataFrame"):
         surprise_ext.Dataset.load_from_df(None, None)
+
+
+@pytest.mark.parametrize("name", [name for name in THEIRS if "._" not in name])
+def test_a_subclass_among_surprises_names_is_one_among_ours(name):
+    theirs, ours = map(importlib.import_module, (name, name.replace("surprise", "surprise_ext")))
+    classes = {
+        member: value
+        for member, value in vars(theirs).items()
+        if isinstance(value, type) and value.__module__.startswith("surprise.")
+        if hasattr(ours, member)
+    }
+    for child, parent in itertools.product(classes, repeat=2):
+        if issubclass(classes[child], classes[parent]):
+            assert issubclass(getattr(ours, child), getattr(ours, parent)), (child, parent)
+
+
+def test_the_first_use_may_be_in_a_thread_that_outlives_the_main_one(tmp_path):
+    (path := tmp_path / "ratings.csv").write_text("a,p,4\na,q,2\nb,p,5\nb,r,1\n")
+    code = f"""
+import threading
+import surprise_ext
+
+def serve():
+    threading.main_thread().join()
+    data = surprise_ext.load_ratings({str(path)!r})
+    surprise_ext.model_selection.cross_validate(surprise_ext.SVD(), data, cv=2)
+    for model in (surprise_ext.NMF(), surprise_ext.KNNRidge()):
+        print(*model.fit(data).recommend_for(["p", "q"], fill=True).item)
+
+threading.Thread(target=serve).start()
+"""
+    assert python(code) == ["r", "r"]

@@ -1,6 +1,7 @@
 """Checks on what callers pass. A message names the value, the rule and the way out."""
 
 import difflib
+import functools
 import importlib
 import inspect
 import math
@@ -14,9 +15,18 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import surprise
 
 # Counts are capped here: none can matter beyond it, and it fits the compiled loops' integers.
 LARGEST_COUNT = 2**31 - 1
+
+# The arguments of Surprise's models without neighbours, each with the best known that takes it.
+OF_OTHER_MODELS = {
+    name: cls.__name__
+    for cls in (surprise.CoClustering, surprise.NMF, surprise.SVDpp, surprise.SVD)
+    for name in inspect.signature(cls).parameters
+    if name != "verbose"
+}
 
 _SHORT = reprlib.Repr()
 _SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 2, 90, 90
@@ -155,15 +165,27 @@ def keys(
 
     Any other unknown key only gets a warning, since a script may hand it to all of its models.
     """
+    homes = {where: known, **(elsewhere or {})}
     for key in (key for key in given if key not in known):
         cause = f"{where} has no key {shown(key)}"
-        for home, names in {where: known, **(elsewhere or {})}.items():
-            if key in names:
-                raise MistakenKeyError(f"{cause}. Give it to {home}.")
-        for home, names in {where: known, **(elsewhere or {})}.items():
-            for near in difflib.get_close_matches(str(key)[:100].lower(), list(names), 1, 0.8):
+        own_homes = [home for home, names in homes.items() if key in names]
+        if own_homes and key in OF_OTHER_MODELS:
+            raise MistakenKeyError(
+                f"{cause}. It is an argument of another model, {OF_OTHER_MODELS[key]}, so leave it "
+                f"out. If it is meant for the baselines, give it to {own_homes[0]}."
+            )
+        if own_homes:
+            raise MistakenKeyError(f"{cause}. Give it to {own_homes[0]}.")
+        if key in OF_OTHER_MODELS:
+            warn(
+                f"{cause}, so it is ignored. It is an argument of another model, "
+                f"{OF_OTHER_MODELS[key]}."
+            )
+            continue
+        for home, names in homes.items():
+            if near := difflib.get_close_matches(str(key)[:100].lower(), list(names), 1, 0.8):
                 place = "" if home == where else f", for {home}"
-                raise MistakenKeyError(f"{cause}. Did you mean {near!r}{place}?")
+                raise MistakenKeyError(f"{cause}. Did you mean {near[0]!r}{place}?")
         warn(f"{cause}, so it is ignored. The keys are {', '.join(known)}.")
 
 
@@ -187,6 +209,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
+class DivergedError(ValueError):
+    """A fit whose numbers have grown without bound. An evaluation gives it the worst score."""
+
+
+def has_diverged(arrays: Iterable[np.ndarray]) -> bool:
+    """Return whether any number is NaN, or so large that products of it would overflow."""
+    return not all(
+        -1e100 < array.min(initial=0) <= array.max(initial=0) < 1e100 for array in arrays
+    )
+
+
 class NotFittedError(ValueError, AttributeError):
     """Also an AttributeError, which is what Surprise raises and what `hasattr` expects."""
 
@@ -207,9 +240,30 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | None = None) -> str:
+@functools.lru_cache
+def parameters_of(cls: Any) -> Mapping[str, inspect.Parameter]:
+    """Return a class's arguments by name, with those that it passes on as **kwargs."""
+    parameters: dict[str, inspect.Parameter] = {}
+    for base in cls.__mro__:
+        if "__init__" not in vars(base) or base is object:
+            continue
+        own = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        for parameter in own:
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                parameters.setdefault(parameter.name, parameter)
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
+            break
+    return parameters
+
+
+def call_repr(
+    instance: Any,
+    settings: Mapping[str, Any] | None = None,
+    default_options: Mapping[str, Mapping[str, Any]] | None = None,
+) -> str:
     """Return the call that makes this object, without the arguments that are at their default.
 
+    `settings` are the arguments' values, and by default the attributes of those names.
     `default_options` has the defaults within the arguments that are dicts, such as sim_options.
     """
 
@@ -227,19 +281,16 @@ def call_repr(instance: Any, default_options: Mapping[str, Mapping[str, Any]] | 
             )
         if len(shape := getattr(value, "shape", ())) == 2 and isinstance(shape, tuple):
             return f"<{type(value).__name__} of {shape[0]} x {shape[1]}>"
+        if isinstance(value, np.random.RandomState):  # its repr differs from copy to copy
+            return "<RandomState>"
         if hasattr(value, "fit") or hasattr(value, "get_n_folds"):
             return value.__name__ if isinstance(value, type) else repr(value)
         return shown(value)
 
-    parameters: dict[str, inspect.Parameter] = {}
-    for cls in (cls for cls in type(instance).__mro__ if "__init__" in vars(cls)):
-        own = list(inspect.signature(vars(cls)["__init__"]).parameters.values())[1:]
-        parameters |= {member.name: member for member in own if member.name not in parameters}
-        if not any(member.kind is member.VAR_KEYWORD for member in own):
-            break
-    arguments = []
-    for name in (name for name in parameters if name in vars(instance)):
-        value = vars(instance)[name]
+    parameters, arguments = parameters_of(type(instance)), []
+    settings = vars(instance) if settings is None else settings
+    for name in (name for name in parameters if name in settings):
+        value = settings[name]
         if (defaults := (default_options or {}).get(name)) is not None and isinstance(value, dict):
             value = {
                 key: member for key, member in value.items() if differs(member, defaults.get(key))

@@ -209,7 +209,7 @@ cdef class Estimator:
 
 cdef vector(values, Py_ssize_t length, dtype):
     array = np.ascontiguousarray(values, dtype)
-    if len(array) != length:
+    if len(array) < length:  # further entries are those of ids that were added by hand
         raise ValueError(
             f"The model's means, sigmas or biases have {len(array)} entries, but its trainset "
             f"needs {length}. Call fit again."

@@ -1,6 +1,5 @@
 """Statistics of rows with Surprise's bits: means, deviations, histograms and baselines."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -74,8 +73,8 @@ def fit_biases(
             bu = refit_biases(ur, mean, bi, settings["reg_u"])
         else:
             sgd_epoch(ur, mean, bu, bi, settings["learning_rate"], settings["reg"])
-    if not math.isfinite(max(np.abs(bu).max(), np.abs(bi).max())):
-        raise ValueError(
+    if checks.has_diverged([bu, bi]):
+        raise checks.DivergedError(
             f"The baselines diverged with learning_rate={settings['learning_rate']} and "
             f"reg={settings['reg']}. Lower them, or use the method 'als'."
         )

@@ -1,4 +1,4 @@
-"""Between Python objects and arrays: raw ids, Surprise's tuples and its Predictions."""
+"""Between Python objects and arrays: raw ids, and Surprise's tuples."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongAndOverflow
@@ -7,7 +7,6 @@ from cpython.number cimport PyNumber_Index
 from surprise_ext._core.prefetch cimport prefetch_first_tuples, prefetch_tuples
 
 import numpy as np
-from surprise import Prediction
 
 from surprise_ext._core.rows import Rows
 
@@ -126,40 +125,3 @@ def read_queries(testset, dict users not None, dict items not None):
         queries.append(query if type(query) is tuple else (uid, iid, r_ui))
         q += 1
     return queries, np.asarray(user_codes), np.asarray(item_codes)
-
-
-def build_predictions(
-    list queries not None,
-    const double[::1] est not None,
-    const int[::1] actual_k not None,
-    rating_scale,
-    bint has_neighbors,
-    predict_otherwise,
-):
-    """A clipped Prediction for each query. Those with a negative actual_k are left to
-    `predict_otherwise(uid, iid, r_ui, actual_k)`."""
-    cdef Py_ssize_t q = 0, n = est.shape[0]
-    if len(queries) != n or actual_k.shape[0] != n:
-        raise ValueError("There must be one estimate for each query.")
-    lower, upper = rating_scale
-    cdef double low = lower, high = upper
-    cdef list predictions = []
-    cdef dict template = ({"actual_k": 0} if has_neighbors else {}) | {"was_impossible": False}
-    new_tuple = tuple.__new__  # skips the named tuple's constructor, which is Python code
-
-    for uid, iid, r_ui in queries:
-        if q == n:
-            break
-        prefetch_tuples(queries, q, False)
-        if q % 65536 == 0:
-            PyErr_CheckSignals()
-        if actual_k[q] < 0:
-            predictions.append(predict_otherwise(uid, iid, r_ui, actual_k[q]))
-        else:
-            clipped = upper if not est[q] < high else lower if est[q] <= low else est[q]
-            details = template.copy()
-            if has_neighbors:
-                details["actual_k"] = actual_k[q]
-            predictions.append(new_tuple(Prediction, (uid, iid, r_ui, clipped, details)))
-        q += 1
-    return predictions

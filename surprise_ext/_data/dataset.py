@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from abc import ABCMeta
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
@@ -29,7 +30,7 @@ from .trainset import ArrayTrainset
 LINES_AT_ONCE = 2**14
 
 
-class Dataset(surprise.Dataset):
+class Dataset(surprise.Dataset, metaclass=ABCMeta):
     """Surprise's Dataset with the same constructors, but holding arrays in place of tuples.
 
     Its trainsets are real Trainsets, with the inner ids and the order that Surprise would give.
@@ -45,6 +46,11 @@ class Dataset(surprise.Dataset):
     """
 
     _schema = Schema()
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        """Every Dataset of Surprise's counts as one of ours."""
+        return (cls is Dataset and issubclass(other, surprise.Dataset)) or NotImplemented
 
     @classmethod
     def load_from_file(cls, file_path: str, reader: Reader) -> ArrayDataset:
@@ -155,7 +161,7 @@ def ratings_of(data: surprise.Dataset) -> Ratings:
 
 
 def _events_of(data: surprise.Dataset, raw_ratings: Iterable[Any]) -> Events:
-    schema = data._schema if isinstance(data, Dataset) else Schema()
+    schema = getattr(data, "_schema", Schema())
     return events_of_tuples(raw_ratings, schema).on_scale(data.reader.rating_scale)
 
 

@@ -21,12 +21,8 @@ from .times import Times, as_numbers
 Self = TypeVar("Self", bound="Entries")
 
 ANY_SCALE = (-np.inf, np.inf)
-# Within these, a product of four ratings neither overflows nor vanishes.
-SMALLEST_RATING, LARGEST_RATING = 1e-50, 1e50
-RATING_RULE = (
-    f"a rating must be finite, and either 0 or between {SMALLEST_RATING:g} and "
-    f"{LARGEST_RATING:g} in size"
-)
+LARGEST_RATING = 1e50  # up to here, a product of four ratings does not overflow
+RATING_RULE = f"a rating must be finite, and at most {LARGEST_RATING:g} in size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +131,7 @@ class Entries:
 
     def check(self) -> None:
         """Refuse values that no model can use."""
-        if not SMALLEST_RATING <= self.extremes[0] <= self.extremes[1] <= LARGEST_RATING:
+        if not -LARGEST_RATING <= self.extremes[0] <= self.extremes[1] <= LARGEST_RATING:
             check_values(self.values, self.name_of)
 
     def on_scale(self: Self, scale: Any) -> Self:
@@ -180,8 +176,7 @@ def shared_floats(values: np.ndarray) -> list[float]:
 
 
 def unusable(values: np.ndarray) -> np.ndarray:
-    size = np.abs(values)
-    return ~(size <= LARGEST_RATING) | ((size < SMALLEST_RATING) & (size != 0))
+    return ~(np.abs(values) <= LARGEST_RATING)
 
 
 def check_values(values: np.ndarray, describe: Callable[[int], str]) -> None:

@@ -89,6 +89,15 @@ class Ids:
     def types(self) -> set[type]:
         return set(map(type, self.known))
 
+    @cached_property
+    def has_text(self) -> bool:
+        return any(issubclass(kind, str) for kind in self.types)
+
+    @cached_property
+    def has_others(self) -> bool:
+        """Whether any id is not text."""
+        return not all(issubclass(kind, str) for kind in self.types)
+
     def renumbered(self, inner: np.ndarray) -> Coded:
         """Return this column of inner ids, numbered again in order of appearance."""
         new, old = renumbered(inner, self.n)
@@ -156,6 +165,8 @@ class Ids:
 
     def type_hint(self, raw_id: Any) -> str:
         """A sentence if this unknown id is known as another type; else nothing."""
+        if not (self.has_others if isinstance(raw_id, str) else self.has_text):
+            return ""
         twin: Any = str(raw_id)
         with suppress(ValueError, TypeError, OverflowError):
             if isinstance(raw_id, str):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._core import checks
 from .._core.lazy import cached_property
 from .._core.rows import Rows, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
-from .entries import SMALLEST_RATING, Entries
+from .entries import Entries
 from .events import Events
 from .ids import Ids
 
@@ -110,7 +111,7 @@ class Ratings(Entries):
     def least_liked(self, threshold: float | None = None) -> float:
         """Return the least rating that shows interest. Events that add up to 0 or less never do."""
         least = checks.threshold("threshold", threshold)
-        return max(least, SMALLEST_RATING) if self.are_events else least
+        return max(least, math.ulp(0)) if self.are_events else least
 
     def at_least(self, least: float) -> Ratings:
         """Return the ratings that reach a threshold. Inner ids stay."""
@@ -145,6 +146,8 @@ def check_scale(values: np.ndarray, scale: tuple[float, float]) -> None:
             f"scale ({scale[0]:g}, {scale[1]:g}), to which estimates are clipped. Give a "
             f"rating_scale that holds them, such as Reader(rating_scale=({low:g}, {high:g}))."
         )
+        if low == 0 < scale[0]:
+            message += " If 0 stands for no rating, drop those rows instead."
         if share > 0.1:
             raise ValueError(message)
         checks.warn(message)

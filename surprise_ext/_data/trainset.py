@@ -135,11 +135,9 @@ def lists_of(rows: Rows) -> defaultdict:
         return defaultdict(list, {x: pairs[ends[x] : ends[x + 1]] for x in filled})
 
 
-def read_trainset(trainset: Trainset) -> tuple[Trainset, Ratings]:
-    """Return a checked snapshot. The trainset returned is a copy if repeated pairs had to be
-    merged.
-    """
-    ratings = snapshot(trainset)
+def read_trainset(trainset: Trainset, needs_ir: bool = True) -> tuple[Trainset, Ratings]:
+    """Return the trainset and a checked snapshot. It is a copy if repeated pairs were merged."""
+    ratings = snapshot(trainset, needs_ir)
     clean = _cleaned(ratings)
     if clean is ratings:
         return trainset, ratings
@@ -149,8 +147,8 @@ def read_trainset(trainset: Trainset) -> tuple[Trainset, Ratings]:
     return copy, clean
 
 
-def snapshot(trainset: Trainset) -> Ratings:
-    """The ratings that a trainset holds now."""
+def snapshot(trainset: Trainset, needs_ir: bool = True) -> Ratings:
+    """The ratings that a trainset holds now. Without `needs_ir`, `ur` alone may be up to date."""
     if isinstance(trainset, ArrayTrainset) and trainset.is_as_built():
         return trainset._ratings.on_scale(trainset.rating_scale)
     ratings = flattened(trainset)
@@ -158,9 +156,11 @@ def snapshot(trainset: Trainset) -> Ratings:
         built = trainset._ratings  # it has the times, which hold if the lists were only read
         if _equal(built.ur, ratings.ur) and _equal(built.ir, ratings.ir):
             return replace(built, users=ratings.users, items=ratings.items, scale=ratings.scale)
-    if not _equal(ratings.by_item.transpose(), ratings.ir.transpose()):
+    if _equal(ratings.by_item.transpose(), ratings.ir.transpose()):
+        return ratings
+    if needs_ir:
         _refuse_disagreement(ratings)
-    return ratings
+    return replace(ratings, given_ir=None)
 
 
 def flattened(trainset: Trainset) -> Ratings:

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import delayed
+from surprise import Prediction
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
+from .._core import checks
 from .._core.lazy import cached_property
 from .._core.parallel import Processes, Workers, runs_here, side_by_side, steps
 from .._core.rows import Rows, grouped
 from .._core.tuples import encode
+from .._data.entries import LARGEST_RATING
 from .._data.ratings import Ratings
 from .._model.adapter import Model, overrides, scorer_by_predict
 from .._model.knn import shares_fits
@@ -35,6 +38,13 @@ ESTIMATES_AT_ONCE = 2**23
 NO_FOLDS = "cv gave no folds. Give a splitter with at least one."
 
 
+class Outcome(NamedTuple):
+    """What a job gives back. It may have run in another process, where a warning would be lost."""
+
+    scores: list[Any]  # of each variant
+    warning: str | None = None
+
+
 class Job(NamedTuple):
     """One fit, and the variants that are judged with it."""
 
@@ -42,41 +52,67 @@ class Job(NamedTuple):
     fold: Fold
     variants: Sequence[Variant] = ({},)
     on_a_copy: bool = False  # a quiet one, which is fitted as the first variant
+    given: Any = None  # the caller's algorithm, if `algo` is a copy with a seed of its own
 
-    def run(self, score: Callable[[Run], Score]) -> list[Score]:
-        """Fit, and return the score of each variant."""
+    def run(self, score: Callable[[Run], Score]) -> Outcome:
+        """Fit, and score each variant."""
         algo, best_params, start = self.algo, None, time.perf_counter()
         if hasattr(algo, "tuned_on"):
             algo, best_params = algo.tuned_on(self.fold.train)
         tuning = time.perf_counter() - start
+        named = algo if self.given is None else self.given
         if self.on_a_copy:
             algo = copy.deepcopy(algo)
             for name, value in {"verbose": False, **self.variants[0]}.items():
                 setattr(algo, name, value)
         start = time.perf_counter()
-        algo.fit(self.fold.trainset_for(algo))
+        try:
+            algo.fit(self.fold.trainset_for(algo))
+        except checks.DivergedError:
+            seconds = tuning + time.perf_counter() - start
+            worst = score(DivergedRun(algo, self.fold, seconds, best_params=best_params))
+            return Outcome([worst] * len(self.variants), _diverged(named))
         runs = _runs(algo, self.fold, self.variants, tuning + time.perf_counter() - start)
         scores = {place: score(replace(run, best_params=best_params)) for place, run in runs}
-        return [scores[place] for place in range(len(self.variants))]
+        return Outcome([scores[place] for place in range(len(self.variants))])
+
+
+def _diverged(algo: Any) -> str:
+    if isinstance(algo, Model):
+        setting = repr(algo)
+    else:  # only the baselines of a user's own algorithm can have diverged
+        setting = f"{type(algo).__name__} with bsl_options={getattr(algo, 'bsl_options', {})}"
+    return f"{setting} diverged, so it gets the worst possible score. Lower its learning rate."
 
 
 def run_all(
     jobs: Iterable[Job], total: int | None, score: Callable[[Run], Score], processes: Processes
 ) -> Iterator[list[Score]]:
-    """Yield each job's scores, in order."""
+    """Yield each job's scores, in order. A setting that diverges gets one warning for all folds."""
+    warned = set()
+    for scores, warning in _outcomes(jobs, total, score, processes):
+        if warning and warning not in warned:
+            warned.add(warning)
+            checks.warn(warning)
+        yield scores
+
+
+def _outcomes(
+    jobs: Iterable[Job], total: int | None, score: Callable[[Run], Score], processes: Processes
+) -> Iterator[Outcome]:
     if not runs_here(processes.n_jobs):
         yield from processes.run((delayed(Job.run)(job, score) for job in jobs), total)
         return
     last: list[Any] = []  # the algorithm of the latest job that ran on a copy, and that copy
 
-    def task(job: Job) -> tuple[Callable[[], list[Score]], bool]:
+    def task(job: Job) -> tuple[Callable[[], Outcome], bool]:
         if not (isinstance(job.algo, Model) and job.algo._runs_beside_others_()):
             return partial(job.run, score), False
         # The random draws are made now, in the order of the jobs, so threads change no result.
         algo = copy.deepcopy(job.algo) if job.on_a_copy else job.algo
         twin = algo._with_own_seed_(job.fold.train)
         last[:] = algo, twin
-        return partial(job._replace(algo=twin).run, score), True
+        return partial(job._replace(algo=twin, given=algo).run, score), True
 
     yield from processes.with_progress(side_by_side(map(task, jobs)), total)
     if last:  # as in Surprise, the caller's algorithm is left fitted to the last fold
@@ -172,6 +208,31 @@ class Run:
         return grouped(rows, items, np.zeros(len(items)), len(users), len(code_of))
 
 
+class DivergedRun(Run):
+    """A fit that has diverged scores as badly as a model can, and yet with finite numbers.
+
+    Each estimate is the end of the scale that is further from the truth, and every list is empty.
+    """
+
+    @cached_property
+    def predictions(self) -> list[Any]:
+        details = {"was_impossible": True, "reason": "The fit diverged."}
+        pairs = zip(self.fold.testset, self._estimates_alone()[0], strict=True)
+        return [Prediction(*query, est, dict(details)) for query, est in pairs]
+
+    def _estimates_alone(self) -> tuple[np.ndarray, np.ndarray | None, float]:
+        truth, (low, high) = self.fold.held.values, self.fold.train.scale
+        low, high = max(low, -LARGEST_RATING), min(high, LARGEST_RATING)
+        return np.where(truth - low > high - truth, low, high), None, 0
+
+    @cached_property
+    def tested(self) -> Fold:
+        return self.fold
+
+    def _lists(self, relevant: Relevant, plan: Plan) -> Rows:
+        return Rows(np.zeros(len(relevant.users) + 1), [], [], len(self.fold.train.items))
+
+
 def ranked_by(algo: Any) -> str:
     """Return what an algorithm's lists are ranked by, in a word for a table."""
     if isinstance(algo, Reference):
@@ -201,9 +262,7 @@ def _runs(
             yield place, Run(algo, fold, seconds)
         return
 
-    models = [copy.copy(algo) for _ in variants]
-    for model, variant in zip(models, variants, strict=True):
-        vars(model).update(variant)
+    models = [copy.copy(algo).set_params(**variant) for variant in variants]
     order = sorted(range(len(models)), key=lambda place: models[place]._voting_(), reverse=True)
     known_lists: dict[Any, Rows] = {}
     for first, stop in steps(len(order), max(1, ESTIMATES_AT_ONCE // max(1, len(fold.held)))):

@@ -3,12 +3,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.predictions import Kernel
 from .._core.rows import Rows
 
 _Step = dict[str, float]  # "rate" and "reg"
 
-class Estimates:
-    def one(self, u: int, i: int) -> float: ...
+class Estimates(Kernel):
     def many(self, users: np.ndarray, items: np.ndarray) -> np.ndarray: ...
     def rows(self, users: ArrayLike) -> np.ndarray: ...
 

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
+from surprise_ext._core.predictions cimport Kernel
 from surprise_ext._core.prefetch cimport prefetch_all
 from surprise_ext._core.rows cimport Rows, length
 
@@ -33,7 +34,7 @@ cdef check_band(Rows rows, Py_ssize_t first, Py_ssize_t stop):
         raise ValueError(f"The band must lie in range({rows.n_rows}).")
 
 
-cdef class Estimates:
+cdef class Estimates(Kernel):
     """A fitted model's estimate for a user and an item. An inner id of -1 is unknown."""
 
     cdef Py_ssize_t n_users, n_items
@@ -45,7 +46,7 @@ cdef class Estimates:
     cdef double estimate(self, int u, int i, const double* user) noexcept nogil:
         return 0
 
-    def one(self, int u, int i):
+    cpdef double one(self, int u, int i) except? -1:
         if not (-1 <= u < self.n_users and -1 <= i < self.n_items):
             raise IndexError(f"The inner ids {u} and {i} are out of range.")
         cdef double[::1] user

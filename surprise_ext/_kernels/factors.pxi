@@ -146,7 +146,7 @@ cdef class Factors(Estimates):
             for u in range(first, stop):
                 for p in range(self.ur.start[u], self.ur.start[u + 1]):
                     i, rating = self.ur.column[p], self.ur.value[p]
-                    est = self.mean + self.bu[u] + self.bi[i] + dot(
+                    est = self.mean + self.bu[u] + self.bi[i] + dot_in_order(
                         row_of(self.qi, i), row_of(self.pu, u), self.n
                     )
                     if biased:

@@ -69,3 +69,12 @@ cdef extern from *:
     void add_twice(
         double* sums, const double* vector, Py_ssize_t n, double first, double second
     ) noexcept nogil
+
+
+cdef inline double dot_in_order(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    """`dot` in Surprise's order of additions, for a fit that would amplify another last digit."""
+    cdef double total = 0
+    cdef Py_ssize_t f
+    for f in range(n):
+        total += a[f] * b[f]
+    return total

@@ -96,7 +96,11 @@ def _measure(name: str | Formula) -> Measure:
 
 
 def parse_user_based(given: Mapping[str, Any]) -> bool:
-    return given.get("user_based") is None or checks.flag("user_based", given["user_based"])
+    """Surprise takes any text for True, which is right only if the text says so."""
+    value = given.get("user_based")
+    if value is None or (isinstance(value, str) and value.lower() == "true"):
+        return True
+    return checks.flag("user_based", value)
 
 
 def parse_sim_options(given: Mapping[str, Any]) -> Options:
@@ -128,9 +132,6 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
     else:
         min_support, shrinkage, storage = int(callable(name)), 0, "dense"
 
-    for key in OWN_KEYS:
-        if key not in own and given.get(key) is not None:
-            _check_for_any_measure(key, given[key])
     return Options(
         name=name,
         user_based=parse_user_based(given),
@@ -144,8 +145,16 @@ def parse_sim_options(given: Mapping[str, Any]) -> Options:
     )
 
 
-def _check_for_any_measure(key: str, value: Any) -> None:
+def check_unused_options(given: Mapping[str, Any]) -> None:
     """A search hands every key to every measure. A value that none could use is a mistake."""
+    name = given.get("name")
+    own = name.measure.options if isinstance(name, Formula) else {}
+    for key in OWN_KEYS:
+        if key not in own and given.get(key) is not None:
+            _check_for_any_measure(key, given[key])
+
+
+def _check_for_any_measure(key: str, value: Any) -> None:
     errors = []
     for option in (m.options[key] for m in NAMED.values() if key in m.options):
         try:

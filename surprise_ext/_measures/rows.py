@@ -80,7 +80,7 @@ def storage_of(sim: Any, n_x: int) -> Storage:
     if np.shape(sim) != (n_x, n_x):
         raise ValueError(
             f"The similarity matrix has shape {np.shape(sim)}, but this model needs "
-            f"{(n_x, n_x)}, indexed by inner ids."
+            f"{(n_x, n_x)}, indexed by inner ids. For more users or items, call updated."
         )
     if isinstance(sim, Storage):
         return sim

@@ -12,7 +12,8 @@ from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from .._core import checks, files
 from .._core.parallel import Workers, collector_paused, thread_count
-from .._core.tuples import build_predictions, read_queries
+from .._core.predictions import build_predictions
+from .._core.tuples import read_queries
 from .._data.dataset import testset_of
 from .._data.events import Events
 from .._data.ratings import Ratings
@@ -36,7 +37,7 @@ NO_FEATURES = (
 )
 
 
-def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
+def read_training_data(data: Any, needs_ir: bool = True) -> tuple[Trainset, Ratings]:
     """Return whatever `fit` takes, as a Trainset and a checked snapshot of it."""
     # The class comes first, since asking a Trainset of ours for `ur` would build it.
     if not (isinstance(data, Trainset) or {"ur", "ir"} <= set(getattr(data, "__dict__", ()))):
@@ -46,7 +47,7 @@ def read_training_data(data: Any) -> tuple[Trainset, Ratings]:
                 "This Dataset comes in folds. Fit a trainset of PredefinedKFold().split(data)."
             )
         data = dataset.build_full_trainset()
-    return read_trainset(data)
+    return read_trainset(data, needs_ir)
 
 
 def _check_more(more: Events, fitted: Ratings) -> None:
@@ -65,6 +66,11 @@ def _check_more(more: Events, fitted: Ratings) -> None:
             )
 
 
+def is_ours(model: object) -> bool:
+    """Return whether the model is of one of our classes, and not of a user's subclass."""
+    return type(model).__module__.startswith("surprise_ext.")
+
+
 def overrides(model: object, *methods: str) -> bool:
     """Return whether a user's subclass, or the instance, has replaced one of these methods."""
     for method in methods:
@@ -78,6 +84,9 @@ class Model(AlgoBase, Generic[Fit]):
     """Surprise's `AlgoBase` over one Fitted value.
 
     `fit` builds a Fitted and assigns it last, so a fit that fails changes nothing.
+
+    Users subclass our models, and give their own members names such as `_fit`. So, as in `enum`,
+    each private name of a model has an underscore at both ends.
     """
 
     _fit_class_: ClassVar[type[Fitted]]
@@ -87,6 +96,8 @@ class Model(AlgoBase, Generic[Fit]):
     _ranks_by_estimates_ = False  # and not by a score of its own for lists
     _file_mode_ = files.ANY_MODE  # of the file that it was opened from
     _counts_neighbors_ = False  # in each prediction's details
+    _needs_ir_ = True  # Surprise's fit reads it, so it must agree with `ur`
+    _gives_float64_ = True  # as an estimate, and not Python's float
 
     # For a subclass whose __init__ goes straight to one of Surprise's.
     n_threads: int | None = None
@@ -135,7 +146,7 @@ class Model(AlgoBase, Generic[Fit]):
         11
         """
         self._check_settings_()
-        self._adopt_(self._new_fit_(*read_training_data(trainset)))
+        self._adopt_(self._new_fit_(*read_training_data(trainset, self._needs_ir_)))
         return self
 
     def _check_settings_(self) -> None:
@@ -148,6 +159,62 @@ class Model(AlgoBase, Generic[Fit]):
 
     def _adopt_(self, fit: Fit) -> None:
         self._fitted_ = fit
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings by name, as in scikit-learn. The class takes them as its arguments.
+
+        Args:
+            deep: It has no effect. scikit-learn passes it.
+
+        Raises:
+            AttributeError: If a subclass does not keep an argument in an attribute of its name.
+
+        >>> model.get_params()["sim_options"]
+        {'name': 'jaccard', 'user_based': False}
+        """
+        settings = self._settings_()
+        if lost := [name for name in checks.parameters_of(type(self)) if name not in settings]:
+            raise AttributeError(
+                f"{type(self).__name__} does not keep its argument {lost[0]!r}, so its settings "
+                f"cannot be read. In its __init__, write self.{lost[0]} = {lost[0]}."
+            )
+        return settings
+
+    def _settings_(self) -> dict[str, Any]:
+        """Return the arguments of the class that the model has kept."""
+        names = checks.parameters_of(type(self))
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+    def set_params(self: Self, **settings: Any) -> Self:
+        """Change some settings, as in scikit-learn. Call `fit` to learn with them.
+
+        Returns:
+            The model.
+
+        Raises:
+            ValueError: For a name that is no argument of the class. Nothing is changed then.
+
+        >>> from surprise_ext import SVD
+        >>> SVD().set_params(n_factors=20, lr_all=0.01)
+        SVD(n_factors=20, lr_all=0.01)
+        """
+        current = self.get_params()
+        if unknown := [name for name in settings if name not in current]:
+            raise ValueError(
+                f"{type(self).__name__} has no setting {unknown[0]!r}."
+                f"{checks.did_you_mean(unknown[0], current)} It has {', '.join(current) or 'none'}."
+            )
+        self._take_settings_(type(self)(**current | settings), list(settings))
+        return self
+
+    def _take_settings_(self, other: Any, names: list[str]) -> None:
+        """Take these settings from a new model, whose class has made its attributes of them."""
+        for name in names:
+            setattr(self, name, getattr(other, name))
+
+    def __sklearn_clone__(self: Self) -> Self:
+        """scikit-learn's own way fails on a class that copies a dict, such as `sim_options`."""
+        return type(self)(**copy.deepcopy(self.get_params()))
 
     def updated(self: Self, events: Any, features: Any = None) -> Self:
         """Return a new model that also knows these events, with their users and items.
@@ -293,7 +360,7 @@ class Model(AlgoBase, Generic[Fit]):
             PredictionImpossible: If the model has no estimate for an unknown id.
 
         >>> from surprise_ext import KNNRidge
-        >>> round(KNNRidge().fit(ratings).estimate(0, 2), 3)
+        >>> print(KNNRidge().fit(ratings).estimate(0, 2).round(3))
         0.024
         """
         ratings = self._fit_.catalogue
@@ -304,7 +371,7 @@ class Model(AlgoBase, Generic[Fit]):
         est, actual_k = self._estimates_(np.array([user]), np.array([item]))
         if actual_k[0] == UNKNOWN:
             raise PredictionImpossible(UNKNOWN_REASON)
-        return float(est[0])
+        return est[0]
 
     def _is_plain_(self) -> bool:
         """Return whether `_estimates_` gives what `predict` would."""
@@ -334,7 +401,7 @@ class Model(AlgoBase, Generic[Fit]):
             ValueError: If the model is not fitted. It is an AttributeError too, as in Surprise.
             KeyError: If a known id is given with another type.
 
-        >>> round(model.predict("ann", "Jaws").est, 2)
+        >>> print(model.predict("ann", "Jaws").est.round(2))
         4.43
         """
         self._fit_.refuse_mistyped_ids(uid, iid)
@@ -353,8 +420,8 @@ class Model(AlgoBase, Generic[Fit]):
         Raises:
             ValueError, KeyError: As `predict` does.
 
-        >>> [round(prediction.est, 2) for prediction in model.test([("ann", "Jaws", 4)])]
-        [4.43]
+        >>> print(model.test([("ann", "Jaws", 4)])[0].est.round(2))
+        4.43
         """
         testset = read_testset(testset, self._fit_.ratings) if self._fitted_ else testset
         queries = testset_of(testset) if isinstance(testset, Ratings) else testset
@@ -371,8 +438,12 @@ class Model(AlgoBase, Generic[Fit]):
         inner_of = fit.ratings.users.inner_of, fit.catalogue.items.inner_of
         queries, users, items = read_queries(testset, *inner_of)
         est, actual_k = self._estimates_(users, items, moments)
-        for place in np.flatnonzero((users < 0) | (items < 0)):
-            fit.refuse_mistyped_ids(*queries[place][:2])
+        are_unknown = (users < 0) | (items < 0)
+        if self._has_own_ids_:
+            for place in np.flatnonzero(are_unknown):
+                fit.refuse_mistyped_ids(*queries[place][:2])
+        else:  # `predict` will check them, and knows those that were added by hand
+            actual_k = np.where(are_unknown, UNKNOWN, actual_k).astype(np.intc)
         scale = self._clipping_scale_() if clip else (-np.inf, np.inf)
 
         def impossible(uid: Any, iid: Any, r_ui: Any, cause: int) -> Prediction:
@@ -384,7 +455,13 @@ class Model(AlgoBase, Generic[Fit]):
 
         with collector_paused:
             predictions = build_predictions(
-                queries, est, actual_k, scale, self._counts_neighbors_, impossible
+                queries,
+                est,
+                actual_k,
+                scale,
+                self._counts_neighbors_,
+                self._gives_float64_,
+                impossible,
             )
         if verbose:
             for prediction in predictions:
@@ -401,7 +478,7 @@ class Model(AlgoBase, Generic[Fit]):
 
     def __repr__(self) -> str:
         defaults = {"sim_options": {"name": "msd", "user_based": True}, "bsl_options": {}}
-        return checks.call_repr(self, defaults)
+        return checks.call_repr(self, self._settings_(), defaults)
 
     def __str__(self) -> str:
         """As in Surprise, since scripts cut their labels out of it."""

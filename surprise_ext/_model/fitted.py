@@ -13,6 +13,7 @@ from surprise import Trainset
 
 from .._core import checks
 from .._core.lazy import cached_property
+from .._core.neighbors import Estimator
 from .._core.rows import Rows
 from .._core.tuples import flatten
 from .._data.dates import UnreadableTimes
@@ -26,6 +27,7 @@ from .._data.trainset import (
 )
 from .._neighbors.filling import by_popularity
 from .._neighbors.graph import Neighbors
+from .by_hand import edits_from_plain, edits_to_plain
 
 Self = TypeVar("Self", bound="FitWithValues")
 
@@ -87,12 +89,12 @@ class Fitted:
     def to_plain(self) -> dict[str, Any]:
         """Return the `_fit_` of the save format."""
         trainset = self.trainset
-        is_ours = type(trainset) in (Trainset, ArrayTrainset)
+        if type(trainset) in (Trainset, ArrayTrainset):
+            own = {"rating_scale": trainset.rating_scale, **extras_of(trainset)}
+            trainset = own | edits_to_plain(trainset, self.ratings)
         return {
             "ratings": ratings_to_plain(self.ratings),
-            "trainset": {"rating_scale": trainset.rating_scale, **extras_of(trainset)}
-            if is_ours
-            else trainset,
+            "trainset": trainset,
             "jaccard": [neighbors.to_plain() for neighbors in list(self._jaccard.values())],
         } | self._own_to_plain()
 
@@ -101,7 +103,7 @@ class Fitted:
         ratings, trainset = ratings_from_plain(plain["ratings"]), plain["trainset"]
         if isinstance(trainset, dict):
             trainset = ArrayTrainset(ratings)
-            trainset.__dict__.update(plain["trainset"])
+            trainset.__dict__.update(edits_from_plain(plain["trainset"]))
         fit = cls(trainset, ratings, **cls._own_from_plain(plain, ratings))
         for side in plain["jaccard"]:
             fit._jaccard[side["user_based"]] = Neighbors.from_plain(side, fit.catalogue)
@@ -154,6 +156,16 @@ class KNNFit(FitWithValues):
     neighbors: Neighbors | None = None  # None only while the fit is under way
     assigned_yr: Rows | None = None
     trials: Mapping[str, np.ndarray] = field(default_factory=dict)  # KNNAuto's, by column
+    estimators: dict[float, Estimator] = field(default_factory=dict, init=False)  # by damping
+
+    @cached_property
+    def is_read_in_place(self) -> bool:
+        """Whether an Estimator copies no attribute, and so would notice any edit to one."""
+        names = {"means", "sigmas", "bu", "bi", "bx", "by"} & self.values.keys()
+        arrays = [self.values[name] for name in names if self.values[name] is not None]
+        if "sigmas" in names and "flat" not in self.values:  # which is then computed from them
+            return False
+        return all(np.ascontiguousarray(array, np.float64) is array for array in arrays)
 
     @property
     def yr(self) -> Rows:

@@ -29,14 +29,17 @@ from .adapter import (
     TOO_FEW_REASON,
     UNKNOWN,
     UNKNOWN_REASON,
+    is_ours,
     overrides,
     read_training_data,
 )
+from .by_hand import WAY_OUT, is_added_by_hand, stock_estimate
 from .fitted import FittedAttribute, KNNFit
 from .lists import Recommender
 
 ARGUMENTS = ["k", "min_k", "sim_options", "bsl_options", "verbose", "n_threads", "damping"]
 KEYS = {"the model itself": ARGUMENTS, "sim_options": measures.SIM_KEYS, "bsl_options": BSL_KEYS}
+SCALAR_DEFAULTS = {"k": 40, "min_k": 1, "verbose": True, "damping": 0, "user_based": True}
 ONE_THREAD = Workers()
 
 
@@ -64,13 +67,13 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         damping: float = 0,
         **kwargs: Any,
     ) -> None:
-        checks.keys(type(self).__name__, kwargs, ARGUMENTS, KEYS)
         super().__init__(
             sim_options=_own_copy("sim_options", sim_options),
             bsl_options=_own_copy("bsl_options", bsl_options),
             verbose=verbose,
         )
         self.k, self.min_k, self.n_threads, self.damping = k, min_k, n_threads, damping
+        self._check_keys_(type(self).__name__, kwargs, ARGUMENTS)
 
     # What each public class supplies.
 
@@ -82,8 +85,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     ) -> Estimator:
         raise NotImplementedError
 
-    def _unknown_estimates_(self, fit: KNNFit, users: np.ndarray, items: np.ndarray) -> Any:
-        """For queries with an inner id of -1. None if they are impossible."""
+    def _unknown_estimates_(self, fit: KNNFit, users: Any, items: Any) -> Any:
+        """For one query with an inner id of -1, or for arrays of them. None if impossible."""
 
     # Fitting.
 
@@ -92,9 +95,31 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         self._workers_()
         if self.bsl_options:
             parse_bsl_options(self.bsl_options)
-            checks.keys("bsl_options", self.bsl_options, BSL_KEYS, KEYS)
+            self._check_keys_("bsl_options", self.bsl_options, BSL_KEYS)
         if not overrides(self, "compute_similarities"):
             measures.parse_sim_options(self.sim_options)
+        if is_ours(self):
+            measures.check_unused_options(self.sim_options)
+
+    def _check_keys_(self, where: str, given: Mapping[str, Any], known: Sequence[str]) -> None:
+        """Refuse a mistaken key. A subclass may read keys of its own, so its keys are not checked.
+
+        Scripts often hand one dict to several places. A key does no harm in the wrong one, if the
+        right one has it too.
+        """
+        if not is_ours(self):
+            return
+        doubtful = [key for key in given if key in known or not self._is_set_(key, given[key])]
+        checks.keys(where, doubtful, known, KEYS)
+
+    def _is_set_(self, key: Any, value: Any) -> bool:
+        """Return whether this setting has this value in its right place, or was given one there."""
+        if key in SCALAR_DEFAULTS:
+            in_use = self.sim_options[key] if key == "user_based" else getattr(self, key)
+            return np.array_equal(in_use, value) or in_use != SCALAR_DEFAULTS[key]
+        if key in BSL_KEYS:
+            return key in self.bsl_options
+        return key in measures.SIM_KEYS and key in self.sim_options
 
     def _adopt_(self, fit: KNNFit) -> None:
         self.sim_options["user_based"] = fit.user_based
@@ -157,7 +182,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _with_similarities_(self, draft: KNNFit) -> KNNFit:
         """Return the fit with the similarities of `sim_options`."""
         options = measures.parse_sim_options(self.sim_options)
-        checks.keys("sim_options", self.sim_options, [*measures.SIM_KEYS, *options.own], KEYS)
+        self._check_keys_("sim_options", self.sim_options, [*measures.SIM_KEYS, *options.own])
         measures.warn_if_discounts_undo(options)
         if options.needs_baselines:
             draft = self._with_baselines_(draft)
@@ -236,7 +261,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     def _voting_(self) -> Voting:
         return Voting(
-            checks.whole_number("k", self.k, 1),
+            checks.whole_number("k", self.k, 0),
             checks.whole_number("min_k", self.min_k, 0) or 1,
             checks.number("damping", self.damping),
         )
@@ -258,17 +283,31 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         fit = self._fit_
         neighbors, knows_u, knows_i = self._neighbors_(fit), fit.knows_user(u), fit.knows_item(i)
         if not (knows_u and knows_i):
-            users, items = np.array([u if knows_u else -1]), np.array([i if knows_i else -1])
-            if (est := self._unknown_estimates_(fit, users, items)) is None:
+            if is_added_by_hand(fit.trainset, fit.ratings, u, i):
+                return self._estimate_added_(u, i)
+            est = self._unknown_estimates_(fit, u if knows_u else -1, i if knows_i else -1)
+            if est is None:
                 raise PredictionImpossible(UNKNOWN_REASON)
-            return est[0]
+            return est
         voting = self._voting_()
-        estimator = self._estimator_(fit, fit.yr, voting.damping, None)
+        if (estimator := fit.estimators.get(voting.damping)) is None:
+            estimator = self._estimator_(fit, fit.yr, voting.damping, None)
+            if fit.is_read_in_place:
+                fit.estimators[voting.damping] = estimator
         storage = neighbors.storage(ONE_THREAD)
         est, actual_k = storage._read(estimator.one, *self.switch(u, i), *voting)
         if not self._has_fallback_ and actual_k < voting.min_k:
             raise PredictionImpossible(TOO_FEW_REASON)
-        return est, {"actual_k": actual_k}
+        return np.float64(est), {"actual_k": actual_k}
+
+    def _estimate_added_(self, u: Any, i: Any) -> Any:
+        """Return the estimate for an id that was added to the trainset by hand."""
+        if self.damping:
+            raise ValueError(
+                f"With damping={self.damping}, there is no estimate for an id that was added to "
+                f"the trainset after the fit. {WAY_OUT}"
+            )
+        return stock_estimate(self, self._fit_.ratings, u, i)
 
     def _predictor_(self, fit: KNNFit, damping: float, histories: Histories) -> Predictor:
         """New users are further xs if the model is user-based, and else the only ys."""

@@ -276,7 +276,7 @@ class Recommender(Model[Fit]):
         groups: Any = None,
         max_per_group: int | None = None,
     ) -> pd.DataFrame:
-        """Return the n items (users, if the model is user-based) most similar to this one.
+        """Return the n items (users, if `sim_options` says so) most similar to this one.
 
         As in lists, a measure that ignores overlap is multiplied by the Jaccard index.
 
@@ -305,7 +305,7 @@ class Recommender(Model[Fit]):
         fit, rules = self._fit_, Rules(candidates, exclude, groups, max_per_group)
         side = self._compared_(fit, user_based, by)
         ids, other = side.ratings.ids(side.user_based), fit.ratings.ids(not side.user_based)
-        way_out = f"This model compares {ids.kind}s; for {other.kind}s, change user_based."
+        way_out = f"This call compares {ids.kind}s; for {other.kind}s, change user_based."
         xs = np.array([ids.inner(raw_id, way_out if raw_id in other.inner_of else "")])
         return pd.DataFrame(self._similar_(side, xs, n, rules.filters(fit, ids), min_support)[1])
 

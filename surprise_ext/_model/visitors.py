@@ -58,6 +58,8 @@ def read_history(
             may_be_empty or inner_user >= 0,
         )
     items, values, moments = items[is_known_item], values[is_known_item], moments[is_known_item]
+    if inner_user >= 0 and not len(items):  # nothing has changed since the fit
+        return Histories(catalogue, np.array([inner_user]))
     has_ratings = isinstance(given, Mapping | pd.Series)
     if has_ratings and len(items):
         check_values(

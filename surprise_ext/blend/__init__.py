@@ -50,7 +50,7 @@ class KNNBlend(Recommender[BlendFit]):
 
     >>> from surprise_ext import SVD, KNNBasic, KNNBlend
     >>> blend = KNNBlend(parts={"knn": KNNBasic(), "svd": SVD(random_state=0)})
-    >>> round(blend.fit(ratings).predict("ann", "Jaws").est, 2)
+    >>> print(blend.fit(ratings).predict("ann", "Jaws").est.round(2))
     3.45
     """
 
@@ -155,7 +155,7 @@ class KNNBlend(Recommender[BlendFit]):
         Raises:
             ValueError: For a time that is of another kind than the trainset's.
 
-        >>> round(KNNBlend(times=True).fit(ratings).predict("ann", "Jaws", time=11).est, 2)
+        >>> print(KNNBlend(times=True).fit(ratings).predict("ann", "Jaws", time=11).est.round(2))
         3.45
         """
         if (moments := self._moment_(time)) is None:

@@ -18,6 +18,7 @@ from .._model.knn import KNN, fit_key, shares_fits
 from .._neighbors.estimates import Voting
 from .._neighbors.scorers import Histories
 from ..auto import usable_name
+from ..classic._base import Classic
 from ..knns import KNNBaseline
 
 # The default parts, on each side: measure, shrinkage, k and damping.
@@ -75,7 +76,7 @@ class Part(NamedTuple):
         """Return a copy of the algorithm with the settings of one label."""
         algo = copy.copy(self.algo)
         if self.settings[label]:
-            algo.k, algo.min_k, algo.damping = self.settings[label]
+            algo.set_params(**Voting(*self.settings[label])._asdict())
         return algo
 
     def estimates(
@@ -92,12 +93,14 @@ class Part(NamedTuple):
             found = algo._estimates_for_(histories, items, settings, workers)
             yield from zip(self.settings, found.est.T, found.sum_sim.T, strict=True)
             return
-        if histories.are_new:
+        if histories.are_new and not (is_plain and isinstance(algo, Classic)):
             raise ValueError(
                 f"The part {checks.shown(label)} cannot estimate ratings for a user who is not in "
                 "its trainset. Use score='sum', or refit with the new user."
             )
-        if is_plain:
+        if histories.are_new:
+            est = algo._scorer_(algo._fit_, "rating").estimates(histories, items, workers)
+        elif is_plain:
             est = algo._estimates_(histories.users, items)[0]
         else:
             raw_users, raw_items = (
@@ -121,7 +124,10 @@ def grouped_parts(algos: Mapping[Any, Any]) -> list[Part]:
     for place, (label, algo) in enumerate(algos.items()):
         key, setting = place, None
         if shares_fits(type(algo)) and algo._is_plain_():
-            key, setting = fit_key({**vars(algo), "type": type(algo)}), tuple(algo._voting_())
+            key, setting = (
+                fit_key({**algo.get_params(), "type": type(algo)}),
+                tuple(algo._voting_()),
+            )
         parts.setdefault(key, Part(algo, {})).settings[label] = setting
     return list(parts.values())
 

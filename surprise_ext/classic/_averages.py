@@ -10,8 +10,10 @@ import surprise
 from surprise.utils import get_rng
 
 from .._core import checks, memory, statistics
+from .._core.rows import Rows
 from .._data.ratings import Ratings
 from .._kernels.classic import Clusters, Factors, Slopes, co_cluster_sums, fill_slopes
+from .._model.adapter import is_ours
 from .._model.fitted import FittedAttribute
 from ._base import Classic, ClassicFit, bands_of
 
@@ -29,7 +31,8 @@ class BaselineOnly(Classic, surprise.BaselineOnly):
     bu, bi = FittedAttribute(), FittedAttribute()
 
     def _learned_(self, ratings: Ratings) -> dict[str, Any]:
-        checks.keys("bsl_options", self.bsl_options, statistics.BSL_KEYS)
+        if is_ours(self):  # a subclass may read keys of its own
+            checks.keys("bsl_options", self.bsl_options, statistics.BSL_KEYS)
         method = statistics.parse_bsl_options(self.bsl_options)["method"]
         if self.verbose:
             print(f"Estimating biases using {method}...\n", end="")  # in one piece, beside threads
@@ -46,8 +49,17 @@ class BaselineOnly(Classic, surprise.BaselineOnly):
         return self.bu, self.bi
 
     def _new_kernel_(self, fit: ClassicFit) -> Factors:
-        no_factors = (np.empty((size, 0)) for size in fit.ratings.shape)
-        return Factors(fit.ratings.ur, fit.ratings.mean, fit.get("bu"), fit.get("bi"), *no_factors)
+        return _sums_of_biases(fit, fit.ratings.ur, fit.of_users("bu"))
+
+    def _kernel_for_visitors_(self, fit: ClassicFit, ur: Rows) -> Factors:
+        bu = statistics.new_biases(ur, fit.ratings.mean, fit.of_items("bi"), self.bsl_options)
+        return _sums_of_biases(fit, ur, bu)
+
+
+def _sums_of_biases(fit: ClassicFit, ur: Rows, bu: Any) -> Factors:
+    """Return the kernel of a factor model that has no factors."""
+    pu, qi = np.empty((ur.n_rows, 0)), np.empty((ur.n_columns, 0))
+    return Factors(ur, fit.ratings.mean, bu, fit.of_items("bi"), pu, qi)
 
 
 class SlopeOne(Classic, surprise.SlopeOne):
@@ -57,9 +69,11 @@ class SlopeOne(Classic, surprise.SlopeOne):
     16 bytes for each pair of items. If they cannot fit, `fit` raises a MemoryError at once.
 
     >>> from surprise_ext import SlopeOne
-    >>> round(SlopeOne().fit(ratings).predict("ann", "Jaws").est, 2)
+    >>> print(SlopeOne().fit(ratings).predict("ann", "Jaws").est.round(2))
     4.0
     """
+
+    _needs_ir_ = False
 
     freq, dev, user_mean = (FittedAttribute() for _ in range(3))
 
@@ -82,7 +96,16 @@ class SlopeOne(Classic, surprise.SlopeOne):
         return {"freq": freq, "dev": dev, "user_mean": statistics.means(ur).tolist()}
 
     def _new_kernel_(self, fit: ClassicFit) -> Slopes:
-        return Slopes(fit.ratings.ur, *map(fit.get, ("user_mean", "freq", "dev")))
+        return _slopes(fit, fit.ratings.ur, fit.of_users("user_mean"))
+
+    def _kernel_for_visitors_(self, fit: ClassicFit, ur: Rows) -> Slopes:
+        return _slopes(fit, ur, statistics.means(ur))
+
+
+def _slopes(fit: ClassicFit, ur: Rows, user_mean: Any) -> Slopes:
+    n = ur.n_columns  # any further items were added by hand
+    freq, dev = np.asarray(fit.get("freq"))[:n, :n], np.asarray(fit.get("dev"))[:n, :n]
+    return Slopes(ur, user_mean, freq, dev)
 
 
 class CoClustering(Classic, surprise.CoClustering):
@@ -97,6 +120,7 @@ class CoClustering(Classic, surprise.CoClustering):
     """
 
     _steps_ = ("compute_averages",)
+    _gives_float64_ = False
     _AVERAGES_ = ("avg_cltr_u", "avg_cltr_i", "avg_cocltr")
 
     cltr_u, cltr_i, user_mean, item_mean = (FittedAttribute() for _ in range(4))
@@ -145,5 +169,22 @@ class CoClustering(Classic, surprise.CoClustering):
         return tuple(self._averages_(self._fit_.ratings, cltr_u, cltr_i).values())
 
     def _new_kernel_(self, fit: ClassicFit) -> Clusters:
-        names = ("cltr_u", "cltr_i", "user_mean", "item_mean", *self._AVERAGES_)
-        return Clusters(fit.ratings.ur, fit.ratings.mean, **{name: fit.get(name) for name in names})
+        cltr_u, user_mean = fit.of_users("cltr_u"), fit.of_users("user_mean")
+        return self._clusters_(fit, fit.ratings.ur, cltr_u, user_mean)
+
+    def _kernel_for_visitors_(self, fit: ClassicFit, ur: Rows) -> Clusters:
+        """Each joins the cluster that fits their ratings best."""
+        user_mean = statistics.means(ur)
+        undecided = self._clusters_(fit, ur, np.zeros(ur.n_rows, np.intp), user_mean)
+        return self._clusters_(fit, ur, undecided.best_clusters(ur, True, 0, ur.n_rows), user_mean)
+
+    def _clusters_(self, fit: ClassicFit, ur: Rows, cltr_u: Any, user_mean: Any) -> Clusters:
+        return Clusters(
+            ur,
+            fit.ratings.mean,
+            cltr_u=cltr_u,
+            cltr_i=fit.of_items("cltr_i"),
+            user_mean=user_mean,
+            item_mean=fit.of_items("item_mean"),
+            **{name: fit.get(name) for name in self._AVERAGES_},
+        )

@@ -8,21 +8,24 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
-from surprise import PredictionImpossible, Trainset
+from surprise import Prediction, PredictionImpossible, Trainset
 from surprise.utils import get_rng
 
-from .._core import checks
+from .._core import checks, predictions
 from .._core.parallel import Workers, split, steps, stop_if_interrupted
+from .._core.predictions import FittedIds, Shortcut
 from .._core.rows import Rows, stack
 from .._data.ratings import Ratings, is_known
-from .._data.trainset import is_rated
+from .._data.trainset import ArrayTrainset, is_rated
 from .._kernels.classic import Estimates
 from .._model.adapter import UNKNOWN, UNKNOWN_REASON, Model, overrides, read_training_data
+from .._model.by_hand import is_added_by_hand, stock_estimate
 from .._model.fitted import FittedAttribute, FitWithValues
 from .._model.lists import SCORES, Recommender
 from .._neighbors.estimates import Terms
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import EstimateScorer, Histories, Request, Scorer
+from ._new_users import UsualUser
 
 ESTIMATES_IN_A_BAND = 2**16
 STEPS_IN_A_BAND = 5e7  # of a fit; Ctrl-C is noticed between bands
@@ -32,23 +35,42 @@ STEPS_IN_A_BAND = 5e7  # of a fit; Ctrl-C is noticed between bands
 class ClassicFit(FitWithValues):
     """Surprise's attributes by name, and the kernel that reads them."""
 
-    _kernels: list[Estimates] = field(default_factory=list, init=False)  # at most one
+    usual_user: list[UsualUser] = field(default_factory=list, init=False)  # at most one
+    # These are by the model's `biased`, which Surprise reads at predict time.
+    kernels: dict[bool, Estimates] = field(default_factory=dict, init=False)
+    shortcuts: dict[bool, Shortcut] = field(default_factory=dict, init=False)
+
+    def of_users(self, name: str) -> Any:
+        """Return an attribute by inner user id, without the rows that were added by hand."""
+        return _first_rows(self.get(name), len(self.ratings.users))
+
+    def of_items(self, name: str) -> Any:
+        return _first_rows(self.get(name), len(self.ratings.items))
+
+
+def _first_rows(values: Any, n: int) -> Any:
+    return values[:n] if isinstance(values, list | np.ndarray) else values
 
 
 class Classic(Recommender[ClassicFit]):
-    """A subclass supplies `_learned_` and `_new_kernel_`, and names its attributes."""
+    """A subclass supplies `_learned_` and its two kernels, and names its attributes."""
 
     _fit_class_ = ClassicFit
     _has_own_ids_ = False
     _ranks_by_estimates_ = True
     _steps_: ClassVar[tuple[str, ...]] = ()  # the methods that Surprise's fit calls
     _unknown_reason_ = UNKNOWN_REASON
+    biased = True  # only SVD and NMF take it as an argument
 
     def _learned_(self, ratings: Ratings) -> dict[str, Any]:
         """Return Surprise's attributes for these ratings."""
         raise NotImplementedError
 
     def _new_kernel_(self, fit: ClassicFit) -> Estimates:
+        raise NotImplementedError
+
+    def _kernel_for_visitors_(self, fit: ClassicFit, ur: Rows) -> Estimates:
+        """Return a kernel whose users are new ones with these ratings. The items stay."""
         raise NotImplementedError
 
     def _random_start_(self, rng: np.random.RandomState, ratings: Ratings) -> dict[str, Any]:
@@ -62,6 +84,8 @@ class Classic(Recommender[ClassicFit]):
     # Fitting.
 
     def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> ClassicFit:
+        if isinstance(trainset, ArrayTrainset):  # as in Surprise, later edits leave the mean alone
+            trainset._global_mean = ratings.mean
         if not overrides(self, *self._steps_):
             return ClassicFit(trainset, ratings, self._learned_(ratings))
         earlier = self._fitted_
@@ -78,7 +102,7 @@ class Classic(Recommender[ClassicFit]):
         for name in vars(self).keys() - values.keys():  # those that were assigned before any fit
             if isinstance(getattr(type(self), name, None), FittedAttribute):
                 values = {**values, name: vars(self)[name]}
-        self._fitted_ = ClassicFit(*read_training_data(trainset), values)
+        self._fitted_ = ClassicFit(*read_training_data(trainset, self._needs_ir_), values)
 
     def _epochs_(self, line: str) -> Iterator[int]:
         """Yield each epoch's number, after Surprise's line."""
@@ -102,23 +126,51 @@ class Classic(Recommender[ClassicFit]):
     # Estimates.
 
     def _kernel_(self, fit: ClassicFit) -> Estimates:
-        if not fit._kernels:
-            fit._kernels.append(self._new_kernel_(fit))
-        return fit._kernels[0]
+        biased = bool(self.biased)
+        if biased not in fit.kernels:
+            kernel = fit.kernels[biased] = self._new_kernel_(fit)
+            if type(fit.trainset) in (Trainset, ArrayTrainset):  # a subclass may find ids its way
+                fit.shortcuts[biased] = self._new_shortcut_(fit, kernel)
+        return fit.kernels[biased]
+
+    def _new_shortcut_(self, fit: ClassicFit, kernel: Estimates) -> Shortcut:
+        users, items = fit.ratings.users, fit.ratings.items
+        return Shortcut(
+            fit.trainset,
+            FittedIds(fit.ratings.user_counts, users.has_text, users.has_others),
+            FittedIds(fit.ratings.item_counts, items.has_text, items.has_others),
+            Classic.estimate,
+            kernel,
+            None if self._estimates_unknown_() else self._unknown_reason_,
+            self._gives_float64_,
+        )
+
+    # It is compiled, since scripts call it millions of times in a loop.
+    predict = predictions.predict
+    predict.__doc__ = Model.predict.__doc__
+
+    def _predict_the_long_way_(self, *arguments: Any) -> Prediction:
+        return super().predict(*arguments)
 
     def estimate(self, u: Any, i: Any) -> Any:
         """Return the unclipped estimate for inner ids, as in Surprise.
 
         >>> from surprise_ext import BaselineOnly
-        >>> round(BaselineOnly(verbose=False).fit(ratings).estimate(0, 2), 2)
+        >>> print(BaselineOnly(verbose=False).fit(ratings).estimate(0, 2).round(2))
         3.41
         """
         fit = self._fit_
         user = u if is_rated(u, fit.ratings.user_counts) else -1
         item = i if is_rated(i, fit.ratings.item_counts) else -1
-        if (user < 0 or item < 0) and not self._estimates_unknown_():
+        kernel = self._kernel_(fit)
+        if user >= 0 and item >= 0:
+            est = kernel.one(user, item)
+            return np.float64(est) if self._gives_float64_ else est
+        if is_added_by_hand(fit.trainset, fit.ratings, u, i):
+            return stock_estimate(self, fit.ratings, u, i)
+        if not self._estimates_unknown_():
             raise PredictionImpossible(self._unknown_reason_)
-        return self._kernel_(fit).one(user, item)
+        return np.float64(kernel.one(user, item))
 
     def _estimates_(
         self, users: np.ndarray, items: np.ndarray, moments: Any = None
@@ -151,7 +203,24 @@ class Classic(Recommender[ClassicFit]):
         return super()._list_scorer_(fit, "rating")
 
     def _scorer_(self, fit: ClassicFit, score: str) -> Scorer:
-        return ByEstimates(self._kernel_(fit), self._many_, type(self).__name__)
+        def kernel_for(histories: Histories) -> Estimates:
+            if histories.are_new:
+                return self._kernel_for_visitors_(fit, histories.ratings.ur)
+            return self._kernel_(fit)
+
+        return ByEstimates(kernel_for, self._many_, type(self).__name__)
+
+    def _best_(self, fit: ClassicFit, request: Request, score: str) -> Rows:
+        """An evaluation also judges lists that `recommend` refuses: it shows how poor they are."""
+        return self._list_scorer_(fit, score).best(request, self._workers_())
+
+    def _check_lists_(self, fit: ClassicFit, score: str) -> None:
+        if fit.ratings.are_events or fit.ratings.all_equal:
+            raise ValueError(
+                f"{type(self).__name__} ranks by estimated ratings. These are events or clicks, "
+                "which have none, so its lists would be noise. Use KNNRidge, or a k-NN class with "
+                "sim_options={'name': 'jaccard'}."
+            )
 
     def _neighbors_(self, fit: ClassicFit) -> Neighbors:
         raise ValueError(
@@ -183,28 +252,24 @@ def _cannot_explain(name: str) -> ValueError:
 class ByEstimates:
     """Lists by a kernel's estimate of every item."""
 
-    kernel: Estimates
+    kernel_for: Callable[[Histories], Estimates]
     many: Callable[..., np.ndarray]
     name: str  # of the model
 
     def best(self, request: Request, workers: Workers) -> Rows:
-        if request.histories.are_new:
-            raise ValueError(
-                f"{self.name} knows only the ratings that it was fitted to, so it cannot use a "
-                "visitor's. Call updated with them, or use KNNRidge or a k-NN class."
-            )
         if request.filters.only is not None:  # each user has only a few candidates
-            return EstimateScorer(self._of_candidates, self.terms).best(request, workers)
+            return EstimateScorer(self.estimates, self.terms).best(request, workers)
+        kernel = self.kernel_for(request.histories)
 
         def work(first: int, stop: int) -> Rows:
-            scores = self.kernel.rows(request.histories.users[first:stop])
+            scores = kernel.rows(request.histories.users[first:stop])
             return request.lists(first, stop).best_of_matrix(scores)
 
         bands = steps(len(request), max(1, ESTIMATES_IN_A_BAND // request.filters.n_columns))
         return stack(workers.run_bands(work, bands, "Recommendations"))
 
-    def _of_candidates(self, histories: Histories, items: np.ndarray, workers: Workers) -> Any:
-        return self.many(self.kernel, histories.users, items, workers)
+    def estimates(self, histories: Histories, items: np.ndarray, workers: Workers) -> Any:
+        return self.many(self.kernel_for(histories), histories.users, items, workers)
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
         raise _cannot_explain(self.name)

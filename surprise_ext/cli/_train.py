@@ -137,7 +137,7 @@ def _model(args: Namespace, earlier: Any) -> Any:
     if earlier is None:
         model = models.list_model(args, include_seen=args.include_seen, **settings)
     else:
-        model = _like(earlier, args, settings)
+        model = _with_earlier_settings(earlier, args, settings)
     if args.include_seen and not getattr(model, "include_seen", False):
         raise ValueError(
             "--include-seen tunes a KNNRidge for repeats. Leave out --algo and --settings-from, or "
@@ -146,7 +146,7 @@ def _model(args: Namespace, earlier: Any) -> Any:
     return model
 
 
-def _like(earlier: Any, args: Namespace, settings: dict[str, Any]) -> Any:
+def _with_earlier_settings(earlier: Any, args: Namespace, settings: dict[str, Any]) -> Any:
     """Return an unfitted model with an earlier one's settings, and with today's features."""
     if args.algo not in (None, type(earlier).__name__) or args.measure or args.k or args.user_based:
         raise ValueError(
@@ -162,10 +162,11 @@ def _like(earlier: Any, args: Namespace, settings: dict[str, Any]) -> Any:
         )
     if isinstance(earlier, KNNRidge):
         return KNNRidge(**earlier.best_params_ | settings | features, verbose=False)
+    if isinstance(earlier, KNNAuto):
+        return KNNBaseline(**earlier.best_params_, verbose=False)
     if isinstance(earlier, KNN):
-        cls = KNNBaseline if isinstance(earlier, KNNAuto) else type(earlier)
-        same = {name: getattr(earlier, name) for name in ("k", "min_k", "damping", "bsl_options")}
-        return cls(**same, sim_options=earlier.sim_options | features, verbose=False)
+        changed = {"sim_options": earlier.sim_options | features, "verbose": False}
+        return type(earlier)(**earlier.get_params() | changed)
     raise ValueError(
         f"{args.settings_from} holds a {type(earlier).__name__}, which has no search to reuse. "
         "Leave out --settings-from, or renew that model with surprise-ext update."

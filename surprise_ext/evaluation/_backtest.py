@@ -84,7 +84,7 @@ def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> Report:
         carts = _judged_carts(label, run, plan.top_n or USUAL_TOP_N)
         return {"lists": [judged(run, side) for side in sides], "carts": carts}
 
-    return Job(algo, fold, on_a_copy=True).run(tables)[0]
+    return Job(algo, fold, on_a_copy=True).run(tables).scores[0]
 
 
 def _judged_carts(label: str, run: Run, n: int) -> Report | None:

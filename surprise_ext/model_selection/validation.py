@@ -67,7 +67,7 @@ class WantedMetrics:
         test = {name: self._value(run, name) for name in self.names}
         train = {}
         if self.on_trainset:  # where no list can have a hit, as it holds only unseen items
-            again = Run(run.algo, run.fold.on_itself)
+            again = type(run)(run.algo, run.fold.on_itself)
             train = {name: math.nan if _cutoff(name) else self._value(again, name) for name in test}
         return Scores(test, train, run.fit_seconds, run.test_seconds)
 
@@ -192,7 +192,9 @@ def fit_and_score(
     """
     metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
     fold = Fold(trainset, testset)
-    return Job(algo, fold).run(metrics.resolved(fold, algo).of)[0]
+    here = Processes(1, "Folds", show=False)
+    [[scores]] = run_all([Job(algo, fold)], 1, metrics.resolved(fold, algo).of, here)
+    return scores
 
 
 def print_summary(

@@ -11,7 +11,16 @@ import pytest
 import surprise
 
 import surprise_ext
-from helpers import all_pairs, as_rows, parse, random_frame, random_trainset
+from helpers import (
+    HAS_STOCK_BITS,
+    all_pairs,
+    as_rows,
+    assert_same_bits,
+    parse,
+    random_frame,
+    random_log,
+    random_trainset,
+)
 from surprise_ext import NMF, SVD, BaselineOnly, CoClustering, SlopeOne, SVDpp
 from surprise_ext._core import memory
 from surprise_ext.evaluation import compare, evaluate_ranking
@@ -48,7 +57,33 @@ def test_it_has_surprises_numbers_lines_and_details(name, settings, attributes, 
     found, expected = (algo.test(all_pairs(TRAINSET)) for algo in (ours, theirs))
     assert [p._replace(est=0) for p in found] == [p._replace(est=0) for p in expected]
     assert [p.est for p in found] == pytest.approx([p.est for p in expected], abs=1e-9)
-    assert found == [ours.predict(*pair) for pair in all_pairs(TRAINSET)]
+    single = [ours.predict(*pair) for pair in all_pairs(TRAINSET)]
+    assert found == single
+    assert [type(p.est) for p in found] == [type(p.est) for p in expected]
+    assert [type(p.est) for p in single] == [type(p.est) for p in expected]
+
+
+def test_nmf_has_surprises_bits_where_round_off_would_grow():
+    trainset = random_trainset(40, 30, 0.3, levels=(0, 1))
+    ours, theirs = (cls(biased=True, random_state=0).fit(trainset) for cls in (NMF, surprise.NMF))
+    if not HAS_STOCK_BITS:
+        pytest.skip("Surprise's own arithmetic differs here")
+    assert_same_bits(ours.pu, theirs.pu)
+    assert_same_bits(ours.qi, theirs.qi)
+
+
+def test_nmf_refuses_negative_ratings():
+    with pytest.raises(ValueError, match=r"lowest is -10\. Add 10"):
+        NMF().fit(parse("a:p=-10,q=3 b:p=10", (-10, 10)))
+
+
+@each_class
+@pytest.mark.parametrize("clicks", [FRAME[["user", "item"]], FRAME.assign(rating=1), random_log()])
+def test_lists_from_clicks_are_refused(cls, clicks):
+    model = cls().fit(clicks)
+    for call in (model.recommend_all, lambda: model.recommend_for(["i1"])):
+        with pytest.raises(ValueError, match=r"noise\. Use KNNRidge"):
+            call()
 
 
 def test_half_stars_are_not_cut():
@@ -105,11 +140,15 @@ def test_lists_are_ranked_by_the_estimates(cls):
     assert as_rows(model.recommend_all(3, candidates=pairs)[["item", "score"]]) == expected[2:5]
 
 
-def test_similar_is_the_cosine_of_the_factors():
-    model = SVD(5).fit(TRAINSET)
+def test_similar_is_the_cosine_of_the_factors_times_the_jaccard_index():
+    model, item = SVD(5, random_state=0).fit(TRAINSET), TRAINSET.to_inner_iid("i1")
     units = model.qi / np.linalg.norm(model.qi, axis=1, keepdims=True)
-    expected = np.sort(units @ units[TRAINSET.to_inner_iid("i1")])[::-1][1:4]
+    raters = [{user for user, _ in TRAINSET.ir[other]} for other in TRAINSET.all_items()]
+    jaccard = [len(raters[item] & other) / len(raters[item] | other) for other in raters]
+    expected = np.sort(units @ units[item] * jaccard)[::-1][1:4]
     assert model.similar("i1", 3).similarity.tolist() == pytest.approx(expected)
+    assert model.similar_all(99).support.min() == 1
+    assert model.get_neighbors(item, 3) == np.argsort(-units @ units[item])[1:4].tolist()
     assert model.similar("u1", 3, user_based=True).id.str.startswith("u").all()
 
 
@@ -117,7 +156,6 @@ def test_similar_is_the_cosine_of_the_factors():
 def test_a_method_that_cannot_apply_says_so(cls):
     model = cls().fit(FRAME)
     calls = [lambda: model.explain("u1", "i1"), lambda: model.recommend("u1", explain=1)]
-    calls += [lambda: model.recommend_for(["i1"]), lambda: model.recommend("u1", recent=["i1"])]
     for call in calls if hasattr(model, "qi") else [*calls, model.similar_all]:
         with pytest.raises(ValueError, match=f"{cls.__name__} .* cannot .*[Uu]se"):
             call()

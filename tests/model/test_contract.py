@@ -6,11 +6,13 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from typing import Generic
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import sklearn.base
 import surprise
 
 import surprise_ext
@@ -59,7 +61,7 @@ MODELS = {
         KNNBasic, sim_options={"name": "features", "features": FEATURES, "user_based": False}
     ),
 }
-# These have no neighbours, so they make no list for a visitor, and explain none.
+# These have no neighbours, so they explain no list.
 CLASSIC = {
     name: partial(getattr(surprise_ext, name), 4, random_state=0)
     for name in ("SVD", "SVDpp", "NMF", "CoClustering")
@@ -109,9 +111,8 @@ def has_similar(model):
 
 def results(model):
     calls = [model.recommend_all(3, score=score, fill=True) for score in ("sum", "rating")]
-    if has_neighbors(model):
-        calls += [model.recommend_for(HISTORY, score=score) for score in ("sum", "rating")]
-        calls += [model.recommend("u1", recent=["i2"], explain=2)]
+    calls += [model.recommend_for(HISTORY, score=score) for score in ("sum", "rating")]
+    calls += [model.recommend("u1", recent=["i2"], explain=2 if has_neighbors(model) else 0)]
     if has_similar(model):
         calls += [model.similar_all(2), model.similar_all(2, min_support=3)]
     calls += [model.recommend_all(3, exclude=PAIRS, groups=GROUPS, max_per_group=1, fill=True)]
@@ -285,7 +286,7 @@ def test_filters_hold(name, score):
         (partial(model.recommend, "u1"), seen),
         (lambda n, **more: model.recommend_all(n, ["u1"], **more), seen),
         (partial(model.recommend_for, HISTORY), set(HISTORY)),
-    ][: 3 if has_neighbors(model) else 2]:
+    ]:
         whole = call(99, score=score).item.tolist()
         assert whole and own.isdisjoint(whole)
         expected = [item for item in whole if item in allowed]
@@ -330,6 +331,8 @@ def test_odd_data_gives_finite_results(name, data):
     model.fit(data)
     assert np.isfinite([p.est for p in model.test(all_pairs(model.trainset))]).all()
     assert model.test([]) == []
+    if name in CLASSIC and len({rating for *_, rating in model.trainset.all_ratings()}) == 1:
+        return  # their lists are refused
     for score in ("sum", "rating"):
         lists = model.recommend_all(
             2, score=score, fill=True, include_seen=True, explain=has_neighbors(model)
@@ -348,8 +351,9 @@ def test_no_ratings_are_refused(name):
 def test_eight_threads_share_a_model(name):
     def serve(model, user):
         lists = [model.recommend(user, score=how, fill=True) for how in ("sum", "rating")]
+        lists.append(model.recommend_for(HISTORY))
         if has_neighbors(model):
-            lists += [model.recommend_for(HISTORY), model.explain(user, "i2").fillna(0)]
+            lists += [model.explain(user, "i2").fillna(0)]
             lists += [model.similar_all(1), model.recommend(user, recent=["i2"], candidates=stock)]
         return list(map(as_rows, lists)), model.test([(user, item, 3) for item in ITEMS])
 
@@ -387,6 +391,22 @@ def test_an_override_of_estimate_is_respected(name):
     assert model.test([("u1", ITEMS[2], 3)])[0].est == 4.8
     with pytest.raises(ValueError, match=r"overrides estimate|no neighbours"):
         model.explain("u1", "i1", "rating")
+
+
+@each_model
+def test_its_settings_make_the_same_model(name):
+    model = fitted(name)
+    for twin in (sklearn.base.clone(model), type(model)(**model.get_params())):
+        assert not hasattr(twin, "trainset")
+        assert results(twin.fit(FRAME)) == results(model)
+
+
+@each_model
+def test_no_private_name_is_one_that_a_subclass_would_choose(name):
+    model = fitted(name)
+    results(model)
+    private = [member for member in set(dir(model)) - set(dir(Generic)) if member[0] == "_"]
+    assert [member for member in private if not member.endswith("_")] == []
 
 
 @each_model
@@ -445,7 +465,7 @@ def test_similar_items_keep_min_support_and_the_cap(name):
     assert similar(3, min_support=least, groups=GROUPS, max_per_group=1).id.tolist() == expected
 
 
-@each_with_neighbors
+@each_model
 @each_score
 def test_recent_items_join_the_history_for_one_call(name, score):
     model = fitted(name)
@@ -457,6 +477,7 @@ def test_recent_items_join_the_history_for_one_call(name, score):
     before = model.recommend("u1", score=score)
     pd.testing.assert_frame_equal(model.recommend("u1", score=score, recent=visit), expected)
     assert model.recommend("u1", score=score).equals(before)
+    assert model.recommend("u1", score=score, recent=[]).equals(before)
     assert model.recommend("?", score=score, recent=visit).equals(
         model.recommend_for(visit, score=score)
     )
@@ -491,7 +512,7 @@ def test_the_callers_data_is_left_unchanged_and_is_not_kept(name):
         candidates=pairs,
         groups=groups,
         max_per_group=1,
-        recent=recent if has_neighbors(model) else None,
+        recent=recent,
     )
     assert all(
         table.equals(kept) for table, kept in zip(given, copies, strict=True)

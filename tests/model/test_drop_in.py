@@ -49,7 +49,7 @@ def test_stock_measures_have_stocks_bits_on_real_ratings(popular, name, user_bas
 
 @each_class
 @each_side
-@pytest.mark.parametrize(("k", "min_k"), [(1, 1), (3, 3), (2, 5), (10**12, 1)])
+@pytest.mark.parametrize(("k", "min_k"), [(0, 1), (1, 1), (3, 3), (2, 5), (10**12, 1)])
 def test_predictions_equal_stocks_on_inexact_ratings(cls, user_based, k, min_k):
     trainset = random_trainset(25, 20, 0.5, np.linspace(1, 5, 397).tolist())
     ours, theirs = (
@@ -59,6 +59,9 @@ def test_predictions_equal_stocks_on_inexact_ratings(cls, user_based, k, min_k):
     testset = all_pairs(trainset)
     assert ours.test(testset) == [ours.predict(*row) for row in testset]
     assert_stock_predictions(ours.test(testset), theirs.test(testset))
+    types = [type(prediction.est) for prediction in theirs.test(testset)]
+    assert [type(prediction.est) for prediction in ours.test(testset)] == types
+    assert [type(ours.predict(*row).est) for row in testset] == types
     assert_stock_predictions(
         *([algo.predict(*row, clip=False) for row in testset] for algo in (ours, theirs))
     )
@@ -202,7 +205,11 @@ def test_a_subclass_is_respected(split, method):
         for c in (KNNBasic, surprise.KNNBasic)
     )
     plain = fit(trainset, "msd", args={"min_k": 9})
-    assert ours.test(testset) == theirs.test(testset) != plain.test(testset)
+    found, expected = ours.test(testset), theirs.test(testset)
+    assert found != plain.test(testset)
+    if method == "compute_similarities":  # whose float32 makes Surprise's estimates float32 too
+        found = [prediction._replace(est=np.float32(prediction.est)) for prediction in found]
+    assert found == expected
 
 
 def test_a_subclass_that_goes_straight_to_surprises_init_and_fit(split):
@@ -235,6 +242,15 @@ def test_changes_after_fit_are_read_at_predict_time(split):
         algo.k, algo.min_k, algo.means = 4, 3, algo.means + 0.1
         algo.sim[:, ::2] = 0
     assert ours.test(split[1]) == theirs.test(split[1]) != before
+
+
+@pytest.mark.parametrize("convert", [np.array, list])
+def test_an_edit_in_place_reaches_the_next_predict(split, convert):
+    algo = fit(split[0], "msd", KNNWithMeans)
+    algo.means = convert(algo.means)
+    before = algo.predict("u1", "i1", clip=False).est
+    algo.means[algo.trainset.to_inner_uid("u1")] += 1
+    assert algo.predict("u1", "i1", clip=False).est != before
 
 
 @pytest.mark.parametrize("attribute", ["sim", "means"])

@@ -64,6 +64,21 @@ def test_one_rating_and_extreme_ratings(name):
     assert np.isfinite(fit(trainset, name).sim).all()
 
 
+@each_class
+@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize("tiny", [1e-60, 1e-155, 1e-200, 5e-324])
+def test_a_rating_that_has_decayed_to_almost_nothing_is_taken(cls, name, tiny):
+    trainset = parse(f"a:p={tiny},q=1,r={3 * tiny} b:p={2 * tiny},r={tiny},s=3 c:p=2,q=4", (0, 5))
+    algo = fit(trainset, name, cls)
+    assert np.isfinite(algo.sim).all()
+    assert np.isfinite([algo.predict(*pair, clip=False).est for pair in all_pairs(trainset)]).all()
+
+
+def test_zeros_below_the_scale_may_stand_for_no_rating():
+    with pytest.raises(ValueError, match=r"rating_scale=\(0, 9\).*drop those rows"):
+        fit(parse("a:p=0 b:p=2,q=9", (1, 10)), "msd")
+
+
 def test_min_k_zero_without_neighbours_is_impossible():
     algo = fit(parse("a:p=1 b:q=2"), "msd", args={"min_k": 0})
     details = {"was_impossible": True, "reason": "Not enough neighbors."}
@@ -78,7 +93,7 @@ def test_z_score_without_spread(ratings):
 
 
 @pytest.mark.parametrize("cls", [KNNBasic, KNNBaseline, KNNAuto])
-@pytest.mark.parametrize("bad", ["nan", "inf", "-inf", "1e51", "-1e-51"])
+@pytest.mark.parametrize("bad", ["nan", "inf", "-inf", "1e51", "-1e51"])
 def test_an_unusable_rating_is_refused_and_the_last_fit_stays(cls, bad):
     algo = cls(verbose=False).fit(parse(SMALL))
     before = algo.predict("a", "s")
@@ -119,6 +134,8 @@ def test_a_few_ratings_off_the_scale_warn_and_many_are_refused():
         ({"K": 1}, "Did you mean 'k'"),
         ({"sim_option": {}}, "Did you mean 'sim_options'"),
         ({"user_based": False}, "Give it to sim_options"),
+        ({"n_epochs": 5}, "an argument of another model, SVD, so leave it out"),
+        ({"k": 40, "sim_options": {"k": 9}}, "Give it to the model itself"),
         ({"userbased": False}, "'user_based', for sim_options"),
     ],
 )
@@ -132,6 +149,8 @@ def test_a_near_miss_or_a_misplaced_key_is_refused(arguments, hint):
     [
         ({"random_state": 0}, "'random_state', so it is ignored"),
         ({"n_jobs": 2}, "ignored"),
+        ({"reg_bu": 2}, "ignored. It is an argument of another model, SVD"),
+        ({"n_cltr_u": 2}, "another model, CoClustering"),
         ({"sim_options": {"n_factors": 9}}, "ignored"),
         ({"sim_options": {"name": "ratio_sparse", "shrinkage": 5}}, "undoes"),
         ({"sim_options": {"name": "bcf", "significance": 5}}, "undoes"),
@@ -157,7 +176,7 @@ def test_likely_mistakes_warn_once(arguments, hint):
         ("sim_options", "storage", "ondemand"),
         ("bsl_options", "method", "gd"),
         ("bsl_options", "reg_u", -1),
-        (None, "k", 0),
+        (None, "k", -1),
         (None, "k", True),
         (None, "min_k", -1),
         (None, "damping", -0.5),

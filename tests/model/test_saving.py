@@ -97,9 +97,10 @@ def test_models_of_every_released_format_open(version, tmp_path):
         assert [p.est for p in algo.fit(algo.trainset).test(testset)] == pytest.approx(estimates)
 
 
-def test_a_model_file_of_format_4_opens():
-    lists = dump.load(SAVED / "format-4.pickle")[0][0][1]
-    assert load_model(SAVED / "format-4.model").recommend_all(2).item.tolist() == lists
+@pytest.mark.parametrize("version", range(4, _migrations.FORMAT_VERSION + 1))
+def test_a_model_file_of_every_format_opens(version):
+    lists = dump.load(SAVED / f"format-{version}.pickle")[0][0][1]
+    assert load_model(SAVED / f"format-{version}.model").recommend_all(2).item.tolist() == lists
 
 
 @pytest.mark.parametrize("cls", [KNNBasic, KNNAuto])

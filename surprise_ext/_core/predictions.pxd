@@ -1,0 +1,2 @@
+cdef class Kernel:
+    cpdef double one(self, int u, int i) except? -1
