@@ -1,7 +1,6 @@
 """Checks on what callers pass. A message names the value, the rule and the way out."""
 
 import difflib
-import functools
 import importlib
 import inspect
 import math
@@ -240,8 +239,7 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-@functools.lru_cache
-def parameters_of(cls: Any) -> Mapping[str, inspect.Parameter]:
+def parameters_of(cls: type) -> dict[str, inspect.Parameter]:
     """Return a class's arguments by name, with those that it passes on as **kwargs."""
     parameters: dict[str, inspect.Parameter] = {}
     for base in cls.__mro__:

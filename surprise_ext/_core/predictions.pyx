@@ -164,14 +164,9 @@ cdef class Shortcut:
         self.estimate, self.kernel = estimate, kernel
         self.unknown_reason, self.as_float64 = unknown_reason, as_float64
 
-    cdef bint is_overridden_in(self, model) except -1:
-        if type(model).estimate is not self.estimate:
-            return True
-        return "estimate" in <dict> PyObject_GenericGetDict(model, NULL)
-
     cdef predict(self, model, uid, iid, r_ui, bint clip):
         """The Prediction, or None if anything is unusual and needs Surprise's longer way."""
-        if self.is_overridden_in(model):
+        if type(model).estimate is not self.estimate:
             return None
         cdef Py_ssize_t u = self.users.inner_id(self.of_trainset["_raw2inner_id_users"], uid)
         cdef Py_ssize_t i = self.items.inner_id(self.of_trainset["_raw2inner_id_items"], iid)
@@ -196,8 +191,9 @@ cdef class Shortcut:
 
 def predict(self, uid, iid, r_ui=None, clip=True, verbose=False):
     # This is a model's method. Its first call takes the long way, on which the shortcut is made.
-    fit = self._fitted_
-    if fit is not None and not verbose:
+    cdef dict own = PyObject_GenericGetDict(self, NULL)
+    fit = own.get("_fitted_")
+    if fit is not None and not verbose and "estimate" not in own:
         shortcut = (<dict?> fit.shortcuts).get(self.biased)
         if shortcut is not None:
             prediction = (<Shortcut?> shortcut).predict(self, uid, iid, r_ui, clip)

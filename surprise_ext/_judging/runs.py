@@ -262,7 +262,9 @@ def _runs(
             yield place, Run(algo, fold, seconds)
         return
 
-    models = [copy.copy(algo).set_params(**variant) for variant in variants]
+    models = [copy.copy(algo) for _ in variants]
+    for model, variant in zip(models, variants, strict=True):
+        vars(model).update(variant)
     order = sorted(range(len(models)), key=lambda place: models[place]._voting_(), reverse=True)
     known_lists: dict[Any, Rows] = {}
     for first, stop in steps(len(order), max(1, ESTIMATES_AT_ONCE // max(1, len(fold.held)))):
