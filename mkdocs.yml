@@ -67,6 +67,8 @@ nav:
       - docs/models.md
       - docs/lists.md
       - docs/files.md
+      - docs/formats.md
+      - docs/catalogues.md
       - docs/metrics.md
       - docs/command-line.md
       - docs/differences.md

@@ -1,4 +1,4 @@
-"""Events from the columns of a DataFrame, or from a sparse matrix."""
+"""Records from the columns of a DataFrame, or from a sparse matrix."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from .._core import checks
 from .._core.lazy import is_frame, pa, pd, sparse
 from .._core.rows import renumbered
 from .._core.tuples import encode
-from .events import Events, events_of_codes
 from .ids import Coded, Ids, objects
+from .records import Records, records_of_codes
 
 FOR_GUESTS = "load_events (--events) leaves out such rows, and counts them."
 
@@ -31,9 +31,9 @@ def as_frame(source: Any) -> Any:
     return source.to_pandas(types_mapper=kept, date_as_object=False)
 
 
-def events_of_columns(user: pd.Series, item: pd.Series, rating: pd.Series) -> Events:
+def records_of_columns(user: pd.Series, item: pd.Series, rating: pd.Series) -> Records:
     """Ids keep their type. Nothing is shared with the columns."""
-    return events_of_codes(coded_ids("user", user), coded_ids("item", item), _numbers(rating))
+    return records_of_codes(coded_ids("user", user), coded_ids("item", item), _numbers(rating))
 
 
 def coded_ids(kind: str, column: pd.Series) -> Coded:
@@ -91,7 +91,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return numbers.to_numpy(np.float64, copy=True)
 
 
-def events_of_matrix(matrix: Any) -> Events:
+def records_of_matrix(matrix: Any) -> Records:
     """Users by items. Every stored entry is a rating, and ids are row and column numbers."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise ValueError(
@@ -114,7 +114,7 @@ def events_of_matrix(matrix: Any) -> Events:
         inner_items, columns = pd.factorize(csr.indices)
     items = inner_items.astype(np.intc, copy=False), Ids("item", columns.astype(object))
     users = inner_users, Ids("user", rows.astype(object))
-    return events_of_codes(users, items, csr.data.astype(np.float64))
+    return records_of_codes(users, items, csr.data.astype(np.float64))
 
 
 def _sorted_csr(matrix: Any) -> Any:

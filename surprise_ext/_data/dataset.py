@@ -18,11 +18,11 @@ from .._core import checks
 from .._core.lazy import cached_property, pd
 from .._core.rows import look_up
 from .._core.tuples import read_queries, read_raw_ratings
-from .columns import events_of_columns
-from .events import Events, events_of_codes, events_of_tuples
+from .columns import records_of_columns
 from .ids import Ids
 from .merging import merged_aloud
 from .ratings import Ratings
+from .records import Records, records_of_codes, records_of_tuples
 from .schema import Schema
 from .times import TimeColumn, Times, as_seconds, joined, packed
 from .trainset import ArrayTrainset
@@ -78,7 +78,7 @@ class Dataset(surprise.Dataset, metaclass=ABCMeta):
                 "user, item and rating. load_ratings(frame) finds them by name, and keeps times."
             )
         columns = [df.iloc[:, place] if len(df) else pd.Series([]) for place in range(3)]
-        data = ArrayDataset(events_of_columns(*columns), reader)
+        data = ArrayDataset(records_of_columns(*columns), reader)
         data.df = df
         return data
 
@@ -106,7 +106,7 @@ class FoldsDataset(Dataset, DatasetUserFolds):
 class ArrayDataset(Dataset, DatasetAutoFolds):
     """Rows that are yet to be split and merged."""
 
-    def __init__(self, given: Events | Ratings, reader: Reader | None = None) -> None:
+    def __init__(self, given: Records | Ratings, reader: Reader | None = None) -> None:
         if reader is not None:
             self.reader, given = reader, given.on_scale(reader.rating_scale)
         self.has_been_split = False
@@ -140,7 +140,7 @@ def _is_as_built(data: surprise.Dataset) -> bool:
     return isinstance(data, ArrayDataset) and vars(data).get("raw_ratings") == data._as_built
 
 
-def rows_of(data: surprise.Dataset) -> Events:
+def rows_of(data: surprise.Dataset) -> Records:
     """Return the rows that any Dataset holds now, repeats included."""
     if _is_as_built(data):
         rows = data._given.rows if isinstance(data._given, Ratings) else data._given
@@ -160,9 +160,9 @@ def ratings_of(data: surprise.Dataset) -> Ratings:
     return merged_aloud(rows_of(data))
 
 
-def _events_of(data: surprise.Dataset, raw_ratings: Iterable[Any]) -> Events:
+def _events_of(data: surprise.Dataset, raw_ratings: Iterable[Any]) -> Records:
     schema = getattr(data, "_schema", Schema())
-    return events_of_tuples(raw_ratings, schema).on_scale(data.reader.rating_scale)
+    return records_of_tuples(raw_ratings, schema).on_scale(data.reader.rating_scale)
 
 
 class TimedTestset(list):
@@ -192,7 +192,7 @@ def testset_of(held: Ratings) -> list[Any]:
     return testset
 
 
-def _read_file(path: str, reader: Reader) -> Events:
+def _read_file(path: str, reader: Reader) -> Records:
     users: dict[Any, int] = {}
     items: dict[Any, int] = {}
     parts: list[Any] = [read_raw_ratings([], users, items)[:3]]
@@ -207,4 +207,4 @@ def _read_file(path: str, reader: Reader) -> Events:
     inner_users, inner_items, values = map(np.concatenate, zip(*parts, strict=True))
     times = Times(TimeColumn(joined(stamps))) if has_stamps else None
     coded = (inner_users, Ids("user", users)), (inner_items, Ids("item", items))
-    return events_of_codes(*coded, values, stamps=times)
+    return records_of_codes(*coded, values, stamps=times)

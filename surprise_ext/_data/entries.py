@@ -1,4 +1,4 @@
-"""What Events and Ratings share: immutable columns of users, items, values and times."""
+"""What Records and Ratings share: immutable columns of users, items, values and times."""
 
 from __future__ import annotations
 

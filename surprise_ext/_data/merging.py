@@ -1,4 +1,4 @@
-"""From Events to Ratings: the rows of each (user, item) pair become one rating."""
+"""From Records to Ratings: the rows of each (user, item) pair become one rating."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 from .._core import checks
 from .._core.rows import Rows, pair_numbers
 from .entries import Entries
-from .events import Events
 from .ratings import Ratings
+from .records import Records
 
 
 class Pairs:
@@ -68,7 +68,7 @@ class Pairs:
         return latest
 
 
-def merged(rows: Events) -> Ratings:
+def merged(rows: Records) -> Ratings:
     """Return one rating for each pair, in the first row's place and with the latest one's time."""
     if rows.are_events:
         return _merged_log(rows)
@@ -80,7 +80,7 @@ def merged(rows: Events) -> Ratings:
     return _one_per_pair(rows, pairs, combined(rows.values))
 
 
-def merged_aloud(rows: Events) -> Ratings:
+def merged_aloud(rows: Records) -> Ratings:
     """`merged`, with a remark if it has averaged any ratings."""
     ratings = merged(rows)
     is_mean = not rows.are_events and rows.schema.duplicates in (None, "mean")
@@ -96,14 +96,14 @@ def warn_of_repeats(count: int) -> None:
     )
 
 
-def _one_per_pair(rows: Events, pairs: Pairs, values: np.ndarray) -> Ratings:
+def _one_per_pair(rows: Records, pairs: Pairs, values: np.ndarray) -> Ratings:
     stamps = rows.stamps and rows.stamps.take(pairs.latest(rows.readable_times))
     users, items = rows.inner_users[pairs.firsts], rows.inner_items[pairs.firsts]
     ratings = Ratings(**rows.shared(), source=rows, pair_of=pairs.of_entry)
     return replace(ratings, inner_users=users, inner_items=items, values=values, stamps=stamps)
 
 
-def _merged_log(rows: Events) -> Ratings:
+def _merged_log(rows: Records) -> Ratings:
     """A pair's rating is the sum of its values. If all of it was returned, it is at most 0."""
     pairs = Pairs.among(rows)
     values = pairs.sums(rows.values)

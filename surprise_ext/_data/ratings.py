@@ -13,8 +13,8 @@ from .._core.lazy import cached_property
 from .._core.rows import Rows, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
 from .entries import Entries
-from .events import Events
 from .ids import Ids
+from .records import Records
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +22,14 @@ class Ratings(Entries):
     """The sparse forms are built when they are first used, and shared by every model."""
 
     given_ir: Rows | None = None  # a Trainset's `ir`, whose order its `ur` does not tell
-    source: Events | None = None  # the rows that were merged, if they tell more than the ratings
+    source: Records | None = None  # the rows that were merged, if they tell more than the ratings
     pair_of: np.ndarray | None = None  # for each of those, the place of its rating
 
     @cached_property
-    def rows(self) -> Events:
+    def rows(self) -> Records:
         """The rows that these ratings were merged from, with the same inner ids."""
         if self.source is None:
-            return Events(**self.shared())
+            return Records(**self.shared())
         users, items = self.inner_users[self.pair_of], self.inner_items[self.pair_of]
         rows = replace(self.source, inner_users=users, inner_items=items, scale=self.scale)
         return replace(rows, users=self.users, items=self.items)

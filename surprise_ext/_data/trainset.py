@@ -20,10 +20,10 @@ from .._core.rows import Rows
 from .._core.tuples import flatten
 from .dates import UnreadableTimes
 from .entries import Entries, check_values, shared_floats
-from .events import Events
 from .ids import Ids, objects
 from .merging import merged_aloud, merged_rows
 from .ratings import Ratings, check_scale, ratings_of_rows
+from .records import Records
 from .schema import Schema
 from .times import Times
 
@@ -290,7 +290,7 @@ def _opened(plain: dict[str, Any]) -> Ratings:
     if (source := plain["source"]) is None:
         return ratings
     pairs, labels = source["pairs"], source["labels"].items()
-    rows = Events(
+    rows = Records(
         *(plain["us"][pairs], plain["its"][pairs], source["values"], *ids),
         stamps=stamps(source["times"]),
         schema=schema,

@@ -11,14 +11,14 @@ import numpy as np
 from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import grouped, joined_rows
-from .events import Events, events_of_codes
 from .ids import Coded, Ids, objects
 from .merging import Pairs, merged
 from .ratings import Ratings, check_scale
+from .records import Records, records_of_codes
 from .times import Times, as_numbers, joined_times
 
 
-def extended(ratings: Ratings, more: Events) -> Ratings:
+def extended(ratings: Ratings, more: Records) -> Ratings:
     """Return the ratings with further rows; or the same object, if it has them all.
 
     Inner ids stay, and new ids follow them. Events and counts add up. Of two ratings of a pair, the
@@ -41,7 +41,7 @@ def extended(ratings: Ratings, more: Events) -> Ratings:
     return whole.on_scale((low, high))
 
 
-def _with_rows(ratings: Ratings, more: Events) -> Ratings:
+def _with_rows(ratings: Ratings, more: Records) -> Ratings:
     """Return the ratings with those of the rows that they lack."""
     old, batches = ratings.rows, ratings.schema.batches
     rows = _joined(old, more)
@@ -58,7 +58,7 @@ def _with_rows(ratings: Ratings, more: Events) -> Ratings:
     return merged(replace(rows, schema=schema).select(np.flatnonzero(keep)))
 
 
-def _unmatched(rows: Events, n_old: int, has_kinds: bool) -> np.ndarray:
+def _unmatched(rows: Records, n_old: int, has_kinds: bool) -> np.ndarray:
     """Return which of the later rows match none of the first n_old. Each of those matches once."""
     assert rows.stamps is not None
     times = as_numbers(rows.stamps.moments())
@@ -71,7 +71,7 @@ def _unmatched(rows: Events, n_old: int, has_kinds: bool) -> np.ndarray:
     return n_before >= np.bincount(keys[is_old], minlength=len(keys))[keys[~is_old]]
 
 
-def _digest(rows: Events) -> str:
+def _digest(rows: Records) -> str:
     """Return a name for these rows, from which none of them can be read."""
     rows = rows.renumbered()
     digest = hashlib.sha256(ascii([rows.users.raw.tolist(), rows.items.raw.tolist()]).encode())
@@ -80,9 +80,9 @@ def _digest(rows: Events) -> str:
     return digest.hexdigest()[:32]
 
 
-def _with_latest(ratings: Ratings, more: Events) -> Ratings:
+def _with_latest(ratings: Ratings, more: Records) -> Ratings:
     """Return the latest rating of each pair. At equal times, the new one counts as later."""
-    whole = _joined(Events(**ratings.shared()), Events(**merged(more).shared()))
+    whole = _joined(Records(**ratings.shared()), Records(**merged(more).shared()))
     pairs = Pairs.among(whole)
     latest = pairs.latest(None if whole.stamps is None else whole.times)
     last = Ratings(**whole.select(latest).shared())
@@ -103,7 +103,7 @@ def _with_latest(ratings: Ratings, more: Events) -> Ratings:
     )
 
 
-def _joined(old: Events, new: Events) -> Events:
+def _joined(old: Records, new: Records) -> Records:
     """Return the rows of both. A column that either lacks is empty there."""
     for known, more in ((old.users, new.users), (old.items, new.items)):
         _refuse_another_type(known, more)
@@ -119,15 +119,15 @@ def _joined(old: Events, new: Events) -> Events:
         role: _joined_codes(_labels(old, role), _labels(new, role))
         for role in {**old.labels, **new.labels}
     }
-    rows = events_of_codes(users, items, np.concatenate([old.values, new.values]), labels=labels)
+    rows = records_of_codes(users, items, np.concatenate([old.values, new.values]), labels=labels)
     return replace(rows, scale=old.scale, stamps=stamps, schema=old.schema, quantities=quantities)
 
 
-def _quantities(rows: Events) -> np.ndarray:
+def _quantities(rows: Records) -> np.ndarray:
     return np.full(len(rows), np.nan) if rows.quantities is None else rows.quantities
 
 
-def _labels(rows: Events, role: str) -> Coded:
+def _labels(rows: Records, role: str) -> Coded:
     return rows.labels.get(role) or (np.zeros(len(rows), np.intc), Ids(role, objects([None])))
 
 

@@ -13,9 +13,9 @@ from .._core.lazy import cached_property, pd
 from .._core.rows import Rows, look_up
 from .._core.tuples import encode
 from .._data.dataset import testset_of
-from .._data.events import events_of_tuples
 from .._data.ids import Ids
 from .._data.ratings import Ratings, is_known
+from .._data.records import records_of_tuples
 from .._data.schema import Schema
 from .._data.trainset import ArrayTrainset, snapshot
 from .._model.adapter import Model
@@ -56,7 +56,7 @@ class Fold:
         """The testset, with inner ids of its own."""
         if isinstance(self._test, Ratings):
             return self._test
-        rows = events_of_tuples([(*query, None) for query in self._test], Schema())
+        rows = records_of_tuples([(*query, None) for query in self._test], Schema())
         return Ratings(**rows.shared())  # as they are, so that each query keeps its place
 
     @cached_property

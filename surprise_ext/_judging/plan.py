@@ -11,8 +11,8 @@ import numpy as np
 
 from .._core import checks
 from .._data.entries import LARGEST_RATING, Entries
-from .._data.events import Events
 from .._data.names import names_a_count
+from .._data.records import Records
 from .._data.times import ticks_per_second
 from .fold import Fold
 
@@ -88,12 +88,12 @@ def are_counts(ratings: Entries) -> bool:
     return may_be_counts and bool(np.median(ratings.values) <= low + (high - low) / 5)
 
 
-def usual_split(rows: Events) -> str:
+def usual_split(rows: Records) -> str:
     """Return how these rows are split for judging: by "time", each user's "last", or "random"."""
     return split_for_tuning(rows) if rows.are_events else "random"
 
 
-def split_for_tuning(rows: Events) -> str:
+def split_for_tuning(rows: Records) -> str:
     """Return how a model that can use times is tuned: by them, wherever there are any."""
     if rows.stamps is None or rows.times is None:
         return "random"

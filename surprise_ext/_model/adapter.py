@@ -15,8 +15,8 @@ from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.predictions import build_predictions
 from .._core.tuples import read_queries
 from .._data.dataset import testset_of
-from .._data.events import Events
 from .._data.ratings import Ratings
+from .._data.records import Records
 from .._data.trainset import ArrayTrainset, read_trainset
 from .._data.updates import extended, reduced
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer
@@ -50,7 +50,7 @@ def read_training_data(data: Any, needs_ir: bool = True) -> tuple[Trainset, Rati
     return read_trainset(data, needs_ir)
 
 
-def _check_more(more: Events, fitted: Ratings) -> None:
+def _check_more(more: Records, fitted: Ratings) -> None:
     """Refuse new rows that a model of these ratings cannot take."""
     more.check()
     if not fitted.are_events:

@@ -13,11 +13,11 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import look_up
 from .._data.entries import LARGEST_RATING, Entries, check_values
-from .._data.events import Events
 from .._data.ids import Ids, objects
 from .._data.merging import Pairs, merged
 from .._data.names import EVENTS, columns_named
 from .._data.ratings import Ratings, check_scale
+from .._data.records import Records
 from .._data.times import TimeColumn, Times
 from .._neighbors.scorers import Histories
 from .fitted import Fitted
@@ -68,7 +68,7 @@ def read_history(
         if not catalogue.are_events:
             check_scale(values, catalogue.scale)
 
-    rows = Events(
+    rows = Records(
         *(np.zeros(len(items), np.intc), items, values, Ids("user", objects([user]))),
         *(catalogue.items, catalogue.scale, Times.of(moments), catalogue.schema),
     )
@@ -81,7 +81,7 @@ def read_history(
     return Histories(ratings, np.array([0 if len(rows) else -1]), are_new=True)
 
 
-def _after_own(given: Events, catalogue: Ratings, user: int, has_ratings: bool) -> Events:
+def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool) -> Records:
     """Return a known user's history, and then the given rows."""
     history = catalogue.history
     own = history.select(history.user_order[slice(*history.user_starts[user : user + 2])])

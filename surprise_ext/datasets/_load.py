@@ -15,15 +15,15 @@ from surprise import Trainset
 from .._core import checks
 from .._core.checks import argument
 from .._core.lazy import is_frame, is_sparse, pd
-from .._data.columns import events_of_matrix
+from .._data.columns import records_of_matrix
 from .._data.dataset import ArrayDataset, ratings_of, rows_of
-from .._data.events import Events
 from .._data.merging import merged_aloud
 from .._data.ratings import Ratings, check_scale
+from .._data.records import Records
 from .._data.schema import ARGUMENTS, MAX_EXPANSION, Schema
 from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
-from ._events import events_of, parse_weights
+from ._records import parse_weights, records_of
 from ._roles import parse_columns, with_roles
 from ._source import BadFile, NoRows
 from ._table import table_of
@@ -155,19 +155,19 @@ def load(source: Any, schema: Schema) -> ArrayDataset:
     return ArrayDataset(ratings, surprise.Reader(rating_scale=scale))
 
 
-def _read(source: Any, schema: Schema, checked: Callable[[Events], Events]) -> Events:
+def _read(source: Any, schema: Schema, checked: Callable[[Records], Records]) -> Records:
     if is_sparse(source):
         if schema.columns is not None or not source.nnz:
             raise ValueError("The matrix must hold ratings, and columns= is not possible with one.")
-        (rows := events_of_matrix(source)).check()
+        (rows := records_of_matrix(source)).check()
         if schema.kind != "events":
             return checked(replace(rows, schema=replace(schema, kind="ratings")))
         source = pd.DataFrame(rows.tuples(with_stamps=False), columns=["user", "item", "quantity"])
     with table_of(source, schema, with_roles) as table:
-        return checked(events_of(table))
+        return checked(records_of(table))
 
 
-def _usable(rows: Events) -> Events:
+def _usable(rows: Records) -> Records:
     """Return the rows, unless there are none, or their ratings look like something else."""
     schema, values = rows.schema, rows.values
     if rows.are_returns.all():
@@ -229,7 +229,7 @@ def schema_like(fitted: Ratings, source: Any = None, **given: Any) -> Schema:
     return Schema(**own | given, day_form=day_form)
 
 
-def read_more(source: Any, fitted: Ratings, **given: Any) -> Events | None:
+def read_more(source: Any, fitted: Ratings, **given: Any) -> Records | None:
     """Return the rows of an update, read as the fitted ones were; or None if there are none."""
     if isinstance(source, Trainset):
         return snapshot(source).rows

@@ -12,7 +12,7 @@ from surprise import AlgoBase, Prediction
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
-from .._data.events import events_of_tuples
+from .._data.records import records_of_tuples
 from .._data.schema import Schema
 from .._data.trainset import snapshot
 from .._judging.fold import Fold
@@ -214,7 +214,7 @@ def precision_recall_at_k(
             f"The prediction for user {user}, item {item} has no true rating. Use the predictions "
             "of algo.test(testset)."
         )
-    held = events_of_tuples([(*prediction[:3], None) for prediction in predictions], Schema())
+    held = records_of_tuples([(*prediction[:3], None) for prediction in predictions], Schema())
     low, high = held.extremes
     if threshold == AUTO and (1 <= low <= high <= 5 or 0 <= low <= 4 < high <= 5):
         threshold = HIT_STARS  # a Prediction does not tell its scale, and these fit five stars

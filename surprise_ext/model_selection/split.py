@@ -21,9 +21,9 @@ from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of, rows_of
 from .._data.entries import Entries
-from .._data.events import Events
 from .._data.merging import merged
 from .._data.ratings import Ratings
+from .._data.records import Records
 from .._data.times import Times, are_dated, number_of, read_date, ticks_per_second
 from .._judging.fold import Fold, Folds
 from .._judging.plan import usual_split
@@ -270,7 +270,7 @@ class TimeSplit(_Splitter):
         wanted = "a period in weeks, days or hours, such as '4W', '28D' or '12h'"
         raise checks.invalid("test_size", self.test_size, f"{wanted}; or a share or a count")
 
-    def _places(self, rows: Events) -> Places:
+    def _places(self, rows: Records) -> Places:
         times, left = rows.times_for("TimeSplit"), np.ones(len(rows), bool)
         assert rows.stamps is not None
         if self.at is not None:
@@ -366,7 +366,7 @@ class LeaveLastOut(_Splitter):
     def __init__(self, n: float = 1) -> None:
         self.n, self.n_splits = _share_or_count("n", n), 1
 
-    def _places(self, rows: Events) -> Places:
+    def _places(self, rows: Records) -> Places:
         order = np.lexsort((rows.times_for("LeaveLastOut"), rows.inner_users))
         counts = rows.actions.user_counts  # a return is not counted, and goes with what it follows
         wanted = self.n if self.n >= 1 else np.floor(self.n * counts + 1e-9)

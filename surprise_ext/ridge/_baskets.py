@@ -8,10 +8,10 @@ import numpy as np
 
 from .._core.lazy import cached_property, pd
 from .._core.rows import Rows, grouped
-from .._data.events import Events
 from .._data.ids import Ids
 from .._data.merging import Pairs
 from .._data.ratings import Ratings
+from .._data.records import Records
 from .._data.times import ticks_per_second
 from .._judging.fold import Relevant
 from .._judging.metrics import Listed
@@ -95,7 +95,7 @@ class Baskets:
         return np.bincount(recent.indices, minlength=len(self.items)) / max(1, recent.n_rows)
 
 
-def _basket_codes(events: Events) -> np.ndarray:
+def _basket_codes(events: Records) -> np.ndarray:
     """Return a number that one user's events share if they name one basket, or else one time."""
     times = events.readable_times
     codes = np.arange(len(events)) if times is None else pd.factorize(times)[0]

@@ -1,4 +1,4 @@
-"""Step 5: from a table to Events. Ratings must all be usable; a log's guests are left out."""
+"""Step 5: from a table to Records. Ratings must all be usable; a log's guests are left out."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from .._core.tuples import encode
 from .._data import names
 from .._data.columns import FOR_GUESTS
 from .._data.entries import LARGEST_RATING, RATING_RULE, unusable
-from .._data.events import Events, events_of_codes
 from .._data.ids import Coded, Ids, id_as_text
+from .._data.records import Records, records_of_codes
 from .._data.times import TimeColumn, Times
 from ._sample import is_number, to_float
 from ._source import SEVERAL, BadFile
@@ -43,12 +43,12 @@ def parse_weights(weights: Any) -> dict[Any, float] | None:
     }
 
 
-def events_of(table: Table) -> Events:
+def records_of(table: Table) -> Records:
     """Return the rows that count."""
     _refuse_other_rows(table)
     keep = ~_blank_rows(table)
     ones = np.broadcast_to(1.0, len(keep))  # they take no memory, and are replaced below
-    events = events_of_codes(
+    events = records_of_codes(
         table.columns["user"], table.columns["item"], ones, schema=table.schema
     )
     if events.are_events:
@@ -105,7 +105,7 @@ def _refuse_other_rows(table: Table) -> None:
             table.refuse(is_named, f": {cause}. Remove it or, if that is a user, move it up.")
 
 
-def _as_ratings(events: Events, table: Table, keep: np.ndarray) -> Events:
+def _as_ratings(events: Records, table: Table, keep: np.ndarray) -> Records:
     for role in ("user", "item"):
         is_empty = table.holds(role, [None, "\\N"]) & keep
         cause = (
@@ -164,7 +164,7 @@ def _refuse_unclear_marks(table: Table, role: str, texts: list[str]) -> None:
             )
 
 
-def _as_log(events: Events, table: Table, keep: np.ndarray) -> tuple[Events, np.ndarray]:
+def _as_log(events: Records, table: Table, keep: np.ndarray) -> tuple[Records, np.ndarray]:
     """Return the events with their values, and the rows to keep. A warning counts the others."""
     labels = {role: _as_text(column) for role, column in table.columns.items() if role in LABELS}
     events = replace(events, quantities=_quantities(table), labels=labels)

@@ -1,4 +1,4 @@
-"""Events: the rows of a source as they were read. A pair may have many."""
+"""Records: the rows of a source as they were read. A pair may have many."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .times import TimeColumn, Times, packed
 
 
 @dataclass(frozen=True, eq=False)
-class Events(Entries):
+class Records(Entries):
     """The actions of a log, or the lines of a ratings file. `merged` makes Ratings of them."""
 
     quantities: np.ndarray | None = None  # NaN where a row has none
@@ -29,11 +29,11 @@ class Events(Entries):
         return np.zeros(len(self), bool) if self.quantities is None else self.quantities <= 0
 
     @cached_property
-    def _without_returns(self) -> Events:
+    def _without_returns(self) -> Records:
         return self.select(np.flatnonzero(~self.are_returns))
 
     @property
-    def actions(self) -> Events:
+    def actions(self) -> Records:
         """The rows that are no returns. Inner ids stay."""
         has_returns = self.quantities is not None and self.are_returns.any()
         return self._without_returns if has_returns else self
@@ -45,11 +45,11 @@ class Events(Entries):
         }
 
 
-def events_of_codes(users: Coded, items: Coded, values: np.ndarray, **others: Any) -> Events:
-    return Events(users[0], items[0], values, users[1], items[1], **others)
+def records_of_codes(users: Coded, items: Coded, values: np.ndarray, **others: Any) -> Records:
+    return Records(users[0], items[0], values, users[1], items[1], **others)
 
 
-def events_of_tuples(raw_ratings: Iterable[Any], schema: Schema) -> Events:
+def records_of_tuples(raw_ratings: Iterable[Any], schema: Schema) -> Records:
     """From (user, item, rating, timestamp)."""
     users: dict[Any, int] = {}
     items: dict[Any, int] = {}
@@ -57,4 +57,4 @@ def events_of_tuples(raw_ratings: Iterable[Any], schema: Schema) -> Events:
     stamps = None if given is None else Times(TimeColumn(packed(given), schema.time_format))
     inner_users, inner_items, values = columns
     coded = (inner_users, Ids("user", users)), (inner_items, Ids("item", items))
-    return events_of_codes(*coded, np.asarray(values), stamps=stamps, schema=schema)
+    return records_of_codes(*coded, np.asarray(values), stamps=stamps, schema=schema)
