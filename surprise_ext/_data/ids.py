@@ -7,6 +7,7 @@ import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from decimal import Decimal
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from .._core.lazy import cached_property, pd
 from .._core.rows import renumbered
 from .._core.tuples import look_up_ids
 
-_WHOLE, _WHOLE_FLOAT = re.compile(r"0|-?[1-9][0-9]*"), re.compile(r"-?[0-9]+\.0")
+# Beside an empty cell pandas writes 7 as 7.0, and a spreadsheet may write 7.00.
+_WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(?:\.0+)?")
 
 
 def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
@@ -28,10 +30,10 @@ def id_as_text(raw_id: Any) -> str:
     """Return a typed id as a text file would hold it: 7.0 is "7"."""
     if isinstance(raw_id, bytes):
         return raw_id.decode()
-    is_whole = (
-        isinstance(raw_id, float | Decimal) and math.isfinite(raw_id) and raw_id == int(raw_id)
-    )
-    return str(int(raw_id) if is_whole else raw_id)
+    is_float = isinstance(raw_id, float | np.floating | Decimal)
+    if is_float and math.isfinite(raw_id) and raw_id == int(raw_id):
+        return str(int(raw_id))
+    return str(raw_id)
 
 
 def index_of(raw_ids: list[Any]) -> pd.Index:
@@ -108,29 +110,59 @@ class Ids:
         """The raw ids by their text, as a file or a command gives them."""
         return {id_as_text(raw_id): raw_id for raw_id in self.raw.tolist()}
 
-    def typed(self, texts: Iterable[str]) -> list[Any]:
-        """Return ids from a file or a command in the form of these.
+    def match(self, given: Any) -> Any:
+        """Return the stored id that a given one stands for, or the given one if there is none.
 
-        A new id is a number if all of these are. Beside an empty cell pandas writes 7 as 7.0, so
-        if only one side has that form throughout, the two are matched.
+        This alone decides whether two ids are the same. An equal id comes first. Otherwise they are
+        compared as text without surrounding spaces, and 17 is also 17.0. 017 is another id.
         """
-        texts, known = list(texts), self.by_text
-        is_written = _WHOLE_FLOAT.fullmatch
-        if all(map(is_written, texts)) and not any(map(is_written, known)):
-            texts = [text[:-2] for text in texts]
-        elif all(map(is_written, known)):
-            texts = [f"{text}.0" if text.isdecimal() else text for text in texts]
-        are_numbers = not any(issubclass(kind, str | bytes | tuple) for kind in self.types)
-        return [
-            known.get(text, int(text) if are_numbers and _WHOLE.fullmatch(text) else text)
-            for text in texts
-        ]
+        if given in self.inner_of or not isinstance(given, str | Number):
+            return given
+        text = id_as_text(given).strip()
+        spellings = [text]
+        if whole := _WHOLE_NUMBER.fullmatch(text):
+            spellings += [whole[1], f"{whole[1]}.0", f"{whole[1]}.00"]
+        for spelling in spellings:
+            if spelling in self.by_text:
+                return self.by_text[spelling]
+        return given
 
-    def as_in(self, other: Ids) -> Ids:
-        """Return these ids, which are text, in the form of another's."""
-        return (
-            Ids(self.kind, objects(other.typed(self.raw.tolist()))) if self.types == {str} else self
-        )
+    def knows(self, given: Any) -> bool:
+        """Return whether the id stands for one of these, whatever its type."""
+        return self.match(given) in self.inner_of
+
+    def stored(self, given: Any) -> Any:
+        """`match`, for an id from Python. There, a number for a text or the reverse is an error."""
+        if self.type_hint(given):
+            raise self.unknown(given)
+        return self.match(given)
+
+    def typed(self, texts: Iterable[str]) -> list[Any]:
+        """Return ids from a file or a command, which has only text, in the form of these."""
+        matches = map(self.match, texts)
+        return [one if one in self.inner_of else self._as_new_id(one) for one in matches]
+
+    def _as_new_id(self, text: str) -> Any:
+        """Return an unknown id, written as these are if it is a whole number."""
+        whole = _WHOLE_NUMBER.fullmatch(text)
+        if whole is None:
+            return text
+        if not any(issubclass(kind, str | bytes | tuple) for kind in self.types):
+            return int(whole[1])
+        return text if self._decimals is None else whole[1] + self._decimals
+
+    @cached_property
+    def _decimals(self) -> str | None:
+        """What all of these have from their point on, such as ".0" or nothing; else None."""
+        endings = {"".join(text.partition(".")[1:]) for text in self.by_text}
+        return endings.pop() if endings in ({""}, {".0"}, {".00"}) else None
+
+    def as_in(self, other: Ids, are_from_file: bool) -> Ids:
+        """Return these ids in the form of another's."""
+        given = self.raw.tolist()
+        if are_from_file and self.types == {str}:
+            return Ids(self.kind, objects(other.typed(given)))
+        return Ids(self.kind, objects(map(other.stored, given)))
 
     def extended(self, raw_ids: list[Hashable]) -> Coded:
         """Return the inner ids of these raw ids, among ids that have the new ones at their end."""
@@ -145,18 +177,17 @@ class Ids:
         return look_up_ids(raw_ids if isinstance(raw_ids, list) else list(raw_ids), self.inner_of)
 
     def find_typed(self, raw_ids: list[Hashable]) -> np.ndarray:
-        """`find`, but an id of the wrong type would be a silent mistake, and is an error."""
+        """`find`, for ids as a caller gives them: each is taken as `stored` takes it."""
         inner = self.find(raw_ids)
-        unknown = [raw_ids[place] for place in np.flatnonzero(inner < 0).tolist()]
-        if unknown and not (len(self.types) == 1 and set(map(type, unknown)) == self.types):
-            for raw_id in filter(self.type_hint, unknown):
-                raise self.unknown(raw_id)
+        unknown = np.flatnonzero(inner < 0)
+        inner[unknown] = self.find([self.stored(raw_ids[place]) for place in unknown.tolist()])
         return inner
 
     def inner(self, raw_id: Hashable, way_out: str = "") -> int:
-        if raw_id not in self.inner_of:
+        stored = self.stored(raw_id)
+        if stored not in self.inner_of:
             raise self.unknown(raw_id, way_out)
-        return self.inner_of[raw_id]
+        return self.inner_of[stored]
 
     def unknown(self, raw_id: Hashable, way_out: str = "") -> KeyError:
         hint = self.type_hint(raw_id) or way_out
@@ -167,13 +198,8 @@ class Ids:
         """A sentence if this unknown id is known as another type; else nothing."""
         if not (self.has_others if isinstance(raw_id, str) else self.has_text):
             return ""
-        twin: Any = str(raw_id)
-        with suppress(ValueError, TypeError, OverflowError):
-            if isinstance(raw_id, str):
-                twin = int(raw_id)
-            elif raw_id == int(raw_id):
-                twin = str(int(raw_id))
-        if twin not in self.inner_of or raw_id in self.inner_of:
+        twin = self.match(raw_id)
+        if isinstance(twin, str) == isinstance(raw_id, str):
             return ""
         shown = f'"{twin}"' if isinstance(twin, str) else twin
         return (

@@ -24,9 +24,12 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
     Inner ids stay, and new ids follow them. Events and counts add up. Of two ratings of a pair, the
     later in time stays. Rows without times count as one moment after the last.
     """
-    if more.schema.format != "frame":  # a file's ids are text, whatever the model's are
-        users, items = more.users.as_in(ratings.users), more.items.as_in(ratings.items)
-        more = replace(more, users=users, items=items)
+    is_file = more.schema.format != "frame"  # a file's ids are text, whatever the model's are
+    users, items = (
+        more.users.as_in(ratings.users, is_file),
+        more.items.as_in(ratings.items, is_file),
+    )
+    more = replace(more, users=users, items=items)
     rules = more.schema.duplicates, ratings.schema.duplicates
     if ratings.are_events or rules[0] == "sum" or (rules[1] == "sum" and rules[0] != "last"):
         whole = _with_rows(ratings, more)

@@ -269,10 +269,10 @@ class Model(AlgoBase, Generic[Fit]):
         >>> model.without(items=["Jaws"]).recommend("ann").item.tolist()
         ['Heat']
         """
-        gone = {
-            kind: [] if ids is None else checks.listed(f"{kind}s", ids)
-            for kind, ids in (("user", users), ("item", items))
-        }
+        gone, catalogue = {}, self._fit_.catalogue
+        for ids, given in ((catalogue.users, users), (catalogue.items, items)):
+            listed = [] if given is None else checks.listed(f"{ids.kind}s", given)
+            gone[ids.kind] = [ids.stored(raw_id) for raw_id in listed]
         model = self._twin_()
         model._forget_(gone)
         model._update_(reduced(self._fit_.ratings, gone["user"], gone["item"]), None)

@@ -149,7 +149,8 @@ class Recommender(Model[Fit]):
         if users is None:
             histories = Histories(catalogue, np.arange(len(catalogue.users)))
         else:
-            users = list(dict.fromkeys(plain_ids("users", users, catalogue.users)))
+            users = plain_ids("users", users, catalogue.users)
+            users = list(dict.fromkeys(map(catalogue.users.stored, users)))
             histories = _histories_of(catalogue, users, fill)
             labels = index_of(users) if (histories.users < 0).any() else labels[histories.users]
         filters = rules.filters(fit, catalogue.items, catalogue.users if users is None else users)
@@ -306,7 +307,7 @@ class Recommender(Model[Fit]):
         side = self._compared_(fit, user_based, by)
         ids, other = side.ratings.ids(side.user_based), fit.ratings.ids(not side.user_based)
         way_out = f"This call compares {ids.kind}s; for {other.kind}s, change user_based."
-        xs = np.array([ids.inner(raw_id, way_out if raw_id in other.inner_of else "")])
+        xs = np.array([ids.inner(raw_id, way_out if other.knows(raw_id) else "")])
         return pd.DataFrame(self._similar_(side, xs, n, rules.filters(fit, ids), min_support)[1])
 
     def similar_all(

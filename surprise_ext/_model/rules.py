@@ -115,9 +115,8 @@ def _pairs(
     (user_codes, given_users), (item_codes, given_items) = (
         coded_ids(role, frame.iloc[:, found[role][0]]) for role in ("user", "item")
     )
-    known_users.find_typed(given_users.raw.tolist())
-    lists = users if isinstance(users, Ids) else Ids("user", objects(users))
-    rows = lists.find(given_users.raw)[user_codes]
+    lists = users if isinstance(users, Ids) else Ids("user", objects(map(known_users.match, users)))
+    rows = lists.find_typed(list(map(known_users.stored, given_users.raw)))[user_codes]
     columns = items.find_typed(given_items.raw.tolist())[item_codes]
     keep = (rows >= 0) & (columns >= 0)
     pairs = grouped(rows[keep], columns[keep], np.zeros(keep.sum()), len(lists), len(items))

@@ -47,7 +47,10 @@ def read_history(
     catalogue = fit.catalogue
     raw_items, values = _items_and_values(name, given, fit)
     moments = _moments(times, len(raw_items), catalogue.history)
-    items = catalogue.items.find(raw_items)
+    # An id of the wrong type stays as it is, and is reported with the unknown ones.
+    known = catalogue.items
+    items = known.find([one if known.type_hint(one) else known.match(one) for one in raw_items])
+    user = catalogue.users.stored(user)
     inner_user, is_known_item = catalogue.users.inner_of.get(user, -1), items >= 0
     if not is_known_item.all() or not raw_items:
         unknown = [raw_items[place] for place in np.flatnonzero(~is_known_item)]

@@ -128,5 +128,5 @@ def catalogue_of(ratings: Ratings, features: pd.DataFrame | None) -> Ratings:
     if features is None:
         return ratings
     items = ratings.items
-    described = [item for item in features.index.tolist() if not items.type_hint(item)]
+    described = [items.match(item) for item in features.index.tolist()]
     return ratings.with_items(items.extended(described)[1])
