@@ -25,10 +25,20 @@ def as_frame(source: Any) -> Any:
     if not isinstance(source, pa.Table | pa.RecordBatch):
         return source.to_pandas()
 
-    def kept(kind: Any) -> Any:  # one null would turn a NumPy column of integers into floats
-        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+    table = source if isinstance(source, pa.Table) else pa.Table.from_batches([source])
+    for place, field in enumerate(table.schema):
+        # Polars numbers its categories without a sign, which pyarrow 14 cannot convert.
+        if pa.types.is_dictionary(field.type) and pa.types.is_unsigned_integer(
+            field.type.index_type
+        ):
+            signed = pa.dictionary(pa.int64(), field.type.value_type)
+            table = table.set_column(place, field.name, table.column(place).cast(signed))
+    return table.to_pandas(types_mapper=_keep_integers, date_as_object=False)
 
-    return source.to_pandas(types_mapper=kept, date_as_object=False)
+
+def _keep_integers(kind: Any) -> Any:
+    """One null would turn a NumPy column of integers into floats."""
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
 
 def records_of_columns(user: pd.Series, item: pd.Series, rating: pd.Series) -> Records:

@@ -1,33 +1,37 @@
-"""Reading a column of timestamps. Arrow and pandas parse; this file picks the format."""
+"""Reading a column of timestamps. Arrow and pandas parse; this file settles what they would guess.
+
+That is the order of the day, the month and the year, and whether a number is a date.
+"""
 
 from __future__ import annotations
 
 import re
-import zoneinfo
 from contextlib import suppress
-from datetime import datetime
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from .._core.checks import argument, shown
 from .._core.lazy import pa, pc, pd
+from .ids import id_as_text
 
 RECENT_UNIX_TIMES = 978_307_200, 4_133_980_800  # the years 2001 to 2100
+DAY_ORDERS = ["dmY", "mdY", "Ymd", "dmy", "mdy", "ymd"]  # in the letters of strptime
+COMPACT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length
+COMPACT_SHARE = 0.9  # if this many numbers are such dates, the others are mistakes
 
-# Dates in figures. Every one that fits is tried, and they must agree.
-_ORDERS = ["%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %m %y", "%m %d %y", "%y %m %d"]
-_DAYS = [order.replace(" ", mark) for mark in ("/", ".", "-", ". ", " ") for order in _ORDERS]
-_DAYS.append("%m %d, %Y")
-_CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p"]
-_CLOCKS += [f"{clock}{zone}" for clock in _CLOCKS for zone in ("%z", " %z")]
-_LAYOUTS = ["{day}", "{day} {clock}", "{day}, {clock}", "{day}T{clock}", "{clock} {day}"]
-_WEEKDAYS = ["", "%a ", "%A ", "%a, ", "%A, "]
-
+_COMPACT_DATE = re.compile(
+    r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?"
+)
+_DAY = r"\d{1,4}(?:[-/.]|\.? )\d\d?(?:[-/.]|[.,]? )\d{1,4}"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|[-+]\d\d?(?::?\d\d)?))?"
+_WEEKDAY = r"[A-Za-z]+,? "
+_IN_FIGURES = (
+    rf"^(?:{_WEEKDAY})?(?:(?P<clock_before>{_CLOCK}) )?(?P<day>{_DAY})"
+    rf"(?:(?:T|,? +)(?P<clock_after>{_CLOCK}))?$"
+)
 _MONTH_AND_YEAR = r"^\d\d?\.(19|20)\d\d$"  # which would pass for a number
 _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
-_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:GMT|[AP]M )?(?:Z|UTC|([-+])(\d\d):?(\d\d)?)(?![\w+-])")
 
 
 class UnreadableTimes(ValueError):
@@ -41,6 +45,14 @@ def as_list(stamps: Any) -> list[Any]:
     if stamps.dtype.kind in "Mm":
         return pd.array(stamps).tolist()
     return (stamps.astype(str) if stamps.dtype.kind == "S" else stamps).tolist()
+
+
+def as_texts(stamps: Any) -> Any:
+    """Return such an array as Arrow's text, of the type that may hold more than 2 GiB."""
+    if not hasattr(stamps, "to_pylist"):
+        is_text = stamps.dtype.kind == "S" or isinstance(stamps.dtype, pd.StringDtype)
+        stamps = pa.array(stamps if is_text else list(map(id_as_text, as_list(stamps))))
+    return stamps.cast(pa.large_string())
 
 
 def spread_sample(values: Any, n: int = 100) -> np.ndarray:
@@ -60,19 +72,37 @@ def read_moments(stamps: Any, time_format: str | None, day_form: str | None = No
         if stamps.dtype.kind == "M":
             return _in_utc(pd.to_datetime(pd.Series(stamps), utc=True))
         if stamps.dtype.kind in "iuf" and time_format is None:
-            return _numbers(np.asarray(stamps, float if stamps.dtype.kind == "f" else np.int64))
-        is_text = stamps.dtype.kind == "S" or isinstance(stamps.dtype, pd.StringDtype)
-        stamps = pa.array(stamps if is_text else list(map(str, stamps.tolist()))).cast(pa.string())
-    if time_format is None and (moments := _by_arrow(stamps)) is not None:
+            return _read_numbers(
+                np.asarray(stamps, float if stamps.dtype.kind == "f" else np.int64)
+            )
+    texts = as_texts(stamps)
+    if time_format is None and (moments := _read_by_arrow(texts)) is not None:
         return moments
-    texts = pc.utf8_trim_whitespace(stamps)
+    texts = pc.utf8_trim_whitespace(texts)
     _refuse_missing(np.asarray(pc.equal(texts, "")))
-    texts = pc.replace_substring(texts, " UTC", "Z") if time_format is None else texts
-    if time_format is None and (moments := _by_arrow(texts)) is not None:
-        return moments
+    if time_format is None:
+        texts = with_plain_offsets(texts)
+        if (moments := _read_by_arrow(texts)) is not None:
+            return moments
+    distinct, places = _find_distinct(texts)
+    if time_format is None:
+        dates = _read_unknown_format(distinct, day_form)
+    else:
+        dates = _read_given_format(distinct, time_format)
+    _refuse_unread(distinct, dates, time_format)
+    return dates[places]
+
+
+def with_plain_offsets(texts: Any) -> Any:
+    """Write "UTC+02:00" as "+02:00", since pandas would turn its sign; and "UTC" as "Z"."""
+    texts = pc.replace_substring_regex(texts, r" ?(?:UTC|GMT) ?([-+]\d)", r"\1")
+    return pc.replace_substring_regex(texts, r" ?(?:UTC|GMT)$", "Z")
+
+
+def _find_distinct(texts: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct texts, and the place of each text among them."""
     distinct = pc.unique(texts)
-    dates = _dates(distinct.to_numpy(zero_copy_only=False), time_format, day_form)
-    return dates[np.asarray(pc.index_in(texts, distinct))]
+    return distinct.to_numpy(zero_copy_only=False), np.asarray(pc.index_in(texts, distinct))
 
 
 def _refuse_missing(missing: np.ndarray) -> None:
@@ -83,7 +113,21 @@ def _refuse_missing(missing: np.ndarray) -> None:
         )
 
 
-def _by_arrow(texts: Any) -> np.ndarray | None:
+def _refuse_unread(texts: np.ndarray, dates: np.ndarray, time_format: str | None) -> None:
+    is_unread = np.isnat(dates)
+    if not is_unread.any():
+        return
+    unread, other = shown(texts[is_unread.argmax()]), shown(texts[is_unread.argmin()])
+    if time_format:
+        cause = f"The time {unread} is not in the format {time_format!r}."
+    elif is_unread.all():
+        cause = f"The time {unread} is not a number or a date."
+    else:
+        cause = f"The times have mixed forms, such as {unread} and {other}."
+    raise UnreadableTimes(f"{cause} Correct it, or give {argument('time_format')}.")
+
+
+def _read_by_arrow(texts: Any) -> np.ndarray | None:
     """Return texts that are all numbers, or all ISO dates; and None for any others."""
     if pc.all(pc.match_substring_regex(texts[:200], _MONTH_AND_YEAR)).as_py():
         return None
@@ -91,13 +135,20 @@ def _by_arrow(texts: Any) -> np.ndarray | None:
         with suppress(pa.ArrowInvalid):
             texts[:1].cast(kind)  # a cast that fails is slow, so one value goes first
             values = np.asarray(texts.cast(kind))
-            return values if values.dtype.kind == "M" else _numbers(values)
+            return values if values.dtype.kind == "M" else _read_numbers(values)
     return None
 
 
-def _numbers(numbers: np.ndarray) -> np.ndarray:
-    """Return the numbers as they are, unless exports in seconds and milliseconds were joined."""
+def _read_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Numbers stay as they are, unless they spell dates, or mix seconds and milliseconds."""
     _refuse_missing(~np.isfinite(numbers))
+    if time_format := compact_format_of(numbers):
+        places, distinct = pd.factorize(numbers)
+        texts = np.array(list(map(id_as_text, distinct.tolist())), object)
+        dates = _parse(texts, time_format)
+        dates[[not is_compact_date(text) for text in texts]] = np.datetime64("NaT", "us")
+        _refuse_unread(texts, dates, time_format)
+        return dates[places]
     first, last = RECENT_UNIX_TIMES
     if len(numbers) and first <= numbers.min() < last and numbers.max() >= 1000 * first:
         joined = np.where(numbers < last, 1000.0 * numbers, numbers)
@@ -106,11 +157,25 @@ def _numbers(numbers: np.ndarray) -> np.ndarray:
     return numbers
 
 
+def is_compact_date(text: str) -> bool:
+    """Return whether it is a date without separators, such as 20240301 or 202403010930."""
+    return _COMPACT_DATE.fullmatch(text) is not None
+
+
+def compact_format_of(numbers: np.ndarray) -> str | None:
+    """Return the format of numbers that are such dates, and None for any others."""
+    texts = list(map(id_as_text, numbers[spread_sample(numbers)].tolist()))
+    dates = list(filter(is_compact_date, texts))
+    if dates and len(dates) >= COMPACT_SHARE * len(texts):
+        return COMPACT_FORMATS[len(dates[0])]
+    return None
+
+
 def _in_utc(dates: Any) -> np.ndarray:
     return pd.DatetimeIndex(dates).tz_localize(None).to_numpy()
 
 
-def _parsed(texts: np.ndarray, time_format: str) -> np.ndarray:
+def _parse(texts: np.ndarray, time_format: str) -> np.ndarray:
     """Return the dates by one of pandas' formats, with NaT for a text that does not fit it."""
     try:
         dates = pd.to_datetime(texts, errors="coerce", utc=True, format=time_format)
@@ -119,112 +184,83 @@ def _parsed(texts: np.ndarray, time_format: str) -> np.ndarray:
     return _in_utc(dates).astype("datetime64[us]")
 
 
-def _dates(texts: np.ndarray, time_format: str | None, day_form: str | None) -> np.ndarray:
-    """Return the dates of distinct texts."""
-    dates = (
-        _parsed(texts, time_format) if time_format else _dates_of_unknown_format(texts, day_form)
-    )
-    if (is_unread := np.isnat(dates)).any():
-        wanted = f"in the format {time_format!r}" if time_format else "a number or a date"
-        example, other = shown(texts[is_unread.argmax()]), shown(texts[is_unread.argmin()])
-        cause = f"The time {example} is not {wanted}."
-        if not (time_format or is_unread.all()):
-            cause = f"The times have mixed forms, such as {example} and {other}."
-        raise UnreadableTimes(f"{cause} Correct it, or give {argument('time_format')}.")
+def _count_unread(dates: np.ndarray) -> int:
+    return int(np.isnat(dates).sum())
+
+
+def _read_given_format(texts: np.ndarray, time_format: str) -> np.ndarray:
+    """A format that names only the day leaves the time of day free."""
+    dates = _parse(texts, time_format)
+    if _count_unread(dates):
+        with_any_clock = _read_figures(texts).get(time_format, dates)
+        return min(dates, with_any_clock, key=_count_unread)
     return dates
 
 
-def _dates_of_unknown_format(texts: np.ndarray, day_form: str | None) -> np.ndarray:
+def _read_unknown_format(texts: np.ndarray, day_form: str | None) -> np.ndarray:
     """Return the reading that leaves the fewest NaT. Complete readings must agree."""
-    readings = {"ISO8601": _parsed(texts, "ISO8601")} if re.match(r"\d{4}-", texts[0]) else {}
-    if readings and not np.isnat(readings["ISO8601"]).any():
-        return readings["ISO8601"]
+    as_iso = np.full(len(texts), "NaT", "datetime64[us]")
+    if re.match(r"\d{4}-|\d{8}[T ]", texts[0]):
+        as_iso = _parse(texts, "ISO8601")
+    if not _count_unread(as_iso):
+        return as_iso
     if any(map(_MONTH_NAME.search, texts[spread_sample(texts)])):
-        return _dates_in_words(texts)
-    for day in _DAYS:
-        if time_format := _format_of(texts[0], day):
-            readings[time_format] = _with_any_clock(texts, day)
-    whole = {form: dates for form, dates in readings.items() if not np.isnat(dates).any()}
-    for form in (form for form in whole if day_form and day_form in form):
-        return whole[form]
-    if len({dates.tobytes() for dates in whole.values()}) > 1:
-        first, second, *_ = whole
-        raise UnreadableTimes(
-            f"Dates such as {texts[(whole[first] != whole[second]).argmax()]!r} can be read in "
-            f"more than one way. Give {argument('time_format')}, such as {first!r} or {second!r}."
-        )
-    unread = np.full(len(texts), "NaT", "datetime64[us]")
-    return min(readings.values(), key=lambda dates: np.isnat(dates).sum(), default=unread)
+        return _read_words(texts)
+    readings = _read_figures(texts)
+    complete = {form: dates for form, dates in readings.items() if not _count_unread(dates)}
+    if not complete:
+        return min([as_iso, *readings.values()], key=_count_unread)
+    if day_form is not None and day_form in complete:
+        return complete[day_form]
+    first, *others = complete
+    for other in others:
+        differs = complete[first] != complete[other]
+        if differs.any():
+            raise UnreadableTimes(
+                f"Dates such as {texts[differs.argmax()]!r} can be read in more than one way. "
+                f"Give {argument('time_format')}, such as {first!r} or {other!r}."
+            )
+    return complete[first]
 
 
-def _format_of(text: str, day: str) -> str | None:
-    """Return a format that fits the text, and has this form of the day."""
-    if not re.search(re.sub(r"%\w", r"\\d+", re.escape(day)), text):
-        return None
-    weekdays = _WEEKDAYS[1:] if text[:1].isalpha() else _WEEKDAYS[:1]
-    forms = (
-        weekday + layout.format(day=day, clock=clock)
-        for weekday, layout, clock in product(weekdays, _LAYOUTS, _CLOCKS)
-    )
-    for form in dict.fromkeys(forms):
-        with suppress(ValueError):
-            datetime.strptime(text, form)
-            return form
-    return None
+def _read_figures(texts: np.ndarray) -> dict[str, np.ndarray]:
+    """Return dates such as "1/2/24 9:00 pm" in each form of the day, such as "%d/%m/%y"."""
+    parts = pc.extract_regex(with_plain_offsets(pa.array(texts, pa.large_string())), _IN_FIGURES)
+    clocks_before, days, clocks_after = (part.fill_null("") for part in parts.flatten())
+    clocks = pc.if_else(pc.equal(clocks_after, ""), clocks_before, clocks_after)
+    (days, day_places), (clocks, clock_places) = _find_distinct(days), _find_distinct(clocks)
+    if not days[0]:
+        return {}
+    since_midnight = _read_clocks(clocks)[clock_places]
+    mark, second_mark = re.findall(r"\D+", days[0])
+    forms = [f"%{first}{mark}%{second}{second_mark}%{last}" for first, second, last in DAY_ORDERS]
+    return {form: _parse(days, form)[day_places] + since_midnight for form in forms}
 
 
-def _with_any_clock(texts: np.ndarray, day: str) -> np.ndarray:
-    """The clock may differ between texts, as where a spreadsheet leaves it out at midnight."""
-    dates, tried = np.full(len(texts), "NaT", "datetime64[us]"), set[str]()
-    while (unread := np.isnat(dates)).any():
-        if (form := _format_of(texts[unread.argmax()], day)) is None or form in tried:
-            break
-        tried.add(form)
-        dates[unread] = _parsed(texts[unread], form)
-    return dates
+def _read_clocks(clocks: np.ndarray) -> np.ndarray:
+    """Return the time from midnight in UTC to each time of day."""
+    texts = np.array([f"2000-01-01 {clock}".strip() for clock in clocks], object)
+    moments = _parse(texts, "%Y-%m-%d %I:%M:%S %p")  # "mixed" is slow for these
+    is_unread = np.isnat(moments)
+    moments[is_unread] = _parse(texts[is_unread], "mixed")
+    return moments - np.datetime64("2000-01-01", "us")
 
 
-def _dates_in_words(texts: np.ndarray) -> np.ndarray:
+def _read_words(texts: np.ndarray) -> np.ndarray:
     """With the month in words and the year in full, the order of the parts does not matter."""
-    # pandas would flip the sign of GMT+0200, and make a date of "May".
-    plain = pd.Series(texts, dtype=object).str.replace(
-        r"(GMT|UTC) ?(?=[-+]\d)| \([\w ]+\)$", "", regex=True
-    )
-    is_clear = plain.str.match(r"\d{4}-") | (
-        plain.str.contains(r"\d{4}") & plain.str.contains(_MONTH_NAME)
-    )
-    return _parsed(plain.where(is_clear, "").to_numpy(), "mixed")
+    # JavaScript adds the zone's name in brackets, and pandas would make a date of "May".
+    plain = pd.Series(texts, dtype=object).str.replace(r" \([\w ]+\)$", "", regex=True)
+    is_iso = plain.str.match(r"\d{4}-")
+    has_year_and_month = plain.str.contains(r"\d{4}") & plain.str.contains(_MONTH_NAME)
+    return _parse(plain.where(is_iso | has_year_and_month, "").to_numpy(), "mixed")
 
 
 def day_form_of(stamps: Any, moments: np.ndarray) -> str | None:
     """Return the one form of the day, such as "%d/%m/%Y", that these texts were read by."""
-    places = spread_sample(moments, 200)
     if moments.dtype.kind != "M" or not isinstance(as_list(stamps[:1])[0], str):
         return None
+    places = spread_sample(moments, 200)
     texts = np.array([str(text).strip() for text in as_list(stamps.take(places))], object)
-    fits = [day for day in _DAYS if (_with_any_clock(texts, day) == moments[places]).all()]
+    readings = _read_figures(texts)
+    fits = [form for form, dates in readings.items() if (dates == moments[places]).all()]
     return fits[0] if len(fits) == 1 else None
-
-
-def zone_of(stamps: Any, moments: np.ndarray) -> str | None:
-    """Return the zone of a typed column, or one that gives the offsets that the texts carry."""
-    if moments.dtype.kind != "M" or getattr(stamps, "dtype", None) == moments.dtype:
-        return None
-    places = spread_sample(moments, 1000)
-    found = [_OFFSET.search(str(stamp)) for stamp in as_list(stamps.take(places))]
-    if not (found and all(found)):
-        return None
-    named = str(getattr(as_list(stamps[:1])[0], "tzinfo", ""))
-    minutes = [
-        int(f"{part[1] or ''}1") * (60 * int(part[2] or 0) + int(part[3] or 0))
-        for part in found
-        if part
-    ]
-    if named in (zones := zoneinfo.available_timezones()):
-        return named
-    if len(set(minutes)) == 1:
-        return "{}{:02}:{:02}".format("-" if minutes[0] < 0 else "+", *divmod(abs(minutes[0]), 60))
-    utc = pd.DatetimeIndex(moments[places], tz="UTC")
-    local = moments[places] + np.array(minutes, "timedelta64[m]")
-    fits = (zone for zone in sorted(zones) if (_in_utc(utc.tz_convert(zone)) == local).all())
-    return next(fits, "UTC")

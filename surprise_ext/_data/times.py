@@ -16,14 +16,23 @@ import numpy as np
 
 from .._core import checks
 from .._core.lazy import cached_property, pd
-from .dates import UnreadableTimes, as_list, day_form_of, read_moments, spread_sample, zone_of
-from .ids import objects
+from .dates import (
+    UnreadableTimes,
+    as_list,
+    compact_format_of,
+    day_form_of,
+    is_compact_date,
+    read_moments,
+    spread_sample,
+)
+from .ids import id_as_text, objects
+from .zones import Zone, convert_to_utc, name_at, zone_of
 
 LONGEST_PACKED = 40  # characters; text up to this long is kept as bytes, in a sixth of the memory
 EARLIEST_UNIX_TIME = 1e8  # March 1973
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-# A date and an hour without separators, such as 2024030109, is as large as a Unix time.
-_COMPACT_DATE = re.compile(r"((19|20)\d\d|2\d)(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3])([0-5]\d){0,2}")
+# A date such as 2403010930 stays a number, as its order is unclear. It is no Unix time, though.
+_DATE_AND_HOUR = re.compile(r"((19|20)\d\d|2\d)(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3])([0-5]\d){0,2}")
 
 
 def packed(stamps: list[Any]) -> np.ndarray:
@@ -57,8 +66,8 @@ class TimeColumn:
             return str(error)
 
     @cached_property
-    def zone(self) -> str | None:
-        """The name of the time zone that the stamps were written in, if they tell one."""
+    def zone(self) -> Zone | None:
+        """The time zone that the stamps were written in, if they tell one."""
         return None if isinstance(self.moments, str) else zone_of(self.stamps, self.moments)
 
     @cached_property
@@ -74,7 +83,9 @@ class Times:
     rows: np.ndarray | None = None  # all of them
 
     @classmethod
-    def of(cls, moments: np.ndarray, zone: str | None = None, day_form: str | None = None) -> Times:
+    def of(
+        cls, moments: np.ndarray, zone: Zone | None = None, day_form: str | None = None
+    ) -> Times:
         """Return times that have been read already."""
         column = TimeColumn(moments)
         vars(column).update(moments=moments, zone=zone, day_form=day_form)
@@ -108,7 +119,7 @@ def ticks_per_second(moments: np.ndarray) -> int | None:
     """Return how much of `as_numbers` makes a second; None unless they are dates or Unix times."""
     if are_dated(moments):
         return TICKS_PER_SECOND[np.datetime_data(moments.dtype)[0]]
-    if all(_COMPACT_DATE.fullmatch(f"{number:.0f}") for number in moments[spread_sample(moments)]):
+    if all(_DATE_AND_HOUR.fullmatch(f"{number:.0f}") for number in moments[spread_sample(moments)]):
         return None
     latest, units = moments.max(initial=0), TICKS_PER_SECOND.values()
     return next((ticks for ticks in units if EARLIEST_UNIX_TIME <= latest / ticks < 1e10), None)
@@ -124,7 +135,8 @@ def moment_as_text(entries: Any, place: Any) -> str:
     moments, zone = entries.stamps.moments(), entries.stamps.column.zone
     if moments.dtype.kind == "m" or (ticks := ticks_per_second(moments)) is None:
         return str(moments[place])
-    date = pd.Timestamp(int(as_numbers(moments)[place] // ticks), unit="s", tz=zone)
+    second = int(as_numbers(moments)[place] // ticks)
+    date = pd.Timestamp(second, unit="s", tz=name_at(zone, second))
     return str(date).removesuffix(" 00:00:00")
 
 
@@ -135,10 +147,10 @@ def joined_times(first: Times, second: Times) -> Times:
     """
     earlier, later, zone = first.moments(), second.moments(), first.column.zone
     if zone and later.dtype.kind == "M" and second.column.zone is None:
-        local = pd.DatetimeIndex(later).tz_localize(
-            zone, np.ones(len(later), bool), "shift_forward"
-        )
-        later = local.tz_convert(None).to_numpy()
+        later = convert_to_utc(later, zone)
+    if later.dtype.kind == "M" and not are_dated(earlier) and (form := compact_format_of(earlier)):
+        # A model of save format 4 or older holds 20240301 as a number, and its settings count so.
+        later = pd.DatetimeIndex(later).strftime(form).astype(np.int64).to_numpy()
     return Times.of(_joined_moments(earlier, later), zone, first.column.day_form)
 
 
@@ -163,12 +175,13 @@ def _joined_moments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
 def number_of(name: str, moment: Any, times: Times) -> float:
     """Return a moment that the caller names, on the scale of `as_numbers`.
 
-    A number stays as it is beside numbers, and counts Unix seconds beside dates. A date without
-    a time zone is in that of the column, or else in UTC.
+    A number stays as it is beside numbers. Beside dates it counts Unix seconds, unless it spells
+    a date, as 20240301 does. A date without a time zone is in that of the column, or else in UTC.
     """
     moments = times.moments()
     ticks = ticks_per_second(moments)
-    if isinstance(moment, Real) and not isinstance(moment, np.timedelta64):
+    spells_date = moments.dtype.kind == "M" and is_compact_date(id_as_text(moment))
+    if isinstance(moment, Real) and not isinstance(moment, np.timedelta64) and not spells_date:
         checks.number(name, moment, -np.inf)
         return cast(float, moment * (ticks if are_dated(moments) else 1))
     if ticks is None:
@@ -178,14 +191,16 @@ def number_of(name: str, moment: Any, times: Times) -> float:
             f"{checks.argument('time_format')}."
         )
     date = read_date(name, moment)
-    if date.tz is None:
-        date = date.tz_localize(times.column.zone or "UTC", True, "shift_forward")
+    if date.tz is None and times.column.zone:
+        date = pd.Timestamp(convert_to_utc(np.array([date.to_datetime64()]), times.column.zone)[0])
     return -(-date.as_unit("ns").value * ticks // 10**9)  # rounded up
 
 
 def read_date(name: str, value: Any) -> pd.Timestamp:
     """Return a date that the caller names. Text must start with the year, to be beyond doubt."""
     with suppress(ValueError, TypeError):
+        if is_compact_date(id_as_text(value)):
+            return pd.Timestamp(read_moments(np.array([int(value)]), None)[0])
         if not isinstance(value, str) or re.match(r"\s*\d{4}-\d", value):
             date = pd.Timestamp(value)
             if not pd.isna(date):

@@ -3,11 +3,13 @@
 import pickle
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from surprise_ext import KNNBasic, formula, load_events, load_ratings
-from surprise_ext._data.dataset import ArrayDataset
+from surprise_ext import KNNBasic, formula, load, load_events, load_ratings
+from surprise_ext._data.dataset import ArrayDataset, ratings_of
+from surprise_ext._data.times import TimeColumn, Times, joined_times, moment_as_text, number_of
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
 
 DATES = pd.to_datetime(["2024-03-01", "2024-03-02"])
@@ -122,18 +124,86 @@ def test_a_cut_is_at_midnight_in_the_columns_zone(tmp_path, zone, day, form):
     assert list(map(int, held_out(data, at=day))) == [2, 3, 4]
 
 
-@pytest.mark.parametrize("ending", ["09", "0930"])
-@pytest.mark.parametrize("kind", [int, str])
-def test_a_compact_date_is_no_unix_time(ending, kind):
-    frame = events([kind(f"202403{day:02}{ending}") for day in range(1, 21)])
-    with pytest.raises(ValueError, match="time_format="):
-        held_out(frame, "7D")
-    time_format = "%Y%m%d%H" + "%M" * (len(ending) > 2)
-    assert held_out(load_events(frame, time_format=time_format), "7D") == list(range(13, 20))
+def moments_of(times, **arguments):
+    return pd.DatetimeIndex(ratings_of(load_events(events(times), **arguments)).stamps.moments())
+
+
+@pytest.mark.parametrize("ending", ["", "09", "0930", "093015"])
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_a_compact_date_is_a_date(ending, kind):
+    days = pd.date_range("2024-02-20", periods=20)
+    times = [kind(day + ending) for day in days.strftime("%Y%m%d")]
+    assert moments_of(times).normalize().tolist() == days.tolist()
+    assert held_out(events(times), "7D") == list(range(13, 20))
+    for cut in (20240301, "20240301", "2024-03-01"):
+        assert held_out(events(times), at=cut) == list(range(10, 20))
+
+
+@pytest.mark.parametrize("stray", [20240231, 99999999, 2024031, 0])
+def test_a_stray_among_compact_dates_is_named(stray):
+    with pytest.raises(ValueError, match=f"The time '{stray}'"):
+        moments_of([*range(20240301, 20240321), stray])
+
+
+@pytest.mark.parametrize("first", [20240301, 2_024_030_100, 1_700_000_000])
+def test_numbers_that_only_start_like_dates_stay_numbers(first):
+    data = load_events(events(range(first, first + 500)))
+    assert ratings_of(data).stamps.moments().tolist() == list(range(first, first + 500))
+
+
+def test_a_model_that_holds_compact_dates_as_numbers_takes_more():
+    saved = Times.of(np.array([20240228, 20240229]))
+    more = Times(TimeColumn(np.array([20240301])))
+    assert joined_times(saved, more).moments().tolist() == [20240228, 20240229, 20240301]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "13 Mar 2024 10:00 UTC+02:00",
+        "13 Mar 2024 10:00 GMT+2",
+        "Mar 13, 2024 3:00 AM GMT-05:00",
+        "2024-03-13 10:00:00 UTC+02:00",
+        "13/03/2024 10:00 UTC +0200",
+        "3/13/24 8:00:00 AM UTC",
+        "20240313T100000+0200",
+    ],
+)
+def test_an_offset_keeps_its_sign(text):
+    assert moments_of([text])[0] == pd.Timestamp("2024-03-13 08:00")
+
+
+def test_a_format_of_the_day_takes_any_clock():
+    moments = moments_of(["01/02/2024", "01/02/2024 1:30 pm"], time_format="%d/%m/%Y")
+    assert moments.tolist() == [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-02-01 13:30")]
+
+
+def test_summer_time_is_saved_as_its_offsets(tmp_path):
+    times = pd.date_range("2024-01-01", "2024-12-31", freq="5h", tz="Australia/Sydney")
+    model = KNNBasic(verbose=False).fit(events([time.isoformat() for time in times]))
+    model.save(tmp_path / "model")
+    ratings = load(tmp_path / "model")._fit_.ratings
+    assert [name for _, name in ratings.stamps.column.zone] == ["+11:00", "+10:00", "+11:00"]
+    for day in ("2024-04-06", "2024-04-08", "2024-10-05", "2024-10-07"):
+        cut = number_of("at", day, ratings.stamps)
+        assert cut == pd.Timestamp(day, tz="Australia/Sydney").timestamp() * 10**6
+    assert moment_as_text(ratings, 1000) == str(times[1000])
+
+
+def test_the_offsets_of_many_places_make_no_zone():
+    times = [f"2024-03-{day:02} 12:00+0{day % 3}:00" for day in range(1, 20)]
+    assert ratings_of(load_events(events(times))).stamps.column.zone == "UTC"
+
+
+def test_a_typed_column_keeps_the_name_of_its_zone():
+    data = load_events(events(DATES.tz_localize("Australia/Sydney")))
+    assert ratings_of(data).stamps.column.zone == "Australia/Sydney"
 
 
 def test_times_that_end_in_utc_take_the_quick_path(monkeypatch):
-    monkeypatch.setattr("surprise_ext._data.dates._dates", lambda *_: pytest.fail("slow path"))
+    monkeypatch.setattr(
+        "surprise_ext._data.dates._find_distinct", lambda *_: pytest.fail("slow path")
+    )
     assert latest(log("2024-03-01 09:00:00 UTC", "2024-03-01 09:00:00.5 UTC")) == "jam"
 
 
@@ -148,12 +218,12 @@ def test_a_month_is_no_period(period):
         TimeSplit(period)
 
 
-@pytest.mark.parametrize("load", [load_ratings, load_events])
+@pytest.mark.parametrize("loader", [load_ratings, load_events])
 @pytest.mark.parametrize("months", [(12, 1), ("Dec", "Jan")])
 @pytest.mark.parametrize("columns", [None, {"time": "day"}])
-def test_a_year_a_month_and_a_day_are_joined(load, months, columns):
+def test_a_year_a_month_and_a_day_are_joined(loader, months, columns):
     parts = {"day": [31, 2], "month": months, "year": [2023, 2024]}
-    data = load(pd.DataFrame({"user": "c1", "item": ["tea", "jam"], **parts}), columns=columns)
+    data = loader(pd.DataFrame({"user": "c1", "item": ["tea", "jam"], **parts}), columns=columns)
     assert held_out(data, at="2024-01-01") == ["jam"]
 
 
