@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,27 @@ def as_frame(source: Any) -> Any:
 def _keep_integers(kind: Any) -> Any:
     """One null would turn a NumPy column of integers into floats."""
     return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+
+def with_nested_columns(frame: pd.DataFrame, columns: Mapping[str, Any] | None) -> pd.DataFrame:
+    """Add each column that the caller names by a path into dicts, such as "properties.sku"."""
+    for name in (columns or {}).values():
+        if isinstance(name, str) and name not in frame.columns:
+            outer, _, path = name.partition(".")
+            if outer in frame.columns:
+                cells = [_follow(cell, path) for cell in frame[outer]]
+                if any(cell is not None for cell in cells):
+                    frame = frame.assign(**{name: pd.Series(cells, frame.index, object)})
+    return frame
+
+
+def _follow(cell: Any, path: str) -> Any:
+    if not isinstance(cell, dict):
+        return None
+    if path in cell:
+        return cell[path]
+    key, _, rest = path.partition(".")
+    return _follow(cell.get(key), rest)
 
 
 def records_of_columns(user: pd.Series, item: pd.Series, rating: pd.Series) -> Records:

@@ -94,9 +94,9 @@ def read_moments(stamps: Any, time_format: str | None, day_form: str | None = No
 
 
 def with_plain_offsets(texts: Any) -> Any:
-    """Write "UTC+02:00" as "+02:00", since pandas would turn its sign; and "UTC" as "Z"."""
+    """Write "UTC+02:00" as "+02:00", since pandas would turn its sign; and "UTC" as "+00:00"."""
     texts = pc.replace_substring_regex(texts, r" ?(?:UTC|GMT) ?([-+]\d)", r"\1")
-    return pc.replace_substring_regex(texts, r" ?(?:UTC|GMT)$", "Z")
+    return pc.replace_substring_regex(texts, r" ?(?:UTC|GMT)$", "+00:00")
 
 
 def _find_distinct(texts: Any) -> tuple[np.ndarray, np.ndarray]:

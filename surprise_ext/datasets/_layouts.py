@@ -177,7 +177,9 @@ def _wide_entries(head: list[Row], rest: Iterator[Row], sep: str, missing: Any) 
             raise BadFile(f"line {line} has {len(row)} fields, and {len(items) + 1} are expected.")
         user = str(number) if counts_ratings else row[0]
         cells = zip(items, row[1:], strict=False)
-        yield from ((line, [user, item, cell]) for item, cell in cells if not is_filler(cell))
+        for item, cell in cells:
+            if not is_filler(cell) and cell.casefold() != "false":
+                yield line, [user, item, "1" if cell.casefold() == "true" else cell]
 
 
 def _without_titles(head: list[Row], is_filler: Callable[[str], bool]) -> list[Row]:

@@ -20,7 +20,7 @@ from .._data.ids import Coded, Ids, id_as_text
 from .._data.records import Records, records_of_codes
 from .._data.times import TimeColumn, Times
 from ._sample import is_number, to_float
-from ._source import SEVERAL, BadFile
+from ._source import BadFile
 from ._table import Table
 
 # What databases, R and pandas write for a cell that is not there.
@@ -81,11 +81,6 @@ def _blank_rows(table: Table) -> np.ndarray:
 def _refuse_other_rows(table: Table) -> None:
     """Refuse a second header, a row of totals and a swallowed line, in a text file."""
     schema, (inner_users, users) = table.schema, table.columns["user"]
-    for role in ("user", "item") if schema.format == "JSON lines" else ():
-        table.refuse(
-            table.holds(role, [SEVERAL]),
-            f": the {role} holds several values. Give one.",
-        )
     if schema.format not in ("text", "xlsx"):
         return
     user, item = ("".join(schema.header[schema.places[role] :][:1]) for role in ("user", "item"))
@@ -257,12 +252,13 @@ def _joined_time(table: Table) -> Any:
         texts = [text and text.removesuffix(" 00:00:00").removeprefix("0 days ") for text in texts]
         ending = ":00" if role == "clock" else ""  # of a bare hour
         texts = [text.zfill(2) + ending if text and text.isdecimal() else text for text in texts]
-        return pa.array(texts, pa.string()).take(codes)
+        return pa.array(texts, pa.large_string()).take(codes)
 
     if not {"date", "day"} & table.columns.keys():
         return None
     parts = ["date"] if "date" in table.columns else ["year", "month", "day"]
-    days = pc.binary_join_element_wise(*map(part, parts), "-")
+    dash, space = (pa.scalar(mark, pa.large_string()) for mark in "- ")
+    days = pc.binary_join_element_wise(*map(part, parts), dash)
     if "clock" in table.columns:
-        days = pc.binary_join_element_wise(days, part("clock").fill_null(""), " ")
+        days = pc.binary_join_element_wise(days, part("clock").fill_null(""), space)
     return days.fill_null("")

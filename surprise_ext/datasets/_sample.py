@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+
+import numpy as np
 
 from .._core.checks import argument, shown
 from .._core.lazy import cached_property, pd
@@ -17,6 +19,7 @@ from ._text import SPACES, STAND_IN, Row, Text
 
 SEPARATORS = ["::", "\t", ";", "|", ",", SPACES]  # the earlier wins a tie
 SAMPLE_ROWS = 400
+LATE_ROWS = 20  # for each column that is empty in those
 MOST_TITLES = 40  # rows above the header
 
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
@@ -54,6 +57,7 @@ class Sample:
     sep: str = ""
     skip: int = 0  # lines of titles and header
     padded: int = 0  # the usual number of fields, with the empty ones
+    padded_share: float = 0  # of the rows that have that number
 
     @cached_property
     def usual_length(self) -> int:
@@ -62,6 +66,7 @@ class Sample:
 
     @property
     def regularity(self) -> float:
+        """The share of the rows that are as long as usual, without their empty last fields."""
         return sum(len(row) == self.usual_length for row in self.rows) / max(len(self.rows), 1)
 
     @property
@@ -74,8 +79,29 @@ class Sample:
 
 
 def frame_sample(frame: pd.DataFrame) -> Sample:
-    cells = frame.head(SAMPLE_ROWS).astype(object).to_numpy(na_value="").tolist()
+    """Return the first rows, and those in which a column that they leave empty is first filled."""
+    head = frame.head(SAMPLE_ROWS)
+    rows = set(range(len(head)))
+    for place in np.flatnonzero(head.isna().all()):
+        rows.update(np.flatnonzero(frame.iloc[:, place].notna())[:LATE_ROWS].tolist())
+    taken = head if len(rows) == len(head) else frame.iloc[sorted(rows)]
+    cells = taken.astype(object).to_numpy(na_value="").tolist()
     return Sample(list(map(str, frame.columns)), [list(map(str, row)) for row in cells])
+
+
+def with_shape(schema: Schema, sample: Sample) -> Schema:
+    """Return the Schema with what the sample shows of a text's rows."""
+    width = len(sample.header) or sample.usual_length
+    schema = replace(schema, separator=sample.sep, header=sample.header, skip=sample.skip)
+    return replace(schema, width=width, padded=sample.padded)
+
+
+def with_least(schema: Schema, sample: Sample) -> Schema:
+    """Return the Schema with the number of fields that a row must have, now that it has places."""
+    needed = 1 + max(schema.places.get(role, 0) for role in ("user", "item", "rating"))
+    return replace(
+        schema, least=schema.least or max(needed, min(schema.width, sample.usual_length))
+    )
 
 
 def first_blocks(blocks: Iterator[str]) -> list[str]:
@@ -133,7 +159,9 @@ def _merit(sample: Sample) -> tuple[bool, bool, float, bool, int]:
     # Spaces also stand inside ids, so they beat another separator only as in "1 2 3,5".
     has_ratings = are_numbers(third) and (sample.sep != SPACES or "," in "".join(third))
     has_columns, has_header = sample.usual_length > 1, len(sample.header) > 1
-    return has_columns, has_header, round(sample.regularity, 1), has_ratings, -sample.skip
+    # An empty last cell makes a row no less regular.
+    regularity = round(max(sample.regularity, sample.padded_share), 1)
+    return has_columns, has_header, regularity, has_ratings, -sample.skip
 
 
 def _with_header(numbered: list[Row], sep: str, schema: Schema) -> Sample:
@@ -142,11 +170,12 @@ def _with_header(numbered: list[Row], sep: str, schema: Schema) -> Sample:
     for row in rows:
         while row and not row[-1]:
             row.pop()
-    whole = Sample([], rows, sep, 0, max(lengths, key=lengths.__getitem__, default=0))
+    padded = max(lengths, key=lengths.__getitem__, default=0)
+    whole = Sample([], rows, sep, 0, padded, lengths[padded] / max(len(rows), 1))
     given = {name.casefold() for name in (schema.columns or {}).values() if isinstance(name, str)}
     for place, row in enumerate(rows[:MOST_TITLES]):
         skip = numbered[place + 1][0] - 1 if rows[place + 1 :] else numbered[place][0]
-        below = Sample(row, rows[place + 1 :], sep, skip, whole.padded)
+        below = replace(whole, header=row, rows=rows[place + 1 :], skip=skip)
         if len(row) > 1 and given & {name.casefold() for name in row}:
             return below
         if not given and _is_header(below, schema):
@@ -163,6 +192,8 @@ def _is_header(sample: Sample, schema: Schema) -> bool:
     row, names = sample.header, names_for(schema.kind)
     if len(row) < 2 or len(row) < sample.usual_length - 1:
         return False
+    if sample.sep == SPACES and any(sep in "".join(row) for sep in ",;|"):
+        return False  # a row of another separator, with spaces in its cells
     if numbers_columns(row) and sample.rows:
         return _is_pandas_header(sample, schema)
     n_named = len(columns_named(row, names))

@@ -1,93 +1,149 @@
-"""Step 1: open a source, as blocks of text or as a frame. A file's format follows its suffix."""
+"""Step 1: find a source's format and its files, and open them. The format follows the suffix."""
 
 from __future__ import annotations
 
 import io
-import json
 import lzma
 import os
 import re
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from importlib import import_module
-from itertools import islice
-from pathlib import PurePath
-from typing import Any, TextIO
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, NamedTuple, TextIO
+from urllib.parse import unquote
 
 import numpy as np
 
 from .._core import checks
 from .._core.checks import argument, shown
-from .._core.files import mode_of
-from .._core.lazy import is_frame, pa, pd
-from .._data.columns import as_frame
+from .._core.lazy import pa
 from .._data.schema import Schema
 
-LONGEST_LINE = 100_000  # characters
+LONGEST_LINE = 100_000  # characters of delimited text
 BLOCK = 2**20  # characters
 ALWAYS_UNPACKED = 2**25  # bytes; max_expansion applies beyond this
-BYTES_PER_RATING = 4  # the least that one takes in a text file
-COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip", ".tar"}
-FORMATS = {".parquet": "Parquet", ".pq": "Parquet", ".xlsx": "xlsx", ".mtx": "MatrixMarket"}
-FORMATS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "JSON lines")
-RECORDS_AT_ONCE = 2**14
-SEVERAL = "(several values)"  # in place of a list or an object within a JSON record
+ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+COMPRESSED = {*ARROW_CODECS, ".xz", ".zip", ".tar"}
+FORMATS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], "text"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "JSON"),
+    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
+    ".xlsx": "xlsx",
+    ".mtx": "MatrixMarket",
+}
+# These keep removed parts beside the live ones, and only their log tells which is which.
+TABLE_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
+EMPTY_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what errors="surrogateescape" makes of a bad byte
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
 class BadFile(ValueError):
-    """What is wrong with a file or frame. `opened` puts its name in front."""
+    """What is wrong with a file or frame. `naming_errors` puts its name in front."""
 
 
 class NoRows(BadFile):
     """The source has no row of data. For some callers that is no mistake."""
 
 
+class Part(NamedTuple):
+    """One file of a source."""
+
+    path: str
+    name: str  # within its folder; empty if the file is the whole source
+    keys: dict[str, str | None]  # the columns that folders such as date=2024-03-01 give it
+
+    def name_row(self, row: str) -> str:
+        return f"{row} of {self.name}" if self.name else row
+
+
 @contextmanager
-def opened(source: Any, schema: Schema) -> Iterator[tuple[Any, Schema]]:
-    """Yield a frame or an iterator of text blocks, and the Schema with its format."""
-    source = os.fsdecode(source) if isinstance(source, bytes | os.PathLike) else as_frame(source)
-    if not (isinstance(source, str) or is_frame(source)):
-        wanted = "a path, a DataFrame or a sparse matrix"
-        raise TypeError(f"The data is a {type(source).__name__}. Give {wanted}.")
+def naming_errors(name: str) -> Iterator[None]:
+    """Put the name of a source or a part, if it has one, in front of what is wrong with it."""
+    start = f"{name}: " if name else ""
     try:
-        with ExitStack() as files:
-            yield (source, schema) if is_frame(source) else _opened_file(source, schema, files)
+        yield
     except BadFile as error:
-        raise type(error)(f"{'The DataFrame' if is_frame(source) else source}: {error}") from None
+        raise type(error)(f"{start}{error}") from None
     except UnicodeError as error:
-        raise ValueError(f"{source}: {error}. Check {argument('encoding')}.") from None
+        raise BadFile(f"{start}{error}. Check {argument('encoding')}.") from None
 
 
-def _opened_file(path: str, schema: Schema, files: ExitStack) -> tuple[Any, Schema]:
-    path = os.path.expanduser(path)
-    suffixes = [suffix for suffix in PurePath(path.lower()).suffixes if suffix not in COMPRESSED]
-    form = "Parquet" if os.path.isdir(path) else FORMATS.get("".join(suffixes[-1:]), "text")
-    schema = replace(schema, format=form, mode=mode_of(path))
-    if form in ("JSON lines", "MatrixMarket") and schema.layout != "long":
-        raise BadFile(f"layout={schema.layout!r} is not possible with {form}. Leave it out.")
-    if form == "Parquet":
-        return _parquet(path, schema), schema
-    if form == "xlsx":  # as text, so that titles and headers are found as in any other file
-        return _blocks(io.StringIO(_sheet(path, schema), None), "Unicode"), replace(schema, sep=",")
-    stream = _unpacked(path, schema, files)
-    if form == "MatrixMarket":
-        return _matrix_market(stream.read().rstrip() + b"\n", schema), schema
+@contextmanager
+def reading_as(form: str) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file."""
     try:
-        text = io.TextIOWrapper(stream, schema.encoding, errors="surrogateescape")
-    except LookupError:
-        raise checks.invalid("encoding", schema.encoding, "one such as utf-8 or cp1252") from None
-    blocks = _blocks(files.enter_context(text), schema.encoding)
-    return blocks if form == "text" else _json_lines(blocks, schema), schema
+        yield
+    except (BadFile, FileNotFoundError, PermissionError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise BadFile(f"it cannot be read as {form}: {str(error)[:300]}") from None
 
 
-def _check_expansion(packed: float, unpacked: float, schema: Schema) -> None:
+def find_parts(path: str) -> tuple[str, list[Part]]:
+    """Return the format and the files of a source. A folder's are in the order of their names."""
+    if not os.path.isdir(path):
+        return _format_of(path) or "text", [Part(path, "", {})]
+    folder = Path(os.path.abspath(path))
+    for outer in folder.parents:  # the folder may be one partition of a table
+        _refuse_table_log(outer)
+        if "=" not in outer.name and outer.name != "data":
+            break
+    parts = [_part_of(file, folder) for file in _list_files(folder)]
+    if not parts:
+        raise NoRows("the folder holds no files.")
+    # Hive writes Parquet without a suffix.
+    examples = {_format_of(part.path) or "Parquet": part.name for part in reversed(parts)}
+    if len(examples) > 1 or not examples.keys() <= {"Parquet", "text", "JSON"}:
+        raise BadFile(
+            "a folder's files must all be Parquet, all delimited text or all JSON, and it holds "
+            f"{shown(sorted(examples.values()))}. Name one file, or move the others out."
+        )
+    return next(iter(examples)), parts
+
+
+def _format_of(path: str) -> str | None:
+    suffixes = [suffix for suffix in PurePath(path.lower()).suffixes if suffix not in COMPRESSED]
+    return FORMATS.get(suffixes[-1]) if suffixes else None
+
+
+def _list_files(folder: Path) -> Iterator[Path]:
+    """Yield the files at any depth, without hidden ones and marks such as _SUCCESS."""
+    _refuse_table_log(folder)
+    for entry in sorted(folder.iterdir(), key=_natural_order):
+        if entry.name.startswith((".", "_")) and "=" not in entry.name:
+            continue
+        if entry.is_dir():
+            yield from _list_files(entry)
+        else:
+            yield entry
+
+
+def _natural_order(entry: Path) -> tuple[str, str]:
+    """Put part-2 before part-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), entry.name), entry.name
+
+
+def _refuse_table_log(folder: Path) -> None:
+    for kind, log in TABLE_LOGS.items():
+        if any(folder.glob(log)):
+            raise BadFile(
+                f"its files belong to a table of {kind} ({log}), and some may hold rows that were "
+                f"removed. Read it with a library for {kind}, such as Polars or Spark, and give "
+                "the frame, or export it as plain Parquet."
+            )
+
+
+def _part_of(file: Path, folder: Path) -> Part:
+    name = file.relative_to(folder)
+    pairs = [unquote(inner).split("=", 1) for inner in name.parent.parts if "=" in inner]
+    keys = {key: None if value == EMPTY_KEY else value for key, value in pairs}
+    return Part(str(file), name.as_posix(), keys)
+
+
+def check_expansion(packed: float, unpacked: float, schema: Schema) -> None:
     if unpacked > max(ALWAYS_UNPACKED, schema.max_expansion * packed):
         raise BadFile(
             f"it unpacks to more than {schema.max_expansion:g} times its size, which is the limit. "
@@ -96,6 +152,8 @@ def _check_expansion(packed: float, unpacked: float, schema: Schema) -> None:
 
 
 class _CountedFile(io.FileIO):
+    """A pipe has no size, so the bytes are counted as they come."""
+
     n_read = 0
 
     def readinto(self, buffer: Any) -> Any:
@@ -114,36 +172,50 @@ class _Limited(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with reading_as("compressed data, and may be damaged"):
             count = self.stream.readinto(buffer)
-        except _DAMAGE as error:
-            raise BadFile(f"the compressed data is damaged: {error}") from None
         self.n_read += count
-        _check_expansion(self.file.n_read, self.n_read, self.schema)
+        check_expansion(self.file.n_read, self.n_read, self.schema)
         return count
 
 
-def _unpacked(path: str, schema: Schema, files: ExitStack) -> Any:
-    """Return the file's bytes as a stream. It makes one pass, so that a pipe works too."""
-    file = files.enter_context(io.BufferedReader(raw := _CountedFile(path)))
-    *_, inner, ending = "", "", *PurePath(path.lower()).suffixes
-    method = ".tar" if inner == ".tar" and ending in COMPRESSED else ending
-    if method not in COMPRESSED or method == ".gz":
-        if file.peek(2)[:2] != b"\x1f\x8b":
-            return file
-        method = ".gz"
-    with _read_as(method[1:]):
-        if method == ".zip":
-            archive = files.enter_context(zipfile.ZipFile(file))
-            stream: Any = archive.open(_only([n for n in archive.namelist() if n[-1] != "/"]))
-        elif method == ".tar":
-            tape = files.enter_context(tarfile.open(fileobj=file))  # noqa: SIM115
-            stream = tape.extractfile(_only([member.name for member in tape if member.isfile()]))
-        elif method == ".zst":
-            stream = pa.CompressedInputStream(file, "zstd")
-        else:
-            stream = import_module({".gz": "gzip", ".xz": "lzma"}.get(method, "bz2")).open(file)
-    return io.BufferedReader(_Limited(files.enter_context(stream), raw, schema), BLOCK)
+@contextmanager
+def open_bytes(path: str, schema: Schema) -> Iterator[BinaryIO]:
+    """Yield a file's bytes, unpacked. It makes one pass, so that a pipe works too."""
+    with ExitStack() as files:
+        counted = _CountedFile(path)
+        file = files.enter_context(io.BufferedReader(counted))
+        packing = _packing_of(path, file)
+        if packing is None:
+            yield file
+            return
+        with reading_as(packing.removeprefix(".")):
+            stream = files.enter_context(_unpack(file, packing, files))
+        yield io.BufferedReader(_Limited(stream, counted, schema), BLOCK)
+
+
+def _packing_of(path: str, file: io.BufferedReader) -> str | None:
+    """Gzip is known by its first bytes, since a pipe has no suffix."""
+    suffixes = PurePath(path.lower()).suffixes
+    if suffixes and suffixes[-1] in COMPRESSED:
+        if ".tar" in suffixes[-2:]:
+            return ".tar"
+        if suffixes[-1] != ".gz":
+            return suffixes[-1]
+    return ".gz" if file.peek(2).startswith(b"\x1f\x8b") else None
+
+
+def _unpack(file: BinaryIO, packing: str, files: ExitStack) -> Any:
+    """Arrow unpacks all that it knows. pandas would hold a zip's whole content in memory."""
+    if packing in ARROW_CODECS:
+        return pa.CompressedInputStream(file, ARROW_CODECS[packing])
+    if packing == ".xz":
+        return lzma.LZMAFile(file)
+    if packing == ".zip":
+        archive = files.enter_context(zipfile.ZipFile(file))
+        return archive.open(_only([name for name in archive.namelist() if not name.endswith("/")]))
+    tape = files.enter_context(tarfile.open(fileobj=file))  # noqa: SIM115
+    return tape.extractfile(_only([member.name for member in tape if member.isfile()]))
 
 
 def _only(names: list[str]) -> str:
@@ -154,130 +226,54 @@ def _only(names: list[str]) -> str:
     return files[0]
 
 
-def _blocks(text: TextIO, encoding: str) -> Iterator[str]:
+def read_blocks(path: str, schema: Schema) -> Iterator[str]:
+    """Yield a file's text in blocks of whole lines."""
+    with open_bytes(path, schema) as stream:
+        try:
+            text = io.TextIOWrapper(stream, schema.encoding, errors="surrogateescape")
+        except LookupError:
+            wanted = "one such as utf-8 or cp1252"
+            raise checks.invalid("encoding", schema.encoding, wanted) from None
+        with text:
+            yield from split_into_blocks(text, schema)
+
+
+def split_into_blocks(text: TextIO, schema: Schema) -> Iterator[str]:
     """Yield blocks of whole lines. Each ends with a newline."""
+    has_line_limit = schema.format != "JSON"  # where all records may stand on one line
+    way_out = f"Give {argument('encoding')}, such as cp1252 or utf-16, or the format's suffix."
     lines_before = 0
 
     def refuse(place: int, cause: str) -> BadFile:
         line = lines_before + block.count("\n", 0, place) + 1
         return BadFile(f"line {line} {cause}")
 
-    while block := text.read(BLOCK) + text.readline(LONGEST_LINE + 1):
-        way_out = f"Give {argument('encoding')}, such as cp1252 or utf-16, or the format's suffix."
+    while block := text.read(BLOCK) + text.readline(LONGEST_LINE + 1 if has_line_limit else -1):
         if "\0" in block:
             cause = "has a NUL byte, so this is a binary file or UTF-16 text"
             raise refuse(block.index("\0"), f"{cause}. {way_out}")
         if not block.isascii() and (bad := _UNDECODED.search(block)):
-            cause = f"has the byte {ord(bad[0]) - 0xDC00:#x}, so this is binary or not {encoding}"
+            byte = ord(bad[0]) - 0xDC00
+            cause = f"has the byte {byte:#x}, so this is binary or not {schema.encoding}"
             raise refuse(bad.start(), f"{cause}. {way_out}")
         block = block if block.endswith("\n") else block + "\n"
-        for place in range(0, len(block), LONGEST_LINE):  # a line too long holds one of these
-            if block.index("\n", place) - block.rfind("\n", 0, place) - 1 > LONGEST_LINE:
-                cause = f"is longer than the limit of {LONGEST_LINE:,} characters"
-                raise refuse(place, f"{cause}. Put one record on each line.")
+        if has_line_limit and (place := _find_long_line(block)) is not None:
+            cause = f"is longer than the limit of {LONGEST_LINE:,} characters"
+            raise refuse(place, f"{cause}. Put one record on each line.")
         yield block.replace("\ufeff", "")  # a byte order mark; files joined by cat have several
         codes = np.frombuffer(block.encode(), np.uint8)  # str.count takes twice as long
         lines_before += int(np.count_nonzero(codes == ord("\n")))
 
 
-@contextmanager
-def _read_as(form: str) -> Iterator[None]:
-    """Each library has errors of its own for a damaged file."""
-    try:
-        yield
-    except (BadFile, FileNotFoundError, PermissionError, MemoryError, ImportError):
-        raise
-    except Exception as error:
-        raise BadFile(f"it cannot be read as {form}: {str(error)[:300]}") from None
+def _find_long_line(block: str) -> int | None:
+    for place in range(0, len(block), LONGEST_LINE):  # a line too long holds one of these
+        if block.index("\n", place) - block.rfind("\n", 0, place) - 1 > LONGEST_LINE:
+            return place
+    return None
 
 
-def _parquet(path: str, schema: Schema) -> pd.DataFrame:
-    """Return a file, or the parts in a folder. Names such as user=007 are a column of text."""
-    from pyarrow import dataset
-
-    with _read_as("a Parquet folder, and is not a file" if os.path.isdir(path) else "Parquet"):
-        parts = dataset.dataset(path := os.path.abspath(path))
-        size = sum(map(os.path.getsize, parts.files))
-        _check_expansion(size, BYTES_PER_RATING * parts.count_rows(), schema)
-        folders = PurePath(os.path.relpath(parts.files[0], path)).parts[:-1] if size else ()
-        keys = [folder.partition("=")[0] for folder in folders if "=" in folder]
-        texts = pa.schema([(key, pa.string()) for key in keys if key not in parts.schema.names])
-        parts = dataset.dataset(path, partitioning=dataset.partitioning(texts, flavor="hive"))
-        return as_frame(parts.to_table())
-
-
-def _sheet(path: str, schema: Schema) -> str:
-    """Return the chosen sheet of a workbook, or its only one with content, as CSV."""
-    checks.import_extra("openpyxl", "xlsx")
-    with open(path, "rb") as file, _read_as("xlsx"):
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
-        _check_expansion(os.path.getsize(path), unpacked, schema)
-        with pd.ExcelFile(file, engine="openpyxl") as book:
-            names = [one.title for one in book.book.worksheets if any(map(any, one.values))]
-            chosen = names if schema.sheet is None else {str(schema.sheet)} & set(names)
-            if len(chosen) != 1:
-                raise BadFile(f"its sheets are {shown(names)}. Name one with {argument('sheet')}.")
-            sheet = pd.read_excel(book, min(chosen), header=None, dtype=object, na_filter=False)
-    cells = [[_as_written(cell, schema) for cell in row] for row in sheet.to_numpy().tolist()]
-    return pd.DataFrame(cells).to_csv(header=False, index=False)
-
-
-def _as_written(cell: Any, schema: Schema) -> str:
-    """A number has no decimal mark of its own, so it gets the one that text is read with."""
-    is_number = isinstance(cell, float | _Fraction)
-    return str(cell).replace(".", schema.decimal or ".") if is_number else str(cell)
-
-
-class _Fraction(str):
-    """A JSON number with a point, as it is written."""
-
-
-def _json_lines(blocks: Iterator[str], schema: Schema) -> pd.DataFrame:
-    """Return the records as text, by line. Arrow's own reader would round long ids."""
-    exact: Any = {"parse_int": str, "parse_float": _Fraction, "parse_constant": lambda _: None}
-    keeps_types = schema.kind == "features"  # whose cells may be lists or vectors
-    decoder = json.JSONDecoder() if keeps_types else json.JSONDecoder(**exact)
-
-    def record(number: int, line: str) -> dict[str, Any]:
-        try:
-            return {key: text(value) for key, value in decoder.decode(line).items()}
-        except (ValueError, AttributeError, RecursionError):
-            raise BadFile(f"line {number} is not one JSON object. Put one on each line.") from None
-
-    def text(value: Any) -> Any:
-        if keeps_types or value is None:
-            return value
-        if isinstance(value, list | dict):
-            return SEVERAL
-        return _as_written(int(value) if isinstance(value, bool) else value, schema)
-
-    lines = enumerate((line for block in blocks for line in block.split("\n")[:-1]), 1)
-    records = ((number, record(number, line)) for number, line in lines if line.strip())
-    parts, dtype = [pd.DataFrame()], object if keeps_types else "string[pyarrow]"
-    while part := dict(islice(records, RECORDS_AT_ONCE)):
-        parts.append(pd.DataFrame(list(part.values()), list(part), dtype=dtype))
-    return pd.concat(parts[1:] or parts)
-
-
-def _matrix_market(data: bytes, schema: Schema) -> pd.DataFrame:
-    """Ids are the row and column numbers as they are written, from 1."""
-    from scipy.io import mminfo, mmread
-
-    with _read_as("MatrixMarket"):
-        _, _, n_entries, form, kind, _ = mminfo(io.BytesIO(data))
-        if form != "coordinate" or kind == "complex" or n_entries > len(data) or b"\0" in data:
-            raise BadFile("it must be text that lists real entries, in the 'coordinate' format.")
-        # SciPy reads a value as far as it looks like a number, and drops the rest of the line.
-        real = rb"[ \t]+[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-        value = {"pattern": b"", "integer": rb"[ \t]+[-+]?\d+(\.0*)?"}.get(kind, real)
-        other = re.compile(rb"(?m)^(?![ \t]*(\d+[ \t]+\d+" + value + rb"|%.*)?[ \t\r]*$).+")
-        sizes = re.search(rb"(?m)^[ \t]*\d.*\n", data)
-        if sizes and (bad := other.search(data, sizes.end())):
-            line, text = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
-            raise BadFile(
-                f"line {line}: {shown(text.strip())} is not a row, a column and the {kind} value "
-                "that the header announces. Correct it, and write decimals with a point."
-            )
-        matrix: Any = mmread(io.BytesIO(data))
-    role = "quantity" if schema.kind == "events" else "rating"
-    return pd.DataFrame({"user": matrix.row + 1, "item": matrix.col + 1, role: matrix.data})
+def write_cell(cell: Any, schema: Schema) -> str:
+    """Return a typed cell as text. A number gets the decimal mark that text is read with."""
+    if isinstance(cell, float):
+        return str(cell).replace(".", schema.decimal or ".")
+    return str(cell)

@@ -18,7 +18,7 @@ import numpy as np
 from .._core.checks import argument
 from .._core.lazy import pa, pc
 from .._data.schema import Schema
-from ._source import BadFile
+from ._source import BadFile, Part
 
 SPACES = " "  # as a separator: any run of spaces and tabs
 STAND_IN = "\x1f"  # for a separator of several bytes, which neither library takes
@@ -32,6 +32,7 @@ _FIGURES = re.compile(r" *[-+]?\d[\d.,:/T -]*")  # a number or a date
 class Chunk(NamedTuple):
     texts: dict[str, Any]  # an Arrow array for each role
     lines: Sequence[int] | np.ndarray
+    part: Part | None = None  # if it is one of several files
 
 
 def chunks_of(rows: Iterable[Row], roles: Collection[str]) -> Iterator[Chunk]:

@@ -20,6 +20,7 @@ from .. import _migrations
 from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of, rows_of
+from .._data.dates import is_compact_date
 from .._data.entries import Entries
 from .._data.merging import merged
 from .._data.ratings import Ratings
@@ -286,7 +287,7 @@ class TimeSplit(_Splitter):
     def _before_moment(self, times: np.ndarray, stamps: Times) -> list[np.ndarray]:
         """Return a mask of the training part, in a list."""
         moments = stamps.moments()
-        if are_dated(moments) and isinstance(self.at, Real):
+        if are_dated(moments) and isinstance(self.at, Real) and not is_compact_date(str(self.at)):
             raise ValueError(
                 f"at={self.at} is a number, and these times are dates. Give one such as "
                 "'2024-03-01'."

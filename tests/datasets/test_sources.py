@@ -1,8 +1,12 @@
 """Typed files, workbooks and raw exports: exact ids, the right kind, and nothing guessed."""
 
+import json
 import pickle
+import re
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +15,8 @@ import pytest
 from surprise_ext import KNNBasic, load_events, load_ratings
 from surprise_ext._data.dataset import ratings_of
 from surprise_ext.datasets._load import as_dataset
+from surprise_ext.datasets._sample import frame_sample
+from surprise_ext.datasets._side_files import load_features
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Every event has|No column is read)")
 
@@ -150,3 +156,111 @@ def test_an_error_far_into_a_file_names_its_line(written, monkeypatch):
     rows = " / ".join(f"u{n},p,4" for n in range(1000))
     with pytest.raises(ValueError, match="line 1003: the rating 'x' is not"):
         load_ratings(written(f"user,item,rating /  / {rows} / z,p,x"))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_of_records(written, indent):
+    records = [{"user": f"c{n}", "item": n, "note": "x" * 200} for n in range(1000)]
+    path = written(json.dumps(records, indent=indent), "log.json")
+    assert pairs(load_events(path)) == [(f"c{n}", str(n)) for n in range(1000)]
+    records[700]["item"] = [1, 2]
+    with pytest.raises(ValueError, match="record 701: the item holds several values"):
+        load_events(written(json.dumps(records, indent=indent), "log.json"))
+
+
+def test_a_nested_field_may_be_named(written):
+    records = [{"user": "a", "properties": {"product_id": "007"}}, {"user": "b", "properties": {}}]
+    for source in (
+        written("\n".join(map(json.dumps, records)), "log.jsonl"),
+        pd.DataFrame(records),
+    ):
+        data = load_events(source, columns={"item": "properties.product_id"})
+        assert pairs(data) == [("a", "007")]
+        with pytest.raises(ValueError, match=r"'properties.sku', which is not one column"):
+            load_events(source, columns={"item": "properties.sku"})
+
+
+@pytest.mark.parametrize("half", [r"\ud83d", r"\ud83d\u2026", r"\ude00", r"\\ud83d"])
+def test_half_an_emoji_does_no_harm(written, half):
+    path = written(rf'{{"user": "\ud83d\ude00", "item": "\\ud83d", "note": "a{half}"}}', "a.jsonl")
+    assert pairs(load_events(path)) == [("\U0001f600", r"\ud83d")]
+
+
+@pytest.mark.parametrize("number", [2**63, 3 * 10**19 + 1, 10**24 + 1, -(2**63) - 1])
+def test_a_json_id_of_any_length_stays_exact(written, number):
+    path = written(f'{{"user": {number}, "item": "no. {number}, \\"new\\""}}', "a.jsonl")
+    assert pairs(load_events(path)) == [(str(number), f'no. {number}, "new"')]
+
+
+@pytest.mark.parametrize("line", ['{"user": 1', '{"user": 1}, {"item": 2}', "7"])
+def test_a_bad_json_line_is_named(written, line):
+    good = '{"user": 1, "item": 2} / '
+    with pytest.raises(ValueError, match="line 42 is not one JSON object"):
+        load_events(written(f"{good * 40} / {line} / {good * 9}", "a.jsonl"))
+
+
+def write_workbook(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("user", [1234567890123456789, 1.2345678901234568e18, 1234567890123450])
+def test_a_workbooks_rounded_ids_are_refused(tmp_path, user):
+    path = write_workbook(tmp_path / "a.xlsx", [("user", "item"), (7, "p"), (user, "q")])
+    with pytest.raises(ValueError, match=r"line 3: the user id .* 15 digits.* as text"):
+        load_events(path)
+
+
+def test_a_workbooks_long_ids_load_if_they_are_whole(tmp_path):
+    rows = [("1234567890123456789", 1234567890123451, 1e18), ("7", 1234567890123450, 2e18)]
+    data = load_events(write_workbook(tmp_path / "a.xlsx", [("user", "item", "trace"), *rows]))
+    assert pairs(data) == [(user, str(item)) for user, item, _ in rows]
+
+
+def test_a_workbooks_errors_are_empty_cells(tmp_path):
+    rows = [("user", "item"), ("a", "#N/A"), ("a", "#REF!"), ("a", "p")]
+    with pytest.warns(UserWarning, match="2 rows without an item"):
+        data = load_events(write_workbook(tmp_path / "a.xlsx", rows))
+    assert pairs(data) == [("a", "p")]
+
+
+def test_a_sheet_that_states_a_wrong_size(tmp_path):
+    right = write_workbook(tmp_path / "a.xlsx", [(), ("user", "item"), ("a", "p"), ("b", "q")])
+    with zipfile.ZipFile(right) as source, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as target:
+        for name in source.namelist():
+            content = re.sub(rb'dimension ref="[^"]*"', b'dimension ref="A1"', source.read(name))
+            target.writestr(name, content)
+    assert pairs(load_events(tmp_path / "b.xlsx")) == [("a", "p"), ("b", "q")]
+
+
+def test_categories_as_polars_numbers_them(tmp_path):
+    users = pa.DictionaryArray.from_arrays(pa.array([1, 0], pa.uint32()), ["a", "b"])
+    pq.write_table(table := pa.table({"user": users, "item": ["p", "q"]}), tmp_path / "a.parquet")
+    for source in (table, tmp_path / "a.parquet"):
+        assert pairs(load_events(source)) == [("b", "p"), ("a", "q")]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("True", "False"), ("TRUE", "FALSE")])
+def test_a_wide_file_of_true_and_false(written, yes, no):
+    path = written(f"user,tea,jam / a,{yes},{no} / b,{no},{yes}")
+    assert pairs(load_ratings(path, layout="wide")) == [("a", "tea"), ("b", "jam")]
+
+
+@pytest.mark.parametrize("end", [",", ""])
+def test_a_catalogue_is_not_split_at_its_spaces(written, end):
+    path = written(f"item,title,brand,price / p0,Green tea,Acme{end} / p1,Plum jam,Birch,4.5")
+    assert load_features(str(path))["title"].tolist() == ["Green tea", "Plum jam"]
+
+
+def test_a_column_that_fills_up_late_is_in_a_frames_sample():
+    frame = pd.DataFrame({"user": range(1000), "quantity": [None] * 999 + ["-1"]})
+    assert frame_sample(frame).column(1) == ["-1"]
+
+
+@pytest.mark.parametrize("time", ["time / a,p,2024-03-01 09:00", "date,hour / a,p,2024-03-01,9"])
+def test_times_as_text_are_not_limited_to_2_gib(written, time):
+    stamps = ratings_of(load_events(written(f"user,item,{time}"))).rows.stamps.column.stamps
+    assert stamps.type == pa.large_string()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from surprise_ext import KNNBasic, formula, load, load_events, load_ratings
+from surprise_ext import KNNBasic, formula, load_events, load_model, load_ratings
 from surprise_ext._data.dataset import ArrayDataset, ratings_of
 from surprise_ext._data.times import TimeColumn, Times, joined_times, moment_as_text, number_of
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
@@ -182,7 +182,7 @@ def test_summer_time_is_saved_as_its_offsets(tmp_path):
     times = pd.date_range("2024-01-01", "2024-12-31", freq="5h", tz="Australia/Sydney")
     model = KNNBasic(verbose=False).fit(events([time.isoformat() for time in times]))
     model.save(tmp_path / "model")
-    ratings = load(tmp_path / "model")._fit_.ratings
+    ratings = load_model(tmp_path / "model")._fit_.ratings
     assert [name for _, name in ratings.stamps.column.zone] == ["+11:00", "+10:00", "+11:00"]
     for day in ("2024-04-06", "2024-04-08", "2024-10-05", "2024-10-07"):
         cut = number_of("at", day, ratings.stamps)
