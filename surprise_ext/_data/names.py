@@ -1,9 +1,12 @@
-"""The names that people give their columns, and the roles that those stand for."""
+"""The names that people give their columns, and the roles that those stand for.
+
+Names are matched by whole words. A name only proposes a role; the loader checks the values.
+"""
 
 import re
 
 # For each role: its own names, then tiers that count only where no earlier one is present.
-# A name with * in front is an ending.
+# *word stands for any name that ends in this word, and *word* for any name that holds it.
 Names = dict[str, tuple[str, ...]]
 
 _ITEM = (
@@ -15,6 +18,7 @@ _USER = (
     "student rater critic viewer buyer account"
 )
 _BASKET = "basket invoice order cart transaction receipt"
+_COUNT = "count cnt play plays playcount playtime hours minutes listens views clicks visits"
 RATINGS: Names = {
     "user": (_USER, "username name session"),
     "item": (_ITEM, "title movietitle booktitle itemname productname"),
@@ -22,7 +26,7 @@ RATINGS: Names = {
         "rating r rui rate score star overall grade bookrating userrating movierating starrating "
         "reviewscore",
         "value vote weight count play playcount preference label",
-        "cnt",
+        f"{_COUNT} hoursplayed minutesplayed",
     ),
     "time": (
         "timestamp ts unixtime unixreviewtime",
@@ -54,7 +58,7 @@ EVENTS: Names = {
         f"*date *timestamp *datetime {' '.join(RATINGS['time'])} orderedat",
         "*datetimeutc *dateutc",
     ),
-    "quantity": ("quantity qty units", "*quantity *qty"),
+    "quantity": ("quantity qty units", "*quantity* *qty*"),
     "kind": (
         "kind event eventtype eventname action actiontype behavior behaviortype behaviour "
         "behaviourtype interaction interactiontype activity activitytype",
@@ -86,6 +90,22 @@ _BY_KIND = {
 # Where the kind is yet to be decided, the names of both count.
 _EITHER = {role: RATINGS.get(role, ()) + EVENTS.get(role, ()) for role in RATINGS | EVENTS}
 _ROW_NUMBERS = {"", "unnamed", "index", "id", "row", "rowname", "rownumber", "no"}
+_ID_ENDINGS = ["id", "ids", "idx", "key", "code", "number", "no"]
+
+# A name in one case, such as "userid" or "ORDERQTY", hides where its last word starts. It is parted
+# after a known noun, or before a word in which no other word ends. So "paid" stays whole.
+_NOUNS = f"{_USER} {_ITEM} {_BASKET} session event store shop category brand stock zip bar"
+_AFTER_A_NOUN = [*_ID_ENDINGS, "date", "name", "title", "cost", "amount"]
+_JOINED = re.compile(
+    f"({'|'.join(noun for noun in _NOUNS.split() if len(noun) > 2)})({'|'.join(_AFTER_A_NOUN)})"
+    "|(.+)(qty|quantity|sku|price|timestamp|datetime|description)"
+)
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_UNDOING = re.compile(
+    r"\b((refund|return|cancell?|unfollow|skipp?|reject|dismiss|fail|void)(s|ed)?"
+    r"|(remove|delete|dislike|unlike|unsubscribe|down ?vote|decline)[sd]?|removefrom\w+"
+    r"|cancellation|chargeback|hide|hidden|thumbs? ?down|not interested)\b"
+)
 
 
 def names_for(kind: str | None) -> Names:
@@ -103,23 +123,40 @@ def _stems(name: str) -> set[str]:
     return {plain, re.sub(r"(ids?|idx|s)$", "", plain), plain.removeprefix("id")} - {""} or {""}
 
 
-def columns_named(row: list[str], names: Names) -> dict[str, list[int]]:
-    """Return, for each role that the row names, the columns that do."""
-    stems = [_stems(field) for field in row]
-    found: dict[str, list[int]] = {}
+def words_of(name: str) -> list[str]:
+    """'CustomerID', 'customer_id:token' and 'customerid' all have the words 'customer' and 'id'."""
+    words = []
+    for word in re.findall(r"[^\W_]+", _WORD_START.sub(" ", name.partition(":")[0]).casefold()):
+        joined = _JOINED.fullmatch(word)
+        words += [part for part in joined.groups() if part] if joined else [word]
+    return words
+
+
+def _spellings(name: str) -> set[str]:
+    """Return each way in which a tier could list the name."""
+    words = words_of(name)
+    endings = {"*" + "".join(words[start:]) for start in range(len(words))[-3:]}
+    return _stems(name) | endings | {f"*{word}*" for word in words}
+
+
+def tiers_named(row: list[str], names: Names) -> dict[str, list[list[int]]]:
+    """Return, for each role, the columns that name it: those of its first tier, and so on."""
+    spellings = [_spellings(name) for name in row]
+    found: dict[str, list[list[int]]] = {role: [] for role in names}
     for role, tiers in names.items():
         for tier in tiers:
-            words = set(tier.split())
-            endings = tuple(word[1:] for word in words if word[0] == "*")
-            places = [
-                place
-                for place, name in enumerate(row)
-                if (stems[place] & words or plain_name(name).endswith(endings))
-                and not (role in ("kind", "quantity") and names_no_rating(name))
-            ]
+            listed = set(tier.split())
+            places = [place for place in range(len(row)) if spellings[place] & listed]
+            if role in ("kind", "quantity"):  # an event's id is not its kind
+                places = [place for place in places if not names_no_rating(row[place])]
             if places:
-                found.setdefault(role, places)
+                found[role].append(places)
     return found
+
+
+def columns_named(row: list[str], names: Names) -> dict[str, list[int]]:
+    """Return, for each role that the row names, the columns that name it best."""
+    return {role: tiers[0] for role, tiers in tiers_named(row, names).items() if tiers}
 
 
 def names_row_numbers(name: str) -> bool:
@@ -128,25 +165,37 @@ def names_row_numbers(name: str) -> bool:
 
 def names_no_rating(name: str) -> bool:
     """Return whether the name is that of an id or a price, such as 'store_id' or 'UnitPrice'."""
-    return names_an_id(name) or bool(re.search(r"cost$|price", plain_name(name)))
+    return names_an_id(name) or not {"price", "cost"}.isdisjoint(words_of(name))
 
 
 def names_an_id(name: str) -> bool:
-    return bool(re.search(r"(ids?|key|code|orderno|number)$", plain_name(name)))
+    words = words_of(name)
+    return bool(words) and words[-1] in (*_ID_ENDINGS, "uid", "uuid", "guid")
+
+
+def subject_of(name: str) -> set[str]:
+    """Return the words that say what a column is of: 'customer' for 'customer_id'."""
+    return set(words_of(name)) - set(_ID_ENDINGS)
 
 
 def names_an_amount(name: str) -> bool:
-    return bool(re.search("price|cost|amount", plain_name(name))) and not names_an_id(name)
+    words = {word.removesuffix("s") for word in words_of(name)}
+    return bool(words & {"price", "cost", "amount"}) and not names_an_id(name)
 
 
 def names_a_count(name: str) -> bool:
-    return bool(_stems(name) & {"count", "cnt", "play", "playcount"})
+    """Return whether the name says that a column holds counts, as 'plays' and 'hours' do."""
+    return not {*_stems(name), *words_of(name)}.isdisjoint(_COUNT.split())
 
 
-def names_an_undoing(kind: str) -> bool:
-    """Return whether a kind of event takes another back, as 'refund' or 'removeFromCart' do."""
-    words = "refund|return(?!ing)|remov|cancel|dislike|unlike|unfollow|unsubscri|delet|thumbsdown"
-    return bool(re.search(words, re.sub(r"[\W_]", "", kind.casefold())))
+def names_a_position(name: str) -> bool:
+    """Return whether the name is that of an event's place among its user's events."""
+    return subject_of(name) in ({"position"}, {"pos"}, {"sequence"}, {"seq"}, {"step"})
+
+
+def names_an_undoing(text: str) -> bool:
+    """Return whether a kind or a status says no, as 'refunded' or 'removeFromCart' do."""
+    return bool(_UNDOING.search(" ".join(words_of(text.replace(":", " ")))))
 
 
 def names_a_summary(name: str) -> bool:
