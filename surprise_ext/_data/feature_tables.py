@@ -5,8 +5,10 @@ The kinds are decided once, and kept in `attrs`, so that an update or a refit re
 
 from __future__ import annotations
 
+import ast
+import json
 import re
-import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,23 +16,12 @@ import numpy as np
 from .._core import checks
 from .._core.checks import shown
 from .._core.lazy import pd
-from .ids import Ids, id_as_text, index_of
-from .names import (
-    columns_named,
-    id_names,
-    names_an_amount,
-    names_an_id,
-    names_row_numbers,
-)
+from .feature_kinds import CATEGORIES, LABELS, TENTHS, VECTOR, decide_kinds, read_numbers
+from .id_columns import find_id_column, header_of, is_index, propose_id_columns
+from .ids import Ids, id_as_text, index_of, objects
 
-CATEGORIES, WORDS, TENTHS, VECTOR = "categories", "words", "tenths", "a vector"
 FEW_FOUND = 0.5  # of the trainset's ids; with fewer, the ids probably do not match
-FEW_VALUES = 10  # with no more, each number is a category of its own
-MOSTLY_NUMBERS = 0.9  # of a column; the rest, such as "on request", count as empty
-MOSTLY_FLOATS = 0.8  # of the columns of a vector; some may happen to hold whole numbers
 
-_UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"  # in Chinese and Japanese, a character counts as a word
-_WORD, _SEVERAL = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]"), re.compile(rf"[\s{_UNSPACED}]")
 _NOTHING = {"", "na", "n/a", "null", "nan", "none", "\\n"}
 
 
@@ -40,10 +31,13 @@ class MistypedIdsError(ValueError, KeyError):
 
 def feature_table(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame | None) -> pd.DataFrame:
     """Return the frame as a new table. With an earlier table, it renews and extends that one."""
-    split = frame.attrs.get("split") or (None if earlier is None else earlier.attrs.get("split"))
+    split = frame.attrs.get("split")
+    if earlier is not None and not split:
+        split = earlier.attrs.get("split")
     given = stated_kinds(frame if earlier is None else earlier)
-    table = _indexed(frame, ids, () if earlier is None else earlier.columns)
-    table = table.loc[:, table.columns.isin(frame.attrs.get("columns") or table.columns)]
+    table = _index_by_ids(frame, ids, earlier)
+    if wanted := frame.attrs.get("columns"):
+        table = table.loc[:, table.columns.isin(wanted)]
     if frame.attrs.get("is_file"):
         table = table[table.index.notna()].rename(lambda one: id_as_text(one).strip())
     if table.empty or table.index.hasnans or not table.columns.is_unique:
@@ -54,13 +48,15 @@ def feature_table(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame | None) -
     index = index_of(_typed_ids(table.index, ids)).rename(ids.kind)
     columns = {name: _cleaned(cells, split) for name, cells in table.items()}
     table = pd.DataFrame(columns).set_axis(index)
+    table = _pair_properties(table, given)
     if earlier is None:
         _check_found(table, ids)
     else:
         table = _joined(earlier, table)
-    kinds = _kinds(table, {name: given[name] for name in table if name in given})
-    for name in (name for name in kinds if kinds[name] in (TENTHS, VECTOR)):
-        table[name] = _as_numbers(table[name])
+    kinds = decide_kinds(table, {name: given[name] for name in table if name in given})
+    for name, kind in kinds.items():
+        if kind in (TENTHS, VECTOR) and table[name].dtype != float:
+            table[name] = _as_numbers(table[name])
     table.attrs = {"kinds": kinds, "split": split}
     return table
 
@@ -76,63 +72,78 @@ def described(table: pd.DataFrame) -> str:
     kinds = table.attrs["kinds"]
     if VECTOR in kinds.values():
         return f"Features: {len(kinds):,} column(s) as a vector."
-    return f"Features: {', '.join(f'{name} as {kind}' for name, kind in kinds.items())}."
+    words = [f"{name} as {kind.replace(LABELS, CATEGORIES)}" for name, kind in kinds.items()]
+    return f"Features: {', '.join(words)}."
 
 
-def words_in(text: Any) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", str(text)).casefold())
-
-
-def id_candidates(header: list[str], kind: str) -> list[int]:
-    """Return the columns that may hold the ids, the likeliest first."""
-    named = [
-        at for tier in id_names(kind) for at in columns_named(header, {kind: (tier,)}).get(kind, [])
-    ]
-    # "artist" or "album" may be an item's id, or one of its features.
-    named.sort(
-        key=lambda at: not (header[at].casefold() in (kind, "sku") or names_an_id(header[at]))
-    )
-    is_numbered = names_row_numbers(header[0]) and 0 not in named
-    first = ([] if named else [1, 0]) if is_numbered else [0]
-    return [at for at in dict.fromkeys(named + first) if at < len(header)]
-
-
-def _indexed(frame: pd.DataFrame, ids: Ids, features: Any) -> pd.DataFrame:
-    """Return the frame with its ids as the index. `features` are columns that cannot hold them."""
-    index, header = frame.index, [str(name) for name in frame.columns]
-    if index.nlevels > 1 or not header:
+def _index_by_ids(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame | None) -> pd.DataFrame:
+    """Return the frame with its ids as the index. They may be there already."""
+    if frame.index.nlevels > 1 or frame.columns.empty:
         raise ValueError(f"features must have one {ids.kind} id and some features in each row.")
-    if index.name is not None or index.dtype.kind not in "iu":
+    if "kinds" in frame.attrs and frame.index.name == ids.kind:  # a result of `feature_table`
         return frame
-    places = [at for at in id_candidates(header, ids.kind) if frame.columns[at] not in features]
-    place = max(places, key=lambda at: _n_known(frame.iloc[:, at], ids), default=0)
-    column = frame.iloc[:, place]
-    if not columns_named(header, {ids.kind: id_names(ids.kind)}):
-        if isinstance(column.name, str) and column.name in ids.by_text:
-            raise ValueError(f"The header of features is the row of {column.name!r}. Add a header.")
-        if not frame.attrs.get("is_file") and _index_holds_ids(frame, column, ids):
-            return frame
-    has_row_numbers = place > 0 and names_row_numbers(header[0])
-    table = frame.set_index(frame.columns[place])
-    return table.iloc[:, 1:] if has_row_numbers else table
+    has_own_index = frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
+    whole = frame
+    if has_own_index:
+        name = "" if frame.index.name is None else frame.index.name
+        whole = pd.concat([frame.index.to_frame(name=name), frame], axis=1)
+    if earlier is None:
+        place = _find_ids(whole, ids, is_index_first=has_own_index)
+    else:
+        place = _find_new_ids(whole, ids, earlier)
+    if has_own_index and place == 0:
+        return frame
+    has_row_labels = has_own_index or is_index(header_of(whole)[0])
+    features = [other for other in range(int(has_row_labels), whole.shape[1]) if other != place]
+    return whole.iloc[:, features].set_axis(index_of(whole.iloc[:, place].tolist()))
 
 
-def _index_holds_ids(frame: pd.DataFrame, first: pd.Series, ids: Ids) -> bool:
-    """Decide between an index of numbers and the first column, where neither has a name for ids."""
-    n_known = _n_known(first, ids) if first.is_unique else 0
-    if not isinstance(frame.index, pd.RangeIndex):
-        return _n_known(frame.index, ids) >= n_known
-    if n_known < FEW_FOUND * len(ids):
+def _find_ids(frame: pd.DataFrame, ids: Ids, is_index_first: bool) -> int:
+    """Return the place of the ids in a whole catalogue."""
+    place = find_id_column(frame, ids)
+    named = propose_id_columns(header_of(frame), ids.kind)
+    if place is None:
+        place = named[0] if named else 0  # `_check_found` then shows its values
+    name = frame.columns[place]
+    if place in named or (is_index_first and place == 0):
+        return place
+    if isinstance(name, str) and ids.knows(name):
+        raise ValueError(f"The header of features is the row of {name!r}. Add a header.")
+    n_known = sum(map(ids.knows, map(id_as_text, frame.iloc[:, place].tolist())))
+    if not frame.attrs.get("is_file") and n_known < FEW_FOUND * len(ids):
         raise ValueError(
             f"The columns of features, {shown(list(frame.columns))}, do not show which one is the "
-            f"{ids.kind} id, and its index only counts the rows. Give features.set_index(the id's "
-            "column)."
+            f"{ids.kind} id. Give features.set_index(the id's column)."
         )
-    return False
+    return place
 
 
-def _n_known(cells: Any, ids: Ids) -> int:
-    return len({id_as_text(cell) for cell in cells.tolist()} & ids.by_text.keys())
+def _find_new_ids(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame) -> int:
+    """Return the place of the ids in an update. All may be new, but they are no earlier feature."""
+    header = header_of(frame)
+    places = [place for place, name in enumerate(frame.columns) if name not in earlier.columns]
+    named = [place for place in propose_id_columns(header, ids.kind) if place in places]
+    places = named or places or [0]
+    if len(places) > 1 and is_index(header[places[0]]):
+        places = places[1:]
+    found = find_id_column(frame.iloc[:, places], ids)
+    return places[found or 0]
+
+
+def _pair_properties(table: pd.DataFrame, given: dict[Any, str]) -> pd.DataFrame:
+    """Join the columns of a table such as id,property,value, whose values mean nothing alone."""
+    for key, value in zip(table.columns, table.columns[1:], strict=False):
+        name = f"{key}={value}"
+        is_value = re.search(r"(?i:(^|[\W_])value)$|[a-z]Value$", str(value)) is not None
+        if name in given or (is_value and value not in given and not table.index.is_unique):
+            pairs = [
+                None if pd.isna(cell) is True else [f"{id_as_text(label)}={id_as_text(cell)}"]
+                for label, cell in zip(table[key], table[value], strict=True)
+            ]
+            table = table.drop(columns=[key, value])
+            table[name] = objects(pairs)
+            return table
+    return table
 
 
 def _typed_ids(index: pd.Index, ids: Ids) -> list[Any]:
@@ -146,7 +157,7 @@ def _typed_ids(index: pd.Index, ids: Ids) -> list[Any]:
             f"features has ids such as {shown(given[0])}, and the trainset such as "
             f"{shown(ids.raw[0])}. {hint or 'Convert them to text, as astype(str) does.'}"
         )
-    return given
+    return list(map(ids.match, given))
 
 
 def _check_found(table: pd.DataFrame, ids: Ids) -> None:
@@ -169,6 +180,8 @@ def _cleaned(cells: pd.Series, split: str | None) -> pd.Series:
             return [value for value in map(clean, cell) if value is not None]
         if not isinstance(cell, str):
             return cell
+        if (written := _read_list(cell)) is not None:
+            return clean(written)
         if split and split in cell:
             return clean(cell.split(split))
         return None if cell.strip().casefold() in _NOTHING else cell.strip()
@@ -177,6 +190,21 @@ def _cleaned(cells: pd.Series, split: str | None) -> pd.Series:
         return cells.reset_index(drop=True).copy()
     values = pd.Series(list(map(clean, cells.tolist())), dtype=object)
     return values.where(values.notna(), None)
+
+
+def _read_list(text: str) -> list[Any] | None:
+    """Return the list that a cell spells, as JSON, Python or NumPy writes one; else None."""
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    if "," not in text:  # NumPy writes none
+        text = "[" + ",".join(re.findall(r"'[^']*'|\"[^\"]*\"|\S+", text[1:-1])) + "]"
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            values = parse(text)
+            if all(isinstance(value, str | int | float) for value in values):
+                are_floats = any(isinstance(value, float) for value in values)
+                return list(map(float, values)) if are_floats else list(values)
+    return None
 
 
 def _joined(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
@@ -190,70 +218,9 @@ def _joined(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([part.astype(object) for part in parts])
 
 
-def _kinds(table: pd.DataFrame, given: dict[Any, str]) -> dict[Any, str]:
-    """Return how each column is taken. A vector has all of them."""
-    filled = {name: cells.dropna() for name, cells in table.items() if name not in given}
-    filled = {name: cells for name, cells in filled.items() if len(cells)}
-    numbers = {name: _numbers(cells) for name, cells in filled.items()}
-    plain = [
-        name for name in filled if numbers[name] is not None and not names_an_amount(str(name))
-    ]
-    floats = [name for name in plain if _are_floats(filled[name])]
-    if (
-        not given
-        and len(plain) == len(filled)
-        and len(floats) >= max(2, MOSTLY_FLOATS * len(plain))
-    ):
-        return dict.fromkeys(table.columns, VECTOR)
-    kinds = given | {name: _kind(cells, numbers[name]) for name, cells in filled.items()}
-    if VECTOR not in kinds.values():
-        return {name: kinds.get(name, CATEGORIES) for name in table}
-    if others := [name for name in kinds if kinds[name] != VECTOR and name not in floats]:
-        raise ValueError(f"features has vectors beside {shown(others[0])}. Give one or the other.")
-    return dict.fromkeys(table.columns, VECTOR)
-
-
-def _kind(cells: pd.Series, numbers: pd.Series | None) -> str:
-    """Return the kind of one column, from the cells that are not empty."""
-    if any(lists := [pd.api.types.is_list_like(cell) for cell in cells.tolist()]):
-        first = next(iter(cells.iloc[lists.index(True)]), None)
-        return VECTOR if isinstance(first, float | np.floating) else CATEGORIES
-    pairs = set(zip(cells.index.tolist(), cells.tolist(), strict=True))
-    n_values, name = len({cell for _, cell in pairs}), str(cells.name)
-    are_distinct = 2 * n_values > len(pairs)
-    if numbers is None:
-        n_several = sum(isinstance(cell, str) and bool(_SEVERAL.search(cell)) for _, cell in pairs)
-        return WORDS if are_distinct and 2 * n_several > len(pairs) else CATEGORIES
-    if names_an_amount(name):
-        return TENTHS
-    # Whole numbers may be codes, such as those of brands or tags.
-    is_amount = (numbers % 1 > 0).any() or (are_distinct and cells.index.is_unique)
-    return TENTHS if is_amount and n_values > FEW_VALUES and not names_an_id(name) else CATEGORIES
-
-
-def _are_floats(cells: pd.Series) -> bool:
-    """Return whether these numbers are stored, or written, as floats."""
-    texts = (str(cell) for cell in cells.tolist())
-    return cells.dtype.kind == "f" or any(re.search("[.,eE]", text) for text in texts)
-
-
-def _numbers(cells: pd.Series) -> pd.Series | None:
-    """Return the cells as floats, or None if too many are no numbers. £1,250.00 is one."""
-    if cells.dtype.kind in "iuf":
-        return cells.astype(float)
-    is_text = np.array([not isinstance(cell, float) for cell in cells.tolist()], bool)
-    texts = cells[is_text].map(str).astype(object).str.normalize("NFKC")
-    has_commas = texts.str.contains(r",(?:\d{1,2}|\d{4,})(?!\d)").any()
-    texts = texts.str.replace(rf"[$€£¥\s{'.' if has_commas else ','}]", "", regex=True)
-    numbers = cells.where(~is_text).to_numpy(float, copy=True)
-    numbers[is_text] = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
-    is_numeric = np.count_nonzero(~np.isnan(numbers)) >= MOSTLY_NUMBERS * cells.count()
-    return pd.Series(numbers) if is_numeric else None
-
-
 def _as_numbers(cells: pd.Series) -> np.ndarray:
     if cells.dtype == object and any(map(pd.api.types.is_list_like, cells.tolist())):
         return cells.to_numpy()
-    if (numbers := _numbers(cells)) is None:
+    if (numbers := read_numbers(cells)) is None:
         raise ValueError(f"The feature {shown(cells.name)} must hold numbers, as it did before.")
     return numbers.to_numpy()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._core.lazy import pd
 from .._core.rows import Rows, counts_of, grouped
 from .._core.tuples import encode, look_up_ids
 from .entries import LARGEST_RATING
-from .feature_tables import TENTHS, VECTOR, WORDS, words_in
+from .feature_kinds import MARKS, TENTHS, VECTOR, WORDS, fold_case, words_in
 from .ids import Ids, id_as_text, objects
 
 _WRITTEN_FLOAT = re.compile(r"(?<=[0-9])\.0$")
@@ -43,9 +44,7 @@ def _dense(table: pd.DataFrame, owners: np.ndarray, n_ids: int) -> np.ndarray:
     table = table.dropna(axis=1, how="all")
     has_vector = table.notna().any(axis=1).to_numpy()
     try:
-        values = np.column_stack(
-            [np.array(column.tolist(), np.float64) for _, column in table[has_vector].items()]
-        )
+        values = np.column_stack([_as_floats(column) for _, column in table[has_vector].items()])
     except (TypeError, ValueError):
         values = np.array([[np.nan]])
     if not (np.abs(values) <= LARGEST_RATING).all():
@@ -58,11 +57,20 @@ def _dense(table: pd.DataFrame, owners: np.ndarray, n_ids: int) -> np.ndarray:
     return vectors
 
 
+def _as_floats(column: pd.Series) -> np.ndarray:
+    """Return a column of numbers as a vector, and one of lists as a matrix."""
+    return np.asarray(column.tolist() if column.dtype == object else column, np.float64)
+
+
 def _categories(table: pd.DataFrame, owners: np.ndarray, n_ids: int) -> Rows:
     """Return each id's (feature, ln(N / its number of ids)), and a last row that is empty."""
     holders, features, n_features = [], [], 0
     for name, column in table.items():
-        cells = _values(pd.Series(objects(column.tolist()), owners), table.attrs["kinds"][name])
+        kind = table.attrs["kinds"][name]
+        cells = pd.Series(objects(column.tolist()), owners)
+        if kind in MARKS and not table.attrs.get("split"):
+            cells = cells.map(partial(_split, mark=MARKS[kind]))
+        cells = _values(cells, kind)
         code_of: dict[Any, int] = {"": 0}
         codes = encode(cells.tolist(), code_of)
         holders.append(cells.index.to_numpy()[codes > 0])
@@ -72,6 +80,10 @@ def _categories(table: pd.DataFrame, owners: np.ndarray, n_ids: int) -> Rows:
     rows = grouped(holder, feature, np.ones(len(holder)), n_ids + 1, n_features).summed()
     weights = np.log(n_ids / counts_of(rows.indices, n_features)[rows.indices])
     return rows.with_values(weights).where(weights > 0)
+
+
+def _split(cell: Any, mark: str) -> Any:
+    return cell.split(mark) if isinstance(cell, str) else cell
 
 
 def _values(cells: pd.Series, kind: str) -> pd.Series:
@@ -85,4 +97,6 @@ def _values(cells: pd.Series, kind: str) -> pd.Series:
         return cells.map(words_in).explode().dropna()
     # As text, 7 from a frame and "7" or "7.0" from a later file are one category.
     texts = cells.explode().dropna().map(id_as_text)
+    if kind in MARKS:
+        texts = texts.map(fold_case)
     return texts.map(lambda text: _WRITTEN_FLOAT.sub("", text.strip()))

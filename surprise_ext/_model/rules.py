@@ -13,8 +13,8 @@ from .._core.lazy import pd
 from .._core.rows import Rows, grouped
 from .._core.tuples import types_in
 from .._data.columns import as_frame, coded_ids
+from .._data.id_columns import find_list_columns, find_listed_column, header_of, propose_id_columns
 from .._data.ids import Ids, objects
-from .._data.names import EVENTS, columns_named
 from .._neighbors.scorers import Filters
 from .fitted import Fitted
 
@@ -35,13 +35,19 @@ class Rules(NamedTuple):
         """Return the filters over `ids`. `users` are those of the lists, where lists have users."""
         allowed, pairs = None, {}
         for name, given in (("candidates", self.candidates), ("exclude", self.exclude)):
-            frame = as_frame(given) if hasattr(given, "columns") else given
-            if hasattr(frame, "columns") and frame.shape[1] != 1:
-                pairs[name] = _pairs(name, frame, fit.ratings.users, ids, users)
-            elif given is not None:
-                flags = _flags(name, given, ids, fit)
-                flags = flags if name == "candidates" else ~flags
-                allowed = flags if allowed is None else allowed & flags
+            if given is None:
+                continue
+            if hasattr(given, "columns") and (frame := as_frame(given)).shape[1] != 1:
+                user, item = _find_columns(name, frame, fit.ratings.users, ids)
+                if user is not None:
+                    rows = frame.iloc[:, [user, item]]
+                    pairs[name] = _pairs(name, rows, fit.ratings.users, ids, users)
+                    continue
+                given = frame.iloc[:, item].dropna()
+            flags = _flags(name, given, ids, fit)
+            if name == "exclude":
+                flags = ~flags
+            allowed = flags if allowed is None else allowed & flags
         if (self.groups is None) != (self.max_per_group is None):
             raise ValueError("groups and max_per_group work together. Give both, or neither.")
         cap = (
@@ -96,25 +102,37 @@ def _flags(name: str, given: Any, ids: Ids, fit: Fitted) -> np.ndarray:
     return flags[:-1]
 
 
+def _find_columns(name: str, frame: Any, users: Ids, ids: Ids) -> tuple[int | None, int]:
+    """Return the place of a frame's users, if it holds pairs, and that of the listed ids."""
+    header = header_of(frame)
+    if header == ["0", "1"]:  # a frame that was made of tuples
+        return 0, 1
+    if ids.kind == "user":
+        user, listed = None, find_listed_column(frame, ids)
+    else:
+        user, listed = find_list_columns(frame, users, ids)
+    if listed is not None:
+        return user, listed
+    if named := propose_id_columns(header, ids.kind):  # as in a list, unknown ids are skipped
+        return user, named[0]
+    raise ValueError(
+        f"{name} is a frame with the columns {checks.shown(header)}, and none of them holds a "
+        f"known {ids.kind}. Give a column of such ids, or for pairs, columns that are named user "
+        "and item."
+    )
+
+
 def _pairs(
     name: str, frame: Any, known_users: Ids, items: Ids, users: Sequence[Hashable] | Ids | None
 ) -> Rows:
     """Return the items of each list's user, from a frame of (user, item) pairs."""
-    header = [str(label) for label in frame.columns]
     if users is None:
         raise ValueError(
-            f"{name} is a frame with the columns {checks.shown(header)}, but these lists have no "
-            "users to pair with. Give one column of ids."
+            f"{name} is a frame with the columns {checks.shown(header_of(frame))}, but these lists "
+            "have no users to pair with. Give one column of ids."
         )
-    found = columns_named(header, EVENTS) if header != ["0", "1"] else {"user": [0], "item": [1]}
-    if [len(found.get(role, ())) for role in ("user", "item")] != [1, 1]:
-        raise ValueError(
-            f"{name} is a frame with the columns {checks.shown(header)}. Give one column of item "
-            "ids, or for pairs, columns that are named user and item."
-        )
-    (user_codes, given_users), (item_codes, given_items) = (
-        coded_ids(role, frame.iloc[:, found[role][0]]) for role in ("user", "item")
-    )
+    user_codes, given_users = coded_ids("user", frame.iloc[:, 0])
+    item_codes, given_items = coded_ids("item", frame.iloc[:, 1])
     lists = users if isinstance(users, Ids) else Ids("user", objects(map(known_users.match, users)))
     rows = lists.find_typed(list(map(known_users.stored, given_users.raw)))[user_codes]
     columns = items.find_typed(given_items.raw.tolist())[item_codes]

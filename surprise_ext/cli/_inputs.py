@@ -7,7 +7,6 @@ import os
 import re
 import zipfile
 from argparse import Namespace
-from collections.abc import Collection
 from typing import Any
 
 from surprise import Dataset
@@ -16,8 +15,14 @@ from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
-from .._data.ids import Ids, objects
-from .._data.names import PAIRS, columns_named
+from .._data.id_columns import (
+    find_list_columns,
+    find_listed_column,
+    header_of,
+    list_places,
+    propose_id_columns,
+)
+from .._data.ids import Ids, id_as_text
 from .._data.ratings import Ratings
 from .._data.schema import ARGUMENTS, Schema
 from .._model.file import load_model
@@ -25,8 +30,14 @@ from .._model.lists import Recommender
 from ..datasets._load import CREDIT, demo_titles, load, load_demo, schema_like
 from ..datasets._records import parse_weights
 from ..datasets._roles import parse_columns
-from ..datasets._side_files import load_features, load_ids, load_pairs
-from ..datasets._source import BadFile
+from ..datasets._side_files import (
+    load_features,
+    load_groups,
+    load_list,
+    load_titles,
+    naming,
+    none_known,
+)
 from ._output import note
 
 MATCHES_SHOWN = 10
@@ -124,10 +135,10 @@ def _builtin(name: str) -> str:
     return path
 
 
-def read_titles(args: Namespace) -> dict[str, str]:
+def read_titles(args: Namespace, items: Ids) -> dict[str, str]:
+    """Return the titles, by the text of each item's id."""
     if args.items:
-        pairs = load_pairs(args.items, "titles", _encoding(args))
-        return {item: title for item, title in pairs if title}
+        return load_titles(args.items, items, _encoding(args))
     return {} if args.data or args.model else demo_titles()
 
 
@@ -139,15 +150,18 @@ def read_model(path: str, args: Namespace) -> Recommender:
 
 
 def read_ids(path: str | None, args: Namespace, ids: Ids) -> list[Any]:
-    """Return the ids to forget."""
-    lines = [] if path is None else load_ids(path, _encoding(args))
-    if lines and lines[0] not in ids.by_text and columns_named(lines[:1], PAIRS):
-        del lines[0]  # a header
-    found = [raw_id for raw_id in ids.typed(lines) if raw_id in ids.inner_of]
-    if lines and not found and re.search(r"[,;\t]", lines[0]):
-        raise ValueError(f"No line of {path} is a known {ids.kind}. Give one id on each line.")
-    if path is not None:
-        note(f"{path}: forgetting {len(found):,} of {len(lines):,} {ids.kind}s; no other is known.")
+    """Return the ids to forget. All of them may be gone already."""
+    if path is None:
+        return []
+    frame = load_list(path, ids, _encoding(args))
+    with naming(path):
+        place = find_listed_column(frame, ids)
+        is_named = bool(propose_id_columns(header_of(frame), ids.kind))
+        if place is None and len(list_places(frame)) > 1 and not is_named:
+            raise none_known(frame, ids)
+    found = [] if place is None else _known(frame.iloc[:, place], ids)
+    others = " The model does not know the others." if len(found) < len(frame) else ""
+    note(f"{path}: forgetting {len(found):,} of {len(frame):,} {ids.kind}s.{others}")
     return found
 
 
@@ -155,59 +169,51 @@ def read_filter(
     path: str, args: Namespace, ratings: Ratings, flag: str
 ) -> list[Any] | pd.DataFrame:
     """Return the items of --candidates or --exclude, or a frame if the file has pairs."""
-    lines, known = load_ids(path, _encoding(args)), ratings.items.by_text
-    if not lines and flag == "candidates":
+    frame = load_list(path, ratings.items, _encoding(args))
+    if frame.empty and flag == "candidates":
         raise ValueError(
             f"{path} is empty, so nothing could be listed. Give one item id on each line."
         )
-    if lines and not any(line in known for line in lines):
-        with contextlib.suppress(BadFile):
-            pairs = load_pairs(path, "pairs", _encoding(args))
-            if any(item in known for _, item in pairs) or (flag == "exclude" and not pairs):
-                return _frame_of_pairs(path, pairs, ratings)
-        if not (flag == "exclude" and len(lines) == 1 and columns_named(lines, PAIRS)):  # a header
-            raise ValueError(
-                f"No line of {path} is the id of a rated item; the first is "
-                f"{checks.shown(lines[0])}. Give one id on each line, such as "
-                f"{next(iter(known))!r}, or a user and an item."
-            )
-    _note_unknown(path, lines, known, "are no rated item, such as {}, and are skipped")
-    return [known[line] for line in lines if line in known]
+    if frame.empty:
+        return []
+    with naming(path):
+        user, item = find_list_columns(frame, ratings.users, ratings.items)
+        if item is None:
+            raise none_known(frame, ratings.items)
+    if user is not None:
+        return _read_pairs(path, frame.iloc[:, [user, item]], ratings)
+    _note_unknown(path, frame.iloc[:, item], ratings.items)
+    return _known(frame.iloc[:, item], ratings.items)
 
 
-def _frame_of_pairs(path: str, pairs: list[tuple[str, str]], ratings: Ratings) -> Any:
-    if incomplete := [pair for pair in pairs if not all(pair)]:
+def _known(cells: pd.Series, ids: Ids) -> list[Any]:
+    return [ids.match(cell) for cell in cells.dropna() if ids.knows(cell)]
+
+
+def _read_pairs(path: str, pairs: pd.DataFrame, ratings: Ratings) -> pd.DataFrame:
+    halves = pairs[pairs.count(axis=1) == 1]
+    if len(halves):
         raise ValueError(
-            f"{path} has a line with only {checks.shown(incomplete[0][0] or incomplete[0][1])}. "
+            f"{path} has a line with only {checks.shown(halves.iloc[0].dropna().iloc[0])}. "
             "Give a user and an item on each line."
         )
-    columns = {"user": [user for user, _ in pairs], "item": [item for _, item in pairs]}
-    for ids in (ratings.users, ratings.items):
-        _note_unknown(
-            path, columns[ids.kind], ids.by_text, f"have an unknown {ids.kind}, such as {{}}"
-        )
-        columns[ids.kind] = ids.typed(columns[ids.kind])
-    return pd.DataFrame(columns, dtype=object) if pairs else []
+    columns = {}
+    for ids, (_, cells) in zip((ratings.users, ratings.items), pairs.dropna().items(), strict=True):
+        _note_unknown(path, cells, ids)
+        columns[ids.kind] = ids.typed(map(id_as_text, cells))
+    return pd.DataFrame(columns, dtype=object)
 
 
-def _note_unknown(path: str, given: list[str], known: Collection[str], what: str) -> None:
-    if unknown := [text for text in given if text not in known]:
+def _note_unknown(path: str, cells: pd.Series, ids: Ids) -> None:
+    if unknown := [cell for cell in cells.dropna() if not ids.knows(cell)]:
         note(
-            f"{path}: {len(unknown):,} of {len(given):,} lines "
-            f"{what.format(checks.shown(unknown[0]))}."
+            f"{path}: {len(unknown):,} of {len(cells):,} lines have an unknown {ids.kind}, such as "
+            f"{checks.shown(unknown[0])}."
         )
 
 
 def read_groups(path: str, args: Namespace, items: Ids) -> pd.Series:
-    """Return the group of each known item, from a file of two columns."""
-    lines, known = load_pairs(path, "groups", _encoding(args)), items.by_text
-    pairs = [(known[item], group) for item, group in lines if item in known]
-    if not pairs:
-        raise ValueError(
-            f"No line of {path} has a known item and its group. Give two columns, as in "
-            f"'{next(iter(known))},mugs', or a header that names the columns item and group."
-        )
-    return pd.Series([group for _, group in pairs], objects(item for item, _ in pairs), object)
+    return load_groups(path, items, _encoding(args))
 
 
 def read_features(args: Namespace) -> pd.DataFrame | None:
@@ -220,20 +226,20 @@ def read_features(args: Namespace) -> pd.DataFrame | None:
     return load_features(args.features, args.feature_columns, args.feature_sep, _encoding(args))
 
 
-def find_item(wanted: str, items: Collection[str], titles: dict[str, str]) -> str:
+def find_item(wanted: str, items: Ids, titles: dict[str, str]) -> Any:
     """Return the item with this id or else this title, this title less its year, or part of a
     title.
     """
-    if wanted in items:
-        return wanted
-    known = {item: title.casefold() for item, title in titles.items() if item in items}
+    if items.knows(wanted):
+        return items.match(wanted)
+    known = {item: title.casefold() for item, title in titles.items() if items.knows(item)}
     text = wanted.casefold().strip()
     matches = [item for item, title in known.items() if text == title]
     matches = matches or [item for item, title in known.items() if text in _short_forms(title)]
     if not text.isdecimal():  # a mistyped id must not turn into a film of that year
         matches = matches or [item for item, title in known.items() if text in title]
     if len(matches) == 1:
-        return matches[0]
+        return items.match(matches[0])
 
     if matches:
         listed = "; ".join(f"{titles[item]} [id {item}]" for item in matches[:MATCHES_SHOWN])

@@ -46,12 +46,13 @@ def recommend(args: Namespace) -> None:
         raise ValueError("--cart makes one list. Leave out --all, --history and --recent.")
     if args.cart is not None:
         args.usual_algo = "KNNRidge"
-    model, data, titles = _start(args, "on_demand" if args.score == "sum" else "auto")
+    model, data = _start(args, "on_demand" if args.score == "sum" else "auto")
     if args.cart is not None and not hasattr(model, "recommend_for_cart"):
         raise ValueError(NO_BASKETS)
     if args.recent is not None and args.user is None:
         raise ValueError("--recent adds to one user's history. Give --user too.")
     ratings = _catalogue(model, data)
+    titles = inputs.read_titles(args, ratings.items)
     options = _rules(args, ratings) | {"include_seen": args.include_seen, "fill": args.fill}
     options["explain"] = REASONS if args.explain else 0
     user = None if args.user is None else _user(args, ratings.users)
@@ -86,22 +87,23 @@ def recommend(args: Namespace) -> None:
 def similar(args: Namespace) -> None:
     if args.by:
         args.usual_algo = "KNNRidge"
-    model, data, titles = _start(args, "on_demand")
+    model, data = _start(args, "on_demand")
     ratings = _catalogue(model, data)
+    titles = inputs.read_titles(args, ratings.items)
     options = _rules(args, ratings) | {"user_based": False, "min_support": args.min_support}
-    known, options["by"] = ratings.items.by_text, args.by
-    item = None if args.all else inputs.find_item(args.item, known, titles)
+    options["by"] = args.by
+    item = None if args.all else inputs.find_item(args.item, ratings.items, titles)
     model = _ready(args, model, data)
     if item is None:
         table = _with_titles(model.similar_all(args.n, **options), "item", titles, "item_title")
     else:
-        note(f"Most similar to {titles.get(item, item)}")
-        table = model.similar(known[item], args.n, **options)
+        note(f"Most similar to {titles.get(id_as_text(item), item)}")
+        table = model.similar(item, args.n, **options)
     _deliver(args, _with_titles(table, "id", titles))
 
 
-def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
-    """Return the model, the data that it is yet to be fitted to, if any, and the titles."""
+def _start(args: Namespace, storage: str) -> tuple[Any, Any]:
+    """Return the model, and the data that it is yet to be fitted to, if any."""
     if args.model and (args.data or args.algo or args.measure or args.k or args.user_based):
         raise ValueError(
             "--model holds its ratings and its settings. Leave out DATA, --algo, --measure, "
@@ -117,8 +119,8 @@ def _start(args: Namespace, storage: str) -> tuple[Any, Any, dict[str, str]]:
     model = None if args.model else models.list_model(args, storage)
     check_table_destination(args.output, *inputs.input_files(args))
     if model is None:
-        return inputs.read_model(args.model, args), None, inputs.read_titles(args)
-    return model, inputs.read_data(args), inputs.read_titles(args)
+        return inputs.read_model(args.model, args), None
+    return model, inputs.read_data(args)
 
 
 def _ready(args: Namespace, model: Any, data: Any) -> Any:
@@ -155,18 +157,17 @@ def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
 
 def _user(args: Namespace, users: Ids) -> Any:
     """Return the raw id of --user."""
-    known = users.by_text
-    if args.user in known:
-        return known[args.user]
-    if args.recent is not None or args.cart is not None:
-        return args.user
+    (user,) = users.typed([args.user])
+    if users.knows(user) or args.recent is not None or args.cart is not None:
+        return user
     if not args.fill:
         raise ValueError(
             f"The user {args.user!r} has no ratings in the data. Give an id as it is written "
-            f"there, such as {next(iter(known))!r}. For a new user, give --history or --fill."
+            f"there, such as {id_as_text(users.raw[0])!r}. For a new user, give --history "
+            "or --fill."
         )
     note(f"The user {args.user!r} is unknown, and gets the popular items.")
-    return args.user
+    return user
 
 
 def _deliver(args: Namespace, table: pd.DataFrame) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -44,6 +44,8 @@ from ._workbook import read_sheet
 ID_ROLES = ["user", "item", "basket"]
 
 Decide = Callable[[Sample, Schema], Schema]  # it gives the Schema its places
+UNCODED = "uncoded"  # a role that starts so has mostly distinct values, as an embedding has
+SIDE_FILES = "features", "titles", "groups", "pairs"  # the kinds that have any columns at all
 
 
 class Table(NamedTuple):
@@ -53,6 +55,7 @@ class Table(NamedTuple):
     columns: dict[str, Coded]
     stamps: Any  # the column of the role "time" as it stands, or None
     name_of: Callable[[int], str]  # how a message names a row
+    uncoded: Mapping[str, Any] = {}  # of a text file: an Arrow column for each UNCODED role
 
     def cells(self, role: str) -> np.ndarray:
         codes, values = self.columns[role]
@@ -164,7 +167,7 @@ def _delimited_table(
 
 def _text_table(chunks: Iterable[Chunk], schema: Schema) -> Table:
     """Each chunk is coded as it comes, so the texts are never all in memory."""
-    coders = {role: TextCodes() for role in schema.places if role != "time"}
+    coders = {role: TextCodes() for role in schema.places if not role.startswith(("time", UNCODED))}
     parts: dict[str, list[Any]] = {role: [] for role in schema.places}
     lines, files = [], []
     for chunk in chunks:
@@ -196,7 +199,8 @@ def _text_table(chunks: Iterable[Chunk], schema: Schema) -> Table:
             codes if len(inner_of) == len(texts) else recoded[codes],
             Ids(role, inner_of),
         )
-    return Table(schema, columns, pa.chunked_array(parts["time"]) if parts else None, name_of)
+    uncoded = {role: pa.chunked_array(texts) for role, texts in parts.items()}
+    return Table(schema, columns, uncoded.pop("time", None), name_of, uncoded)
 
 
 def _frame_table(frame: pd.DataFrame, schema: Schema, decide: Decide) -> Table:
@@ -227,7 +231,7 @@ def _typed_table(by_role: dict[str, pd.Series], frame: pd.DataFrame, schema: Sch
             columns[role] = np.arange(len(numbers), dtype=np.intc), Ids(role, numbers)
         elif role in ("user", "item"):
             columns[role] = _exact_ids(coded(role, cells), as_text=schema.format != "frame")
-        elif schema.kind == "features":  # a cell may be a list
+        elif schema.kind in SIDE_FILES:  # a cell may be a list
             columns[role] = np.arange(len(cells), dtype=np.intc), Ids(role, cells_of(cells))
         else:
             columns[role] = coded(role, cells)
@@ -236,7 +240,7 @@ def _typed_table(by_role: dict[str, pd.Series], frame: pd.DataFrame, schema: Sch
 
 def _with_index(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """An index that holds users, items or times becomes columns, after the others."""
-    if schema.kind == "features" and not isinstance(frame.index, pd.RangeIndex):
+    if schema.kind in SIDE_FILES and not isinstance(frame.index, pd.RangeIndex):
         return frame.reset_index()
     levels = {
         name: frame.index.get_level_values(place)

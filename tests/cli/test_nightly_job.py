@@ -213,7 +213,7 @@ def test_control_characters_in_an_argument_are_spelled_out(run, line):
         ("recommend --model r.csv --all", "is no model file"),
         ("recommend r.csv --model m --all", "Leave out DATA"),
         ("recommend --model m --all --output m", "another file"),
-        ("recommend r.csv --all --candidates few.csv", "one id on each line"),
+        ("recommend r.csv --all --candidates few.csv", "No column holds"),
         ("compare r.csv --ks 1 --plot nowhere/p.png", "folder that exists"),
         ("compare r.csv --plot p.png", "--ks"),
         ("compare r.csv --measures msd,cosine --against jaccard", "--against"),

@@ -131,7 +131,7 @@ def test_compare_takes_several_data_sets(run):
         ("recommend --model m --all --recent i1", "Give --user"),
         ("recommend --model m --all --groups f.csv", "Give both"),
         ("recommend --model m --all --groups f.csv --max-per-group 1", "two columns"),
-        ("recommend --model m --all --exclude f.csv", "No line of f.csv"),
+        ("update m --forget-users f.csv --output m", "No column holds"),
         ("recommend --model m --history i1 --exclude log.csv", "no users to pair with"),
     ],
 )

@@ -164,7 +164,7 @@ def test_a_user_that_pandas_made_a_float_is_found(run):
 def test_exclusions_that_match_no_item_are_refused(run):
     Path("banned.txt").write_text("1.0\n2.0\n")
     status, out, err = run("recommend r.csv --all --exclude banned.txt")
-    assert status == 1 and not out and "No line of banned.txt" in err
+    assert status == 1 and not out and "banned.txt: No column" in err
 
 
 def test_each_reason_is_in_words_that_fit_its_term(run):

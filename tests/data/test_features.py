@@ -10,7 +10,8 @@ import pytest
 from helpers import fit
 from references import feature_cosine
 from surprise_ext import KNNRidge, load_model
-from surprise_ext.datasets._side_files import load_features, load_pairs
+from surprise_ext._data.ids import Ids
+from surprise_ext.datasets._side_files import load_features, load_titles
 
 N = 30
 IDS = [f"p{n}" for n in range(N)]
@@ -164,4 +165,72 @@ def test_one_line_says_how_each_column_was_taken(capsys):
 )
 def test_titles_are_found_as_features_are(header):
     path = written(f"{header}\np1,1.5,red mug\np2,2,tea pot\n")
-    assert load_pairs(path, "titles", "utf-8") == [("p1", "red mug"), ("p2", "tea pot")]
+    items = Ids("item", {"p1": 0, "p2": 1})
+    assert load_titles(path, items, "utf-8") == {"p1": "red mug", "p2": "tea pot"}
+
+
+def alike(features, first="p0", ids=IDS[:4]):
+    return set(model_of(features, ids).similar(first).id)
+
+
+@pytest.mark.parametrize("mark", ["|", "; ", ", "])
+def test_a_cell_may_hold_several_categories(mark):
+    genres = ["Action|Film Noir", "Film Noir|Drama", "Action", "Drama|Film Music"]
+    frame = pd.DataFrame({"genres": [cell.replace("|", mark) for cell in genres]}, IDS[:4])
+    assert alike(frame) == {"p1", "p2"}
+
+
+def test_a_comma_in_a_name_splits_nothing():
+    brands = ["Acme, Inc.", "Birch, Inc.", "Acme, Inc.", "Birch, Inc."]
+    assert alike(pd.DataFrame({"brand": brands}, IDS[:4])) == {"p2"}
+
+
+def test_lists_that_were_written_as_text_are_lists():
+    frame = pd.DataFrame({"tags": [["a", "b"], ["b"], ["c", "a"], []]}, IDS[:4])
+    assert alike(written(frame.to_csv())) == {"p1", "p2"}
+
+
+def test_the_case_of_a_category_does_not_matter():
+    brands = pd.DataFrame({"brand": ["Acme", "ACME", "acme ", "Birch"]}, IDS[:4])
+    assert alike(brands) == {"p1", "p2"}
+    assert alike(brands.astype("category")) == set()
+
+
+def test_a_model_that_took_categories_as_they_stand_keeps_doing_so():
+    table = pd.DataFrame({"tags": ["a|b", "a", "A|B", "a|b"]}, pd.Index(IDS[:4], name="item"))
+    table.attrs = {"kinds": {"tags": "categories"}}
+    assert alike(table) == {"p3"}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"year": 1980.0 + np.arange(N) // 2, "mean": 2 + np.arange(N) / 11},
+        {"price_paid": 100 * np.arange(N)},
+    ],
+)
+def test_amounts_are_no_vector_and_no_ids(columns):
+    kinds = KNNRidge(features=pd.DataFrame(columns, IDS)).fit(ratings_of(IDS)).best_params_
+    assert kinds["features"].attrs["kinds"] == dict.fromkeys(columns, "tenths")
+
+
+def test_a_value_belongs_to_its_property():
+    text = "id,property,value\np0,available,1\np0,colour,red\np1,category,1\np2,available,1\n"
+    model = model_of(written(text), IDS[:3])
+    assert model.similar("p0").id.tolist() == ["p2"]
+    model = model.updated(ratings_of(["p3"]), written("id,property,value\np3,category,1\n"))
+    assert model.similar("p3").id.tolist() == ["p1"]
+
+
+@pytest.mark.parametrize("spread", [True, False], ids=["columns", "one cell"])
+def test_an_embedding_in_a_file_is_the_frames(spread):
+    vectors = np.random.default_rng(0).normal(size=(N, 8))
+    frame = pd.DataFrame(vectors if spread else {"vector": vectors.tolist()}, IDS)
+    np.testing.assert_array_equal(cosines(written(frame.to_csv())), cosines(frame))
+
+
+def test_the_ids_are_the_column_that_matches_whatever_its_name():
+    shop = CATALOGUE.rename(columns={"sku": "handle"}).assign(product_id=None)
+    shop = shop[["product_id", "title", "price", "handle", "brand"]]
+    np.testing.assert_allclose(cosines(written(shop.to_csv(index=False))), cosines(CATALOGUE))
+    np.testing.assert_allclose(cosines(shop.set_axis(range(100, 100 + N))), cosines(CATALOGUE))
