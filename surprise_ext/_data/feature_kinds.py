@@ -58,10 +58,10 @@ def _is_spread_vector(table: pd.DataFrame) -> bool:
     The columns of an embedding are numbered, or they all lie on both sides of 0.
     """
     columns = [cells for _, cells in table.items() if cells.notna().any()]
+    if sum(map(_are_floats, columns)) < max(2, MOSTLY_FLOATS * len(columns)):
+        return False
     numbers = [read_numbers(cells) for cells in columns]
     if any(column is None for column in numbers):
-        return False
-    if sum(map(_are_floats, columns)) < max(2, MOSTLY_FLOATS * len(columns)):
         return False
     are_numbered = all(re.search(r"\d", str(cells.name)) for cells in columns)
     n_signed = sum(column.min() < 0 < column.max() for column in numbers if column is not None)
@@ -118,7 +118,7 @@ def _are_floats(cells: pd.Series) -> bool:
     """Return whether these are numbers that are stored, or written, as floats."""
     if cells.dtype.kind == "f":
         return True
-    has_point = any(re.search("[.,eE]", str(cell)) for cell in cells.dropna().tolist())
+    has_point = re.search("[.,eE]", "".join(map(str, cells.dropna().tolist()))) is not None
     return has_point and read_numbers(cells) is not None
 
 
@@ -128,12 +128,14 @@ def read_numbers(cells: pd.Series) -> pd.Series | None:
         return cells.astype(float)
     if any(map(pd.api.types.is_list_like, cells.tolist())):
         return None
-    is_text = np.array([not isinstance(cell, float) for cell in cells.tolist()], bool)
-    texts = cells[is_text].map(str).astype(object).str.normalize("NFKC")
+    codes, distinct = pd.factorize(cells.to_numpy(object))  # an empty cell has the code -1
+    is_text = np.array([not isinstance(cell, float) for cell in distinct], bool)
+    texts = pd.Series(list(map(str, distinct[is_text])), dtype=object).str.normalize("NFKC")
     has_decimal_commas = texts.str.contains(r",(?:\d{1,2}|\d{4,})(?!\d)").any()
     thousands_mark = "." if has_decimal_commas else ","
     texts = texts.str.replace(rf"[$€£¥\s{thousands_mark}]", "", regex=True)
-    numbers = cells.where(~is_text).to_numpy(float, copy=True)
-    numbers[is_text] = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    values = np.where(is_text, np.nan, distinct).astype(float)
+    values[is_text] = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    numbers = np.append(values, np.nan)[codes]
     is_numeric = np.count_nonzero(~np.isnan(numbers)) >= MOSTLY_NUMBERS * cells.count()
     return pd.Series(numbers) if is_numeric else None

@@ -97,6 +97,7 @@ def _values(cells: pd.Series, kind: str) -> pd.Series:
         return cells.map(words_in).explode().dropna()
     # As text, 7 from a frame and "7" or "7.0" from a later file are one category.
     texts = cells.explode().dropna().map(id_as_text)
+    categories = {text: _WRITTEN_FLOAT.sub("", text.strip()) for text in set(texts.tolist())}
     if kind in MARKS:
-        texts = texts.map(fold_case)
-    return texts.map(lambda text: _WRITTEN_FLOAT.sub("", text.strip()))
+        categories = {text: fold_case(category) for text, category in categories.items()}
+    return texts.map(categories.__getitem__)

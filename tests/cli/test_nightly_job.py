@@ -60,7 +60,7 @@ def test_the_filters_reach_the_model(run, model, tmp_path):
         ("similar --item i4", model.similar("i4", **filters)),
     ]:
         status, _, err = run(f"{line} {flags}")
-        assert status == 0 and "1 of 21 lines are no rated item" in err
+        assert status == 0 and "1 of 21 lines have an unknown item" in err
         written = pd.read_json("o.jsonl", lines=True)[expected.columns]
         pd.testing.assert_frame_equal(written, expected, check_dtype=False)
 

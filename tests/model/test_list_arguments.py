@@ -53,7 +53,7 @@ def test_a_tuple_may_be_an_id():
         ({"exclude": {"c1": ["oat"]}}, "columns user and item"),
         ({"exclude": [("c1", "oat")]}, "columns user and item"),
         ({"candidates": pd.Series([True, False])}, "list of item ids"),
-        ({"exclude": pd.DataFrame({"a": ["c1"], "b": ["oat"]})}, "named user and item"),
+        ({"exclude": pd.DataFrame({"a": ["c1"], "b": ["what"]})}, "named user and item"),
         ({"groups": {"oat": 1}}, "Give both"),
         ({"max_per_group": 1}, "Give both"),
         ({"groups": {"oat": 1}, "max_per_group": 0}, "max_per_group=0"),
