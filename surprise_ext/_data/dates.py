@@ -16,7 +16,7 @@ from .._core.lazy import pa, pc, pd
 from .ids import id_as_text
 
 RECENT_UNIX_TIMES = 978_307_200, 4_133_980_800  # the years 2001 to 2100
-DAY_ORDERS = ["dmY", "mdY", "Ymd", "dmy", "mdy", "ymd"]  # in the letters of strptime
+DAY_ORDERS = ["%d{}%m{}%Y", "%m{}%d{}%Y", "%Y{}%m{}%d", "%d{}%m{}%y", "%m{}%d{}%y", "%y{}%m{}%d"]
 COMPACT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length
 COMPACT_SHARE = 0.9  # if this many numbers are such dates, the others are mistakes
 
@@ -24,7 +24,7 @@ _COMPACT_DATE = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?"
 )
 _DAY = r"\d{1,4}(?:[-/.]|\.? )\d\d?(?:[-/.]|[.,]? )\d{1,4}"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|[-+]\d\d?(?::?\d\d)?))?"
+_CLOCK = r"\d\d?:\d\d?(?::\d\d?(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|[-+]\d\d?(?::?\d\d)?))?"
 _WEEKDAY = r"[A-Za-z]+,? "
 _IN_FIGURES = (
     rf"^(?:{_WEEKDAY})?(?:(?P<clock_before>{_CLOCK}) )?(?P<day>{_DAY})"
@@ -80,10 +80,8 @@ def read_moments(stamps: Any, time_format: str | None, day_form: str | None = No
         return moments
     texts = pc.utf8_trim_whitespace(texts)
     _refuse_missing(np.asarray(pc.equal(texts, "")))
-    if time_format is None:
-        texts = with_plain_offsets(texts)
-        if (moments := _read_by_arrow(texts)) is not None:
-            return moments
+    if time_format is None and (moments := _read_by_arrow(with_plain_offsets(texts))) is not None:
+        return moments
     distinct, places = _find_distinct(texts)
     if time_format is None:
         dates = _read_unknown_format(distinct, day_form)
@@ -97,6 +95,12 @@ def with_plain_offsets(texts: Any) -> Any:
     """Write "UTC+02:00" as "+02:00", since pandas would turn its sign; and "UTC" as "+00:00"."""
     texts = pc.replace_substring_regex(texts, r" ?(?:UTC|GMT) ?([-+]\d)", r"\1")
     return pc.replace_substring_regex(texts, r" ?(?:UTC|GMT)$", "+00:00")
+
+
+def _tidy(texts: np.ndarray) -> Any:
+    """Return them for Arrow, with plain offsets and spaces. Browsers put a narrow one before PM."""
+    spaced = pc.replace_substring_regex(pa.array(texts, pa.large_string()), r"[\s\pZ]+", " ")
+    return with_plain_offsets(spaced)
 
 
 def _find_distinct(texts: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -200,12 +204,12 @@ def _read_given_format(texts: np.ndarray, time_format: str) -> np.ndarray:
 def _read_unknown_format(texts: np.ndarray, day_form: str | None) -> np.ndarray:
     """Return the reading that leaves the fewest NaT. Complete readings must agree."""
     as_iso = np.full(len(texts), "NaT", "datetime64[us]")
-    if re.match(r"\d{4}-|\d{8}[T ]", texts[0]):
-        as_iso = _parse(texts, "ISO8601")
+    if re.match(r"\d{4}-|\d{8}(?!\d)", texts[0]):
+        as_iso = _parse(np.asarray(_tidy(texts)), "ISO8601")
     if not _count_unread(as_iso):
         return as_iso
     if any(map(_MONTH_NAME.search, texts[spread_sample(texts)])):
-        return _read_words(texts)
+        return _read_words(np.asarray(_tidy(texts)))
     readings = _read_figures(texts)
     complete = {form: dates for form, dates in readings.items() if not _count_unread(dates)}
     if not complete:
@@ -225,15 +229,15 @@ def _read_unknown_format(texts: np.ndarray, day_form: str | None) -> np.ndarray:
 
 def _read_figures(texts: np.ndarray) -> dict[str, np.ndarray]:
     """Return dates such as "1/2/24 9:00 pm" in each form of the day, such as "%d/%m/%y"."""
-    parts = pc.extract_regex(with_plain_offsets(pa.array(texts, pa.large_string())), _IN_FIGURES)
+    parts = pc.extract_regex(_tidy(texts), _IN_FIGURES)
     clocks_before, days, clocks_after = (part.fill_null("") for part in parts.flatten())
     clocks = pc.if_else(pc.equal(clocks_after, ""), clocks_before, clocks_after)
     (days, day_places), (clocks, clock_places) = _find_distinct(days), _find_distinct(clocks)
     if not days[0]:
         return {}
     since_midnight = _read_clocks(clocks)[clock_places]
-    mark, second_mark = re.findall(r"\D+", days[0])
-    forms = [f"%{first}{mark}%{second}{second_mark}%{last}" for first, second, last in DAY_ORDERS]
+    marks = re.findall(r"\D+", days[0])
+    forms = [order.format(*marks) for order in DAY_ORDERS]
     return {form: _parse(days, form)[day_places] + since_midnight for form in forms}
 
 

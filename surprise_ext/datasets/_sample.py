@@ -82,7 +82,7 @@ def frame_sample(frame: pd.DataFrame) -> Sample:
     """Return the first rows, and those in which a column that they leave empty is first filled."""
     head = frame.head(SAMPLE_ROWS)
     rows = set(range(len(head)))
-    for place in np.flatnonzero(head.isna().all()):
+    for place in np.flatnonzero(head.isna().all()).tolist():
         rows.update(np.flatnonzero(frame.iloc[:, place].notna())[:LATE_ROWS].tolist())
     taken = head if len(rows) == len(head) else frame.iloc[sorted(rows)]
     cells = taken.astype(object).to_numpy(na_value="").tolist()
@@ -155,6 +155,7 @@ def _in_pieces(text: str) -> Iterator[str]:
 
 
 def _merit(sample: Sample) -> tuple[bool, bool, float, bool, int]:
+    """Return how well a separator fits, with what counts most first."""
     third = sample.column(2)
     # Spaces also stand inside ids, so they beat another separator only as in "1 2 3,5".
     has_ratings = are_numbers(third) and (sample.sep != SPACES or "," in "".join(third))
@@ -166,7 +167,9 @@ def _merit(sample: Sample) -> tuple[bool, bool, float, bool, int]:
 
 def _with_header(numbered: list[Row], sep: str, schema: Schema) -> Sample:
     """Return the rows as a Sample. Titles above a header are left out."""
-    lengths, rows = Counter(len(row) for _, row in numbered), [row for _, row in numbered]
+    lines = [line for line, _ in numbered]
+    rows = [row for _, row in numbered]
+    lengths = Counter(map(len, rows))
     for row in rows:
         while row and not row[-1]:
             row.pop()
@@ -174,7 +177,8 @@ def _with_header(numbered: list[Row], sep: str, schema: Schema) -> Sample:
     whole = Sample([], rows, sep, 0, padded, lengths[padded] / max(len(rows), 1))
     given = {name.casefold() for name in (schema.columns or {}).values() if isinstance(name, str)}
     for place, row in enumerate(rows[:MOST_TITLES]):
-        skip = numbered[place + 1][0] - 1 if rows[place + 1 :] else numbered[place][0]
+        is_last = place + 1 == len(rows)
+        skip = lines[place] if is_last else lines[place + 1] - 1
         below = replace(whole, header=row, rows=rows[place + 1 :], skip=skip)
         if len(row) > 1 and given & {name.casefold() for name in row}:
             return below
@@ -182,7 +186,8 @@ def _with_header(numbered: list[Row], sep: str, schema: Schema) -> Sample:
             if below.usual_length == len(row) + 1 and counts_rows(below.column(0)):
                 row.insert(0, "")  # R writes no name over the row numbers
             return below
-        if len(row) == whole.usual_length > 1 and any(map(is_number, row[2:] or row)):
+        is_full = len(row) > 1 and len(row) == whole.usual_length
+        if is_full and any(map(is_number, row[2:] or row)):
             break  # only titles may be skipped
     return whole
 
@@ -208,7 +213,9 @@ def _is_header(sample: Sample, schema: Schema) -> bool:
     # Words over numbers are a header too, even if we do not know them, unless they recur as ids.
     under = [sample.column(place) for place in range(len(row))]
     recurs = any(field in column for field, column in zip(row, under, strict=True))
-    return not recurs and sum(map(are_numbers, under)) >= (1 if n_named or len(row) > 2 else 2)
+    is_unknown_pair = len(row) == 2 and not n_named
+    n_numeric_needed = 2 if is_unknown_pair else 1
+    return not recurs and sum(map(are_numbers, under)) >= n_numeric_needed
 
 
 def _is_pandas_header(sample: Sample, schema: Schema) -> bool:

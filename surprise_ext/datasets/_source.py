@@ -8,7 +8,7 @@ import os
 import re
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, NamedTuple, TextIO
@@ -194,7 +194,7 @@ def open_bytes(path: str, schema: Schema) -> Iterator[BinaryIO]:
         yield io.BufferedReader(_Limited(stream, counted, schema), BLOCK)
 
 
-def _packing_of(path: str, file: io.BufferedReader) -> str | None:
+def _packing_of(path: str, file: Any) -> str | None:
     """Gzip is known by its first bytes, since a pipe has no suffix."""
     suffixes = PurePath(path.lower()).suffixes
     if suffixes and suffixes[-1] in COMPRESSED:
@@ -226,7 +226,7 @@ def _only(names: list[str]) -> str:
     return files[0]
 
 
-def read_blocks(path: str, schema: Schema) -> Iterator[str]:
+def read_blocks(path: str, schema: Schema) -> Generator[str, None, None]:
     """Yield a file's text in blocks of whole lines."""
     with open_bytes(path, schema) as stream:
         try:

@@ -48,7 +48,9 @@ class Text:
     """Blocks of text, read once from the top. Quotes matter in the `used` columns."""
 
     def __init__(self, blocks: Iterable[str], sep: str, used: Collection[int] = ()) -> None:
-        self.sep, self.mark, self.used = sep, sep if len(sep.encode()) == 1 else STAND_IN, used
+        self.sep = sep
+        self.mark = sep if len(sep.encode()) == 1 else STAND_IN  # what the libraries split at
+        self.used = used
         old, new = ("\t", " ") if sep == SPACES else (sep, self.mark)
         self.blocks = (block.replace(old, new) for block in blocks)
         self.line = 1  # of the current block's first line
@@ -99,11 +101,14 @@ class Text:
 
     def _has_plain_quotes(self, block: str) -> bool:
         """Arrow would guess at a stray quote, so a field is quoted whole or starts with none."""
-        mark, may_be_quoted = f"\\x{ord(self.mark):02x}", "closed" in self.first_with
-        field = f'[^" {mark}\n][^{mark}\n]*'
-        if may_be_quoted or self.sep not in RARELY_QUOTED:
-            field += '|"([^"\n]|"")*"'
-        field = f"({field})" if self.sep == SPACES else f'({field}| +([^" {mark}\n][^{mark}\n]*)?)?'
+        mark = f"\\x{ord(self.mark):02x}"
+        bare = f'[^" {mark}\n][^{mark}\n]*'
+        forms = [bare]
+        if "closed" in self.first_with or self.sep not in RARELY_QUOTED:
+            forms.append('"([^"\n]|"")*"')
+        if self.sep != SPACES:
+            forms += [f" +({bare})?", ""]  # after spaces, or empty
+        field = f"({'|'.join(forms)})"
         return pc.match_substring_regex(block, f"^({field}[{mark}\n])*$").as_py()
 
     def _reader(self, lines: Iterable[str], quoting: Any = csv.QUOTE_MINIMAL) -> Any:
@@ -144,14 +149,16 @@ class Text:
             return
         first, *later = map(self._literal, lines)
         figures = [place for place, field in enumerate(first) if _FIGURES.fullmatch(field)]
-        for other in (other for other in later if len(other) == len(first) >= max(len(row), 2)):
+        is_full = len(first) >= max(len(row), 2)
+        for other in later:
+            if not is_full or len(other) != len(first):
+                continue
             n_alike = sum(bool(_FIGURES.fullmatch(other[place])) for place in figures)
             if 2 * n_alike >= len(figures) and (figures or self.sep in RARELY_QUOTED):
                 raise csv.Error("the lines up to the next quote look like rows of their own")
         used = [place for place in self.used if place < len(row)]
-        if self.sep in RARELY_QUOTED and (
-            len(row) != len(first) or later or any(row[place] != first[place] for place in used)
-        ):
+        quotes_matter = len(row) != len(first) or later or any(row[at] != first[at] for at in used)
+        if self.sep in RARELY_QUOTED and quotes_matter:
             self._note("closed", number)
 
     def _with_lone_quote(self, line: str, number: int, error: csv.Error) -> list[str]:

@@ -107,7 +107,7 @@ def test_formulas_and_control_codes_stay_text(run, tmp_path):
         ("", "COMMAND"),
         ("compare --folds one", "whole number"),
         ("compare ml-100", "Did you mean 'ml-100k'"),
-        ("compare .", "not a file"),
+        ("compare .", "error: .: t.txt: line 4"),
         ("compare bad.csv", "line 2"),
         ("compare few.csv", "5 folds"),
         ("compare r.csv --measures jacard", "Did you mean 'jaccard'"),
