@@ -67,6 +67,7 @@ nav:
       - docs/models.md
       - docs/lists.md
       - docs/files.md
+      - docs/values.md
       - docs/formats.md
       - docs/catalogues.md
       - docs/metrics.md

@@ -11,7 +11,7 @@ from common import in_new_process, load, peak_mb, report, run_parts, seconds, sp
 from surprise_ext import KNNBaseline, KNNBasic, KNNRidge, load_ratings
 from surprise_ext._measures.built_in import MEASURES
 from surprise_ext.evaluation import compare, evaluate_ranking
-from surprise_ext.model_selection import LeaveLastOut, TimeSplit, train_test_split
+from surprise_ext.model_selection import LeaveLastOut, ShuffleSplit, TimeSplit, train_test_split
 
 # The settings among which each peer is tuned.
 GRIDS = {
@@ -130,5 +130,17 @@ def measures(folder):
     report("NDCG@10 on ml-100k, with the default threshold; mean of 3 seeds", table)
 
 
+def values(folder):
+    algos = {
+        "by default": knn("jaccard"),
+        "threshold=None": knn("jaccard").set_params(threshold=None),
+    }
+    rows = []
+    for name in ("ml-100k", "jester", "steam"):
+        cv = ShuffleSplit(1, 0.2, random_state=0)
+        rows.append({"data": name, **ndcgs(algos, load(folder, name), cv, "auto")})
+    report("NDCG@10 of item jaccard, on one 80/20 split", rows, 3)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, random_splits, time_splits, gowalla, yelp, measures)
+    run_parts(__doc__, random_splits, time_splits, gowalla, yelp, measures, values)

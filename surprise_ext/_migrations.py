@@ -61,6 +61,9 @@ def upgraded(state: dict[str, Any], cls: type) -> dict[str, Any]:
         state = _from_3(state)
     if version <= 4:
         state = _from_4(state)
+        if "damping" in state and not cls.__module__.startswith("surprise_ext."):
+            added = ("damping", "n_threads", "threshold")  # these attributes were always ours
+            state["_added_settings_"] = {name: state.get(name) for name in added}
     return state
 
 
@@ -75,6 +78,8 @@ def upgraded_ratings(plain: dict[str, Any]) -> dict[str, Any]:
         for part in filter(None, (plain, plain["source"])):
             if part["times"] is not None and part["times"].dtype.kind in "iu":
                 part["times"] = part["times"].astype(np.int64)
+    if "feedback" not in plain["schema"] and plain["schema"].get("duplicates") == "mean":
+        plain["schema"]["duplicates"] = None  # it was the default, under which updates replaced
     return plain
 
 
@@ -95,6 +100,7 @@ def upgraded_table(plain: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _from_4(state: dict[str, Any]) -> dict[str, Any]:
     """Format 5 leaves the name `_fit` to subclasses, and keeps SVD's `lr_all` and `reg_all`."""
+    state.setdefault("threshold", None)  # only KNNRidge knew of dislikes
     state["_fit_"] = state.pop("_fit")
     if "lr_pu" in state:  # SVD or SVDpp
         state |= {"lr_all": state["lr_pu"], "reg_all": state["reg_pu"], "_own_rates_": []}

@@ -16,6 +16,7 @@ from ._core.lazy import pd
 from ._core.neighbors import Estimator
 from ._core.parallel import Workers, progress_bar
 from ._data.entries import LARGEST_RATING
+from ._data.feedback import AUTO, check_threshold
 from ._data.ratings import Ratings
 from ._data.trainset import ArrayTrainset
 from ._judging.fold import Fold
@@ -158,6 +159,7 @@ class KNNAuto(KNNBaseline):
 
     Args:
         random_state: Decides which ratings are held out.
+        threshold: The least rating of a like in lists, as in `KNNBasic`.
         verbose: Show progress bars on a terminal.
         n_threads: By default OMP_NUM_THREADS, or else every core.
 
@@ -174,13 +176,19 @@ class KNNAuto(KNNBaseline):
     best_params_: dict[str, Any]
 
     def __init__(
-        self, random_state: Any = None, *, verbose: bool = True, n_threads: int | None = None
+        self,
+        random_state: Any = None,
+        *,
+        threshold: float | str | None = AUTO,
+        verbose: bool = True,
+        n_threads: int | None = None,
     ) -> None:
-        super().__init__(verbose=verbose, n_threads=n_threads)
+        super().__init__(verbose=verbose, n_threads=n_threads, threshold=threshold)
         self.random_state = random_state
 
     def _check_settings_(self) -> None:
-        self._workers_()  # the fit picks all others
+        self._workers_()
+        check_threshold(self.threshold)  # the fit picks all others
 
     def _new_fit_(self, trainset: Trainset, ratings: Ratings) -> KNNFit:
         best, trials = _search(ratings, get_rng(self.random_state), self._workers_())

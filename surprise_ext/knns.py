@@ -10,6 +10,7 @@ from ._core import statistics
 from ._core.neighbors import Estimator
 from ._core.rows import Rows
 from ._core.statistics import new_biases
+from ._data.feedback import AUTO
 from ._model.fitted import FittedAttribute, KNNFit
 from ._model.knn import KNN
 
@@ -33,8 +34,10 @@ class KNNBasic(KNN, surprise.KNNBasic):
         n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
         damping: Added to the sum of similarities, so that weak neighbours move the estimate
             only a little from the global mean. It is in the measure's units.
+        threshold: In lists, a lower rating is a dislike and weighs nothing. "auto" is 3 on five
+            stars; see docs/values.md. With None, a list is the plain sum of similarity x rating.
 
-    `k`, `min_k` and `damping` are read at predict time. A bad value is a ValueError from `fit`.
+    `k`, `min_k`, `damping` and `threshold` need no new fit. A bad value is a ValueError from `fit`.
 
     >>> from surprise_ext import KNNBasic
     >>> algo = KNNBasic(sim_options={"name": "ratio_sparse"}, verbose=False).fit(ratings)
@@ -143,10 +146,11 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
         *,
         n_threads: int | None = None,
         damping: float = 0,
+        threshold: float | str | None = AUTO,
         **kwargs: Any,
     ) -> None:
         kwargs |= {"bsl_options": bsl_options, "n_threads": n_threads, "damping": damping}
-        super().__init__(k, min_k, sim_options, verbose, **kwargs)
+        super().__init__(k, min_k, sim_options, verbose, threshold=threshold, **kwargs)
 
     def _with_statistics_(self, draft: KNNFit) -> KNNFit:
         draft = self._with_baselines_(draft)
@@ -157,13 +161,16 @@ class KNNBaseline(KNN, surprise.KNNBaseline):
         self, fit: KNNFit, yr: Rows, damping: float, new_users: Rows | None
     ) -> Estimator:
         mean, values = fit.ratings.mean, fit.values
-        own = fit.switch(fit.get("bu"), fit.get("bi"))
-        biases = [values.get("bx", own[0]), values.get("by", own[1]), *own]
+        # As in Surprise, a query's own baseline reads bu and bi, and a neighbour's bx and by.
+        own_bx, own_by = fit.switch(fit.get("bu"), fit.get("bi"))
+        bx, by = values.get("bx", own_bx), values.get("by", own_by)
         if new_users:
             bias = new_biases(new_users, mean, fit.get("bi"), fit.bsl_options)
-            for place in (0, 2) if fit.user_based else (1, 3):
-                biases[place] = np.append(biases[place] if fit.user_based else [], bias)
-        return Estimator(yr, fit.user_based, mean, *biases)
+            if fit.user_based:  # new users follow the known xs
+                bx, own_bx = np.append(bx, bias), np.append(own_bx, bias)
+            else:  # they are the only ys
+                by = own_by = bias
+        return Estimator(yr, fit.user_based, mean, bx, by, own_bx, own_by)
 
     def _unknown_estimates_(self, fit: KNNFit, users: Any, items: Any) -> Any:
         bu, bi = np.asarray(fit.get("bu")), np.asarray(fit.get("bi"))

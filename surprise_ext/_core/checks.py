@@ -212,10 +212,10 @@ class DivergedError(ValueError):
     """A fit whose numbers have grown without bound. An evaluation gives it the worst score."""
 
 
-def has_diverged(arrays: Iterable[np.ndarray]) -> bool:
-    """Return whether any number is NaN, or so large that products of it would overflow."""
+def has_diverged(arrays: Iterable[np.ndarray], limit: float = 1e100) -> bool:
+    """Return whether any number is NaN or beyond a limit, by default where products overflow."""
     return not all(
-        -1e100 < array.min(initial=0) <= array.max(initial=0) < 1e100 for array in arrays
+        -limit < array.min(initial=0) <= array.max(initial=0) < limit for array in arrays
     )
 
 

@@ -73,7 +73,8 @@ def fit_biases(
             bu = refit_biases(ur, mean, bi, settings["reg_u"])
         else:
             sgd_epoch(ur, mean, bu, bi, settings["learning_rate"], settings["reg"])
-    if checks.has_diverged([bu, bi]):
+    largest_rating = max(1, ur.values.max(initial=0), -ur.values.min(initial=0))
+    if checks.has_diverged([bu, bi], limit=1e6 * largest_rating):
         raise checks.DivergedError(
             f"The baselines diverged with learning_rate={settings['learning_rate']} and "
             f"reg={settings['reg']}. Lower them, or use the method 'als'."

@@ -19,6 +19,7 @@ from .._core.lazy import cached_property, pd
 from .._core.rows import look_up
 from .._core.tuples import read_queries, read_raw_ratings
 from .columns import records_of_columns
+from .feedback import EVENTS
 from .ids import Ids
 from .merging import merged_aloud
 from .ratings import Ratings
@@ -35,8 +36,9 @@ class Dataset(surprise.Dataset, metaclass=ABCMeta):
 
     Its trainsets are real Trainsets, with the inner ids and the order that Surprise would give.
     `raw_ratings`, and a trainset's `ur` and `ir`, are built when they are first touched, and may
-    be edited as in Surprise. The rows of a repeated pair become one rating, their mean, after any
-    split. `load_ratings` gives one too, and works out a file's layout.
+    be edited as in Surprise. The rows of a repeated pair become one rating after any split: the
+    latest or, without times, their mean. `load_ratings` gives one too, and works out a file's
+    layout.
 
     >>> import pandas as pd
     >>> from surprise_ext import Dataset, Reader
@@ -89,14 +91,15 @@ class Dataset(surprise.Dataset, metaclass=ABCMeta):
 
     def construct_trainset(self, raw_trainset: Iterable[Any]) -> Trainset:
         """Return a Trainset of these (user, item, rating, timestamp) tuples."""
-        return self._trainset_of(merged_aloud(_events_of(self, raw_trainset)))
+        return self._trainset_of(merged_aloud(_records_of(self, raw_trainset)))
 
     def construct_testset(self, raw_testset: Iterable[Any]) -> list[Any]:
         """Return (user, item, rating) for these tuples. A pair's rows become one rating."""
-        return testset_of(merged_aloud(_events_of(self, raw_testset)))
+        return testset_of(merged_aloud(_records_of(self, raw_testset)))
 
     def _trainset_of(self, ratings: Ratings) -> Trainset:
-        return ArrayTrainset(ratings, None if ratings.are_events else self.reader.rating_scale)
+        is_log = ratings.feedback is EVENTS  # each part of one has the scale of its own sums
+        return ArrayTrainset(ratings, None if is_log else self.reader.rating_scale)
 
 
 class FoldsDataset(Dataset, DatasetUserFolds):
@@ -109,6 +112,7 @@ class ArrayDataset(Dataset, DatasetAutoFolds):
     def __init__(self, given: Records | Ratings, reader: Reader | None = None) -> None:
         if reader is not None:
             self.reader, given = reader, given.on_scale(reader.rating_scale)
+        given = given.with_feedback()
         self.has_been_split = False
         self._given, self._schema = given, given.schema
         self._as_built: list[Any] | None = None  # `raw_ratings` before any edit
@@ -144,13 +148,13 @@ def rows_of(data: surprise.Dataset) -> Records:
     """Return the rows that any Dataset holds now, repeats included."""
     if _is_as_built(data):
         rows = data._given.rows if isinstance(data._given, Ratings) else data._given
-        return rows if rows.are_events else rows.on_scale(data.reader.rating_scale)
+        return rows if rows.feedback is EVENTS else rows.on_scale(data.reader.rating_scale)
     if not hasattr(data, "raw_ratings"):
         raise ValueError(
             "This Dataset comes with its folds, and has no ratings of its own. Give "
             "cv=PredefinedKFold(), or load the ratings from one file."
         )
-    return _events_of(data, data.raw_ratings)
+    return _records_of(data, data.raw_ratings)
 
 
 def ratings_of(data: surprise.Dataset) -> Ratings:
@@ -160,9 +164,10 @@ def ratings_of(data: surprise.Dataset) -> Ratings:
     return merged_aloud(rows_of(data))
 
 
-def _events_of(data: surprise.Dataset, raw_ratings: Iterable[Any]) -> Records:
+def _records_of(data: surprise.Dataset, raw_ratings: Iterable[Any]) -> Records:
     schema = getattr(data, "_schema", Schema())
-    return records_of_tuples(raw_ratings, schema).on_scale(data.reader.rating_scale)
+    rows = records_of_tuples(raw_ratings, schema).on_scale(data.reader.rating_scale)
+    return rows.with_feedback()
 
 
 class TimedTestset(list):

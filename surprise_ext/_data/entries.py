@@ -14,6 +14,7 @@ from .._core.lazy import cached_property
 from .._core.parallel import collector_paused
 from .._core.rows import counts_of
 from .dates import UnreadableTimes
+from .feedback import FEEDBACKS, Feedback, decide_feedback, range_without_strays
 from .ids import Ids
 from .schema import Schema
 from .times import Times, as_numbers
@@ -55,10 +56,19 @@ class Entries:
         """Return the fields that both types have."""
         return {column.name: getattr(self, column.name) for column in fields(Entries)}
 
-    @property
-    def are_events(self) -> bool:
-        """Whether they come from a log, where a value counts actions and is no opinion."""
-        return self.schema.kind == "events"
+    @cached_property
+    def feedback(self) -> Feedback:
+        """What the values mean. Rows that the loader has not read come with a Reader's scale."""
+        if self.schema.feedback is None:
+            return decide_feedback(self, is_scale_given=True)
+        return FEEDBACKS[self.schema.feedback]
+
+    def with_feedback(self: Self, feedback: Feedback | None = None) -> Self:
+        """Return the entries with a feedback, by default their own, that every part will keep."""
+        name = (feedback or self.feedback).name
+        if name == self.schema.feedback:
+            return self
+        return replace(self, schema=replace(self.schema, feedback=name))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -89,6 +99,31 @@ class Entries:
     @property
     def all_equal(self) -> bool:
         return bool(self.extremes[0] == self.extremes[1])
+
+    @cached_property
+    def has_opinions(self) -> bool:
+        return self.feedback.has_opinions(self)
+
+    @cached_property
+    def median(self) -> float:
+        return float(np.median(self.values))
+
+    @cached_property
+    def usual_scale(self) -> tuple[float, float]:
+        """The scale that was given, or else the range of the values without a few strays."""
+        is_bounded = max(map(abs, self.scale)) <= LARGEST_RATING
+        if is_bounded and not self.schema.is_scale_found:
+            return self.scale
+        usual_range = range_without_strays(self.values)
+        lowest, highest = self.scale if is_bounded else self.extremes
+        # A value that is only rare lies near the others. A stray one lies far away.
+        reach = (usual_range[1] - usual_range[0]) / 2
+        if not reach:
+            return lowest, highest
+        return (
+            lowest if usual_range[0] - lowest <= reach else usual_range[0],
+            highest if highest - usual_range[1] <= reach else usual_range[1],
+        )
 
     @cached_property
     def times(self) -> np.ndarray | None:

@@ -70,29 +70,35 @@ class Pairs:
 
 def merged(rows: Records) -> Ratings:
     """Return one rating for each pair, in the first row's place and with the latest one's time."""
-    if rows.are_events:
+    if rows.feedback.keeps_every_row:
         return _merged_log(rows)
-    if not (pairs := Pairs.among(rows)).has_repeats:
+    pairs = Pairs.among(rows)
+    if not pairs.has_repeats:
         return Ratings(**rows.shared())
-    if rows.schema.duplicates == "last":  # only here are unreadable times an error
-        return _one_per_pair(rows, pairs, rows.values[pairs.latest(rows.times)])
-    combined = pairs.sums if rows.schema.duplicates == "sum" else pairs.means
-    return _one_per_pair(rows, pairs, combined(rows.values))
+    rule = rows.feedback.merge_rule(rows)
+    if rule == "last":
+        values = rows.values[pairs.latest(rows.times)]
+    elif rule == "sum":
+        values = pairs.sums(rows.values)
+    else:
+        values = pairs.means(rows.values)
+    return _one_per_pair(rows, pairs, values)
 
 
 def merged_aloud(rows: Records) -> Ratings:
-    """`merged`, with a remark if it has averaged any ratings."""
+    """`merged`, with a remark if opinions were repeated and the caller has given no rule."""
     ratings = merged(rows)
-    is_mean = not rows.are_events and rows.schema.duplicates in (None, "mean")
-    if is_mean and len(ratings) < len(rows):
-        warn_of_repeats(len(rows) - len(ratings))
+    is_expected = rows.feedback.adds_up or rows.schema.duplicates is not None
+    if len(ratings) < len(rows) and not is_expected:
+        warn_of_repeats(len(rows) - len(ratings), rows.feedback.merge_rule(rows))
     return ratings
 
 
-def warn_of_repeats(count: int) -> None:
+def warn_of_repeats(count: int, rule: str = "mean") -> None:
+    kept = "the latest" if rule == "last" else "their mean"
     checks.warn(
         f"{count:,} rating(s) repeated an earlier (user, item) pair. Each such pair now has one "
-        "rating, their mean."
+        f"rating, {kept}."
     )
 
 

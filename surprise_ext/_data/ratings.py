@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,8 +12,11 @@ from .._core.lazy import cached_property
 from .._core.rows import Rows, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
 from .entries import Entries
+from .feedback import Feedback
 from .ids import Ids
 from .records import Records
+
+MOST_OFF_SCALE = 0.1  # the share of ratings that may lie outside their scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Ratings(Entries):
     @property
     def history(self) -> Entries:
         """What each user did: every action of a log, or else each rating once."""
-        return self.rows.actions if self.are_events else self
+        return self.rows.actions if self.feedback.keeps_every_row else self
 
     @cached_property
     def ur(self) -> Rows:
@@ -108,11 +110,6 @@ class Ratings(Entries):
         rows = np.flatnonzero(pair_of >= 0)
         return columns | {"source": self.source.select(rows), "pair_of": pair_of[rows]}
 
-    def least_liked(self, threshold: float | None = None) -> float:
-        """Return the least rating that shows interest. Events that add up to 0 or less never do."""
-        least = checks.threshold("threshold", threshold)
-        return max(least, math.ulp(0)) if self.are_events else least
-
     def at_least(self, least: float) -> Ratings:
         """Return the ratings that reach a threshold. Inner ids stay."""
         if not len(self) or least <= self.extremes[0]:
@@ -129,9 +126,12 @@ class Ratings(Entries):
         return replace(self, items=items, given_ir=ir)
 
 
-def ratings_of_rows(ur: Rows, ir: Rows, users: Ids, items: Ids, scale: Any) -> Ratings:
+def ratings_of_rows(
+    ur: Rows, ir: Rows, users: Ids, items: Ids, scale: Any, feedback: Feedback | None
+) -> Ratings:
     scale = checks.scale("rating_scale", scale)
     ratings = Ratings(ur.owners(), ur.indices, ur.values, users, items, scale, given_ir=ir)
+    ratings = ratings.with_feedback(feedback)
     vars(ratings)["ur"] = ur
     return ratings
 
@@ -148,7 +148,7 @@ def check_scale(values: np.ndarray, scale: tuple[float, float]) -> None:
         )
         if low == 0 < scale[0]:
             message += " If 0 stands for no rating, drop those rows instead."
-        if share > 0.1:
+        if share > MOST_OFF_SCALE:
             raise ValueError(message)
         checks.warn(message)
 

@@ -24,7 +24,7 @@ class Schema:
     columns: Mapping[str, Any] | None = None  # by role: a name, a position or None
     weights: Mapping[Any, float] | None = None  # the value of each kind of event
     scale: tuple[float, float] | None = None  # if it was declared
-    duplicates: str | None = None  # how a pair's ratings become one; by default their mean
+    duplicates: str | None = None  # how a pair's ratings become one; by default as Feedback says
     sep: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
@@ -44,6 +44,7 @@ class Schema:
     least: int = 0  # fields that a row must have
     width: int = 0  # fields after these must be empty,
     padded: int = 0  # unless the row has this usual length; then a note may stand there
+    feedback: str | None = None  # the name of what the values mean; see feedback.py
     is_scale_found: bool = False  # it is the range of the ratings, and so grows with them
     day_form: str | None = None  # such as "%d/%m/%Y"; it settles an update's unclear dates
     batches: tuple[str, ...] = ()  # a digest of each update that had no times
@@ -65,11 +66,6 @@ class Schema:
             raise ValueError('missing= is for layout="wide". Give both, or neither.')
         if self.columns is not None and self.layout != "long":
             raise ValueError(f"columns= is not possible with layout={self.layout!r}. Leave it out.")
-
-    @property
-    def is_unrated(self) -> bool:
-        """Whether the source had no rating column."""
-        return bool(self.places) and "rating" not in self.places
 
     @property
     def rating_name(self) -> str:

@@ -20,6 +20,7 @@ from .._core.rows import Rows
 from .._core.tuples import flatten
 from .dates import UnreadableTimes
 from .entries import Entries, check_values, shared_floats
+from .feedback import COUNTS, FEEDBACKS, decide_feedback
 from .ids import Ids, objects
 from .merging import merged_aloud, merged_rows
 from .ratings import Ratings, check_scale, ratings_of_rows
@@ -169,7 +170,10 @@ def flattened(trainset: Trainset) -> Ratings:
     ir = flatten([trainset.ir.get(i, ()) for i in range(trainset.n_items)], trainset.n_users)
     users = _ids("user", trainset._raw2inner_id_users, ur.n_rows)
     items = _ids("item", trainset._raw2inner_id_items, ir.n_rows)
-    return ratings_of_rows(ur, ir, users, items, trainset.rating_scale)
+    # Sums stay counts, also where an edit has parted them from their events.
+    are_sums = isinstance(trainset, ArrayTrainset) and trainset._ratings.feedback.adds_up
+    feedback = COUNTS if are_sums else None
+    return ratings_of_rows(ur, ir, users, items, trainset.rating_scale, feedback)
 
 
 def known_without_ratings(trainset: Trainset) -> tuple[frozenset, frozenset]:
@@ -287,13 +291,17 @@ def _opened(plain: dict[str, Any]) -> Ratings:
     ir = plain["ir"] and Rows(*plain["ir"])
     ratings = Ratings(*columns, *ids, plain["scale"], stamps(plain["times"]), schema, ir)
     _check_opened(ratings)
+    if schema.feedback is None:  # formats 1 to 4 did not keep it
+        ratings = ratings.with_feedback(decide_feedback(ratings, not schema.is_scale_found))
+    elif schema.feedback not in FEEDBACKS:
+        raise ValueError(f"The saved feedback {checks.shown(schema.feedback)} is unknown.")
     if (source := plain["source"]) is None:
         return ratings
     pairs, labels = source["pairs"], source["labels"].items()
     rows = Records(
         *(plain["us"][pairs], plain["its"][pairs], source["values"], *ids),
         stamps=stamps(source["times"]),
-        schema=schema,
+        schema=ratings.schema,
         quantities=source["quantities"],
         labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
     )

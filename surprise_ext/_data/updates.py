@@ -11,6 +11,7 @@ import numpy as np
 from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import grouped, joined_rows
+from .feedback import EVENTS
 from .ids import Coded, Ids, objects
 from .merging import Pairs, merged
 from .ratings import Ratings, check_scale
@@ -30,12 +31,13 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
         more.items.as_in(ratings.items, is_file),
     )
     more = replace(more, users=users, items=items)
-    rules = more.schema.duplicates, ratings.schema.duplicates
-    if ratings.are_events or rules[0] == "sum" or (rules[1] == "sum" and rules[0] != "last"):
-        whole = _with_rows(ratings, more)
+    more = more.with_feedback(ratings.feedback)
+    rule = more.schema.duplicates or ratings.schema.duplicates
+    if rule in ("sum", "mean") or (rule is None and ratings.feedback.adds_up):
+        whole = _with_rows(ratings, more, rule)
     else:
-        whole = _with_latest(ratings, more)
-    if whole is ratings or ratings.are_events:
+        whole = _with_latest(ratings, replace(more, schema=replace(more.schema, duplicates=rule)))
+    if whole is ratings or ratings.feedback is EVENTS:
         return whole
     low, high = more.schema.scale or ratings.scale
     if more.schema.scale is None and ratings.schema.is_scale_found:
@@ -44,8 +46,8 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
     return whole.on_scale((low, high))
 
 
-def _with_rows(ratings: Ratings, more: Records) -> Ratings:
-    """Return the ratings with those of the rows that they lack."""
+def _with_rows(ratings: Ratings, more: Records, rule: str | None) -> Ratings:
+    """Return the ratings with those of the rows that they lack, merged by this rule."""
     old, batches = ratings.rows, ratings.schema.batches
     rows = _joined(old, more)
     if rows.stamps is not None and more.stamps is not None:
@@ -56,7 +58,7 @@ def _with_rows(ratings: Ratings, more: Records) -> Ratings:
         batches = (*batches, digest)
     if not is_new.any():
         return ratings
-    schema = replace(rows.schema, batches=batches, duplicates=None if old.are_events else "sum")
+    schema = replace(rows.schema, batches=batches, duplicates=rule)
     keep = np.append(np.ones(len(old), bool), is_new)
     return merged(replace(rows, schema=schema).select(np.flatnonzero(keep)))
 

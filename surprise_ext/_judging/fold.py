@@ -13,6 +13,7 @@ from .._core.lazy import cached_property, pd
 from .._core.rows import Rows, look_up
 from .._core.tuples import encode
 from .._data.dataset import testset_of
+from .._data.feedback import EVENTS
 from .._data.ids import Ids
 from .._data.ratings import Ratings, is_known
 from .._data.records import records_of_tuples
@@ -121,7 +122,8 @@ class Fold:
         """
         if (threshold, include_seen) not in self._relevant:
             users, items = self._codes
-            is_liked = (users >= 0) & (self.held.values >= self.train.least_liked(threshold))
+            least_hit = self.train.feedback.least_value(threshold)
+            is_liked = (users >= 0) & (self.held.values >= least_hit)
             if not is_liked.any():
                 raise NothingRelevantError(
                     "No user of the trainset has a held-out rating"
@@ -144,9 +146,12 @@ class Fold:
     @property
     def is_one_class(self) -> bool:
         """Whether there are no ratings to estimate, but only who has what."""
-        if self.train.are_events or not (len(self.train) and len(self.held)):
-            return self.train.are_events
-        return self.train.all_equal and self.held.extremes == self.train.extremes
+        train, held = self.train, self.held
+        if train.feedback is EVENTS:
+            return True
+        if not (len(train) and len(held)):
+            return False
+        return train.all_equal and held.extremes == train.extremes
 
     @cached_property
     def on_itself(self) -> Fold:

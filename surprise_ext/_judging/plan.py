@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from .._core import checks
-from .._data.entries import LARGEST_RATING, Entries
-from .._data.names import names_a_count
+from .._data.feedback import AUTO, EVENTS, check_threshold
 from .._data.records import Records
 from .._data.times import ticks_per_second
 from .fold import Fold
 
-AUTO = "auto"
-HIT_STARS = 3.5  # from here on, a held-out rating is a hit
-LIKE_STARS = 3  # below this, a rating is a dislike
 USUAL_TOP_N = 10
 
 
@@ -43,7 +36,7 @@ class Plan:
 
     def resolved(self, fold: Fold, algos: Iterable[Any] = ()) -> Plan:
         """Return the plan for this data. Lists are judged unasked where estimates cannot be."""
-        threshold = threshold_for(self.threshold, fold.train, HIT_STARS)
+        threshold = fold.train.feedback.hit_threshold(fold.train, self.threshold)
         judges_estimates = threshold is not None and not fold.is_one_class
         top_n = self.top_n
         if self.include_seen or not (judges_estimates and all(map(estimates_ratings, algos))):
@@ -55,46 +48,13 @@ def estimates_ratings(algo: Any) -> bool:
     return getattr(algo, "_estimates_ratings_", True)
 
 
-def check_threshold(threshold: Any) -> None:
-    if isinstance(threshold, str):
-        if threshold != AUTO:
-            raise checks.invalid("threshold", threshold, "'auto', None or a number")
-    else:
-        checks.threshold("threshold", threshold)
-
-
-def threshold_for(threshold: Any, ratings: Entries, stars: float) -> float | None:
-    """Return the caller's threshold or, for "auto", the place of these stars on the scale."""
-    if threshold != AUTO:
-        return threshold
-    if ratings.are_events or not len(ratings) or ratings.all_equal or are_counts(ratings):
-        return None
-    low, high = (
-        ratings.scale if max(map(abs, ratings.scale)) <= LARGEST_RATING else ratings.extremes
-    )
-    if high == 5 and low >= 0:  # five stars, whether or not the lowest were given
-        return stars
-    return float(low + (stars - 1) / 4 * (high - low))
-
-
-def are_counts(ratings: Entries) -> bool:
-    """Return whether the values count something, such as plays. A declared scale says no."""
-    schema, (low, high) = ratings.schema, ratings.extremes
-    if schema.scale is not None or low < 0:
-        return False
-    if schema.duplicates == "sum" or names_a_count(schema.rating_name):
-        return True
-    may_be_counts = high > 10 or (low == 1 and not math.isclose(ratings.scale[1], 5))
-    return may_be_counts and bool(np.median(ratings.values) <= low + (high - low) / 5)
-
-
 def usual_split(rows: Records) -> str:
     """Return how these rows are split for judging: by "time", each user's "last", or "random"."""
-    return split_for_tuning(rows) if rows.are_events else "random"
+    return split_for_tuning(rows) if rows.feedback is EVENTS else "random"
 
 
 def split_for_tuning(rows: Records) -> str:
     """Return how a model that can use times is tuned: by them, wherever there are any."""
     if rows.stamps is None or rows.times is None:
         return "random"
-    return "time" if rows.are_events and ticks_per_second(rows.stamps.moments()) else "last"
+    return "time" if rows.feedback is EVENTS and ticks_per_second(rows.stamps.moments()) else "last"

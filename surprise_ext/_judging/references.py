@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._core.rows import Rows, grouped, joined_rows
+from .._data.feedback import AUTO
 from .._data.ratings import Ratings
-from .._neighbors.filling import best_in_order, by_popularity
+from .._neighbors.filling import best_in_order
 from .._neighbors.scorers import Request
+from .._neighbors.votes import Votes, by_popularity
+from .plan import Plan
 
 
 class Reference:
@@ -19,36 +22,39 @@ class Reference:
 
     _estimates_ratings_ = False
 
-    def __init__(self, best: Callable[[Request], Rows]) -> None:
-        self.best = best
+    def __init__(self, rule: Callable[[Ratings, Request], Rows], threshold: Any) -> None:
+        self.rule, self.threshold = rule, threshold
+
+    def best(self, request: Request) -> Rows:
+        return self.rule(Votes(request.histories.ratings, self.threshold).liked, request)
 
     def fit(self, trainset: Any) -> None:
         pass
 
 
-def references_for(train: Ratings, include_seen: bool) -> dict[str, Reference]:
-    """Return the reference rows that apply, by label."""
+def references_for(train: Ratings, plan: Plan) -> dict[str, Reference]:
+    """Return the reference rows that apply, by label. They count likes, unless all are hits."""
     rules = [most_popular]
     if train.rows.readable_times is not None:
         rules.append(lately_popular)
-    if include_seen:
+    if plan.include_seen:
         rules.append(bought_before)
-    return {rule.__name__: Reference(rule) for rule in rules}
+    threshold = None if plan.threshold is None else AUTO
+    return {rule.__name__: Reference(rule, threshold) for rule in rules}
 
 
-def most_popular(request: Request) -> Rows:
-    """Rank by the number of users."""
-    return best_in_order(by_popularity(_liked(request)), request)
+def most_popular(liked: Ratings, request: Request) -> Rows:
+    """Rank by the number of users who like the item."""
+    return best_in_order(by_popularity(liked), request)
 
 
-def lately_popular(request: Request) -> Rows:
+def lately_popular(liked: Ratings, request: Request) -> Rows:
     """Rank by the number of events in the latest tenth, and ties by the number of users."""
-    return best_in_order(_by_recent_events(_liked(request)), request)
+    return best_in_order(_by_recent_events(liked), request)
 
 
-def bought_before(request: Request) -> Rows:
+def bought_before(liked: Ratings, request: Request) -> Rows:
     """Rank by the user's own number of events. Ties, and the rest, go as in `lately_popular`."""
-    liked = _liked(request)
     order = _by_recent_events(liked)
     rows = liked.rows.actions
     counts = grouped(rows.inner_users, rows.inner_items, np.ones(len(rows)), *rows.shape)
@@ -56,11 +62,6 @@ def bought_before(request: Request) -> Rows:
     own = own.reordered(np.lexsort((np.argsort(order)[own.indices], -own.values, own.owners())))
     own = own.where(own.places() < request.n)
     return joined_rows(own, best_in_order(order, replace(request, listed=own)))
-
-
-def _liked(request: Request) -> Ratings:
-    train = request.histories.ratings
-    return train.at_least(train.least_liked())
 
 
 def _by_recent_events(liked: Ratings) -> np.ndarray:

@@ -21,7 +21,7 @@ from .._core.rows import Rows, grouped
 from .._core.tuples import encode
 from .._data.entries import LARGEST_RATING
 from .._data.ratings import Ratings
-from .._model.adapter import Model, overrides, scorer_by_predict
+from .._model.adapter import Model, is_ours, overrides, scorer_by_predict
 from .._model.knn import shares_fits
 from .._model.lists import Recommender
 from .._neighbors.estimates import Voting
@@ -53,6 +53,7 @@ class Job(NamedTuple):
     variants: Sequence[Variant] = ({},)
     on_a_copy: bool = False  # a quiet one, which is fitted as the first variant
     given: Any = None  # the caller's algorithm, if `algo` is a copy with a seed of its own
+    setting: Mapping[str, Any] | None = None  # the arguments that a search has given it
 
     def run(self, score: Callable[[Run], Score]) -> Outcome:
         """Fit, and score each variant."""
@@ -71,18 +72,23 @@ class Job(NamedTuple):
         except checks.DivergedError:
             seconds = tuning + time.perf_counter() - start
             worst = score(DivergedRun(algo, self.fold, seconds, best_params=best_params))
-            return Outcome([worst] * len(self.variants), _diverged(named))
+            return Outcome([worst] * len(self.variants), _diverged_remark(named, self.setting))
         runs = _runs(algo, self.fold, self.variants, tuning + time.perf_counter() - start)
         scores = {place: score(replace(run, best_params=best_params)) for place, run in runs}
         return Outcome([scores[place] for place in range(len(self.variants))])
 
 
-def _diverged(algo: Any) -> str:
-    if isinstance(algo, Model):
-        setting = repr(algo)
-    else:  # only the baselines of a user's own algorithm can have diverged
-        setting = f"{type(algo).__name__} with bsl_options={getattr(algo, 'bsl_options', {})}"
-    return f"{setting} diverged, so it gets the worst possible score. Lower its learning rate."
+def _diverged_remark(algo: Any, setting: Mapping[str, Any] | None) -> str:
+    """Return the warning for a fit that has diverged. Our own models show their settings."""
+    if is_ours(algo) or (isinstance(algo, Model) and setting is None):
+        name = repr(algo)
+    elif setting is not None:
+        name = f"{type(algo).__name__} with {dict(setting)}"
+    elif getattr(algo, "bsl_options", None):
+        name = f"{type(algo).__name__} with bsl_options={algo.bsl_options}"
+    else:
+        name = type(algo).__name__
+    return f"{name} diverged, so it gets the worst possible score. Lower its learning rate."
 
 
 def run_all(
@@ -188,7 +194,7 @@ class Run:
         if not hasattr(algo, "recommend_all"):
             return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
         if self.shared:  # a smaller k then takes a part of this graph
-            neighbors, k = algo._summed_(algo._fit_)
+            neighbors, k = algo._list_neighbors_(algo._fit_)
             neighbors.graph(k, algo._workers_())
         if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
             catalogue = algo._fit_.catalogue

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import inspect
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
@@ -15,6 +17,7 @@ from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.predictions import build_predictions
 from .._core.tuples import read_queries
 from .._data.dataset import testset_of
+from .._data.feedback import EVENTS
 from .._data.ratings import Ratings
 from .._data.records import Records
 from .._data.trainset import ArrayTrainset, read_trainset
@@ -53,17 +56,31 @@ def read_training_data(data: Any, needs_ir: bool = True) -> tuple[Trainset, Rati
 def _check_more(more: Records, fitted: Ratings) -> None:
     """Refuse new rows that a model of these ratings cannot take."""
     more.check()
-    if not fitted.are_events:
-        if more.are_events:
-            raise ValueError(
-                "This model was fitted to ratings, and these are events. Give ratings, or fit a "
-                "model to load_events(...)."
-            )
-        if more.schema.is_unrated and more.all_equal and fitted.extremes != (1, 1):
-            raise ValueError(
-                "The new data has no rating column, and this model was fitted to ratings. Give the "
-                "ratings too."
-            )
+    if fitted.feedback is EVENTS:
+        return
+    if more.feedback is EVENTS:
+        raise ValueError(
+            "This model was fitted to ratings, and these are events. Give ratings, or fit a "
+            "model to load_events(...)."
+        )
+    has_no_column = bool(more.schema.places) and "rating" not in more.schema.places
+    if has_no_column and more.all_equal and fitted.extremes != (1, 1):
+        raise ValueError(
+            "The new data has no rating column, and this model was fitted to ratings. Give the "
+            "ratings too."
+        )
+
+
+class Predictions(list):
+    """A list of Predictions, which also knows the ratings of the fit, and so what a hit is."""
+
+    def __init__(self, predictions: Iterable[Any] = (), fitted: Ratings | None = None) -> None:
+        super().__init__(predictions)
+        self.fitted = fitted
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is saved and copied as a plain list."""
+        return list, (), None, iter(self)
 
 
 def is_ours(model: object) -> bool:
@@ -77,6 +94,18 @@ def overrides(model: object, *methods: str) -> bool:
         owner = next(cls for cls in type(model).__mro__ if method in vars(cls))
         if method in vars(model) or not owner.__module__.startswith("surprise_ext."):
             return True
+    return False
+
+
+@cache
+def _uses_attribute(cls: type, name: str) -> bool:
+    """Return whether the methods of a user's subclass read or set an attribute of this name."""
+    for owner in cls.__mro__:
+        if owner.__module__.split(".")[0] in ("surprise", "surprise_ext"):
+            continue
+        for member in vars(owner).values():
+            if inspect.isfunction(member) and name in inspect.unwrap(member).__code__.co_names:
+                return True
     return False
 
 
@@ -98,6 +127,9 @@ class Model(AlgoBase, Generic[Fit]):
     _counts_neighbors_ = False  # in each prediction's details
     _needs_ir_ = True  # Surprise's fit reads it, so it must agree with `ur`
     _gives_float64_ = True  # as an estimate, and not Python's float
+
+    # The settings that Surprise's class of the same name lacks, as they were passed to ours.
+    _added_settings_: Mapping[str, Any] = {}
 
     # For a subclass whose __init__ goes straight to one of Surprise's.
     n_threads: int | None = None
@@ -211,6 +243,8 @@ class Model(AlgoBase, Generic[Fit]):
         """Take these settings from a new model, whose class has made its attributes of them."""
         for name in names:
             setattr(self, name, getattr(other, name))
+        if "_added_settings_" in vars(other):
+            self._added_settings_ = other._added_settings_
 
     def __sklearn_clone__(self: Self) -> Self:
         """scikit-learn's own way fails on a class that copies a dict, such as `sim_options`."""
@@ -333,8 +367,18 @@ class Model(AlgoBase, Generic[Fit]):
         """Return the scorer of lists by "sum" or by "rating"."""
         raise NotImplementedError
 
+    def _setting_(self, name: str) -> Any:
+        """Return a setting that may be unknown to Surprise.
+
+        A subclass that was written for Surprise may keep a `damping` of its own. That attribute is
+        then the subclass's, and ours is what it has passed on to our class.
+        """
+        if name in self._added_settings_ and _uses_attribute(type(self), name):
+            return self._added_settings_[name]
+        return getattr(self, name)
+
     def _workers_(self) -> Workers:
-        return Workers(thread_count(self.n_threads), bool(self.verbose))
+        return Workers(thread_count(self._setting_("n_threads")), bool(self.verbose))
 
     def _estimates_(
         self, users: np.ndarray, items: np.ndarray, moments: Any = None
@@ -426,8 +470,10 @@ class Model(AlgoBase, Generic[Fit]):
         testset = read_testset(testset, self._fit_.ratings) if self._fitted_ else testset
         queries = testset_of(testset) if isinstance(testset, Ratings) else testset
         if not self._is_plain_():
-            return AlgoBase.test(self, queries, verbose)
-        return self._predictions_(queries, True, verbose, self._moments_of_(testset))
+            predictions = AlgoBase.test(self, queries, verbose)
+        else:
+            predictions = self._predictions_(queries, True, verbose, self._moments_of_(testset))
+        return Predictions(predictions, self._fit_.ratings) if self._fitted_ else predictions
 
     def _predictions_(
         self, testset: list[Any], clip: bool, verbose: bool, moments: Any = None
@@ -507,9 +553,11 @@ def scorer_by_predict(algo: AlgoBase, skip_impossible: bool = True) -> EstimateS
     """Return a scorer for an algorithm whose estimates only `predict` can give."""
 
     def refuse(what: str) -> NoReturn:
+        way_out = "Use score='sum', which does not depend on them."
+        if getattr(algo, "_ranks_by_estimates_", True):
+            way_out = "For a new user, call updated(their ratings), and then recommend."
         raise ValueError(
-            f"{type(algo).__name__} overrides estimate or predict, so it cannot {what}. Use "
-            "score='sum', which does not depend on them."
+            f"{type(algo).__name__} overrides estimate or predict, so it cannot {what}. {way_out}"
         )
 
     least = max(1, getattr(algo, "min_k", 1))

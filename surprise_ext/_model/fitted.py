@@ -11,12 +11,11 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from surprise import Trainset
 
-from .._core import checks
 from .._core.lazy import cached_property
 from .._core.neighbors import Estimator
 from .._core.rows import Rows
 from .._core.tuples import flatten
-from .._data.dates import UnreadableTimes
+from .._data.feedback import check_threshold
 from .._data.ratings import Ratings
 from .._data.trainset import (
     ArrayTrainset,
@@ -25,8 +24,8 @@ from .._data.trainset import (
     ratings_from_plain,
     ratings_to_plain,
 )
-from .._neighbors.filling import by_popularity
 from .._neighbors.graph import Neighbors
+from .._neighbors.votes import Votes
 from .by_hand import edits_from_plain, edits_to_plain
 
 Self = TypeVar("Self", bound="FitWithValues")
@@ -47,6 +46,7 @@ class Fitted:
     _jaccard: dict[bool, Neighbors] = field(default_factory=dict, kw_only=True)
     # The latest candidates and exclusions, with their Ids and their flags.
     _known_filters: deque[Any] = field(default_factory=partial(deque, maxlen=4), init=False)
+    _latest_votes: dict[Any, Votes] = field(default_factory=dict, init=False)
 
     include_seen: ClassVar[bool] = False  # the default of the list methods
 
@@ -55,10 +55,14 @@ class Fitted:
         """The ratings among all items that can be listed. Those that nobody has come last."""
         return self.ratings
 
-    @property
-    def least_liked(self) -> float:
-        """A lower rating is no sign of interest."""
-        return self.ratings.least_liked()
+    def votes(self, threshold: Any) -> Votes:
+        """Return what the ratings count for in lists. Those of the latest threshold are kept."""
+        check_threshold(threshold)
+        votes = self._latest_votes.get(threshold)
+        if votes is None:
+            self._latest_votes.clear()
+            votes = self._latest_votes[threshold] = Votes(self.catalogue, threshold)
+        return votes
 
     def jaccard(self, user_based: bool) -> Neighbors:
         """For lists, where the model has no similarities of its own that would serve."""
@@ -70,15 +74,6 @@ class Fitted:
     def basket_neighbors(self) -> Neighbors:
         """What is bought together."""
         raise ValueError(NO_BASKETS)
-
-    @cached_property
-    def popular(self) -> np.ndarray:
-        liked = self.catalogue.at_least(self.least_liked)
-        try:
-            return by_popularity(liked, lately=liked.history)
-        except UnreadableTimes as error:
-            checks.warn(f"Lists are filled with the items that are popular overall. {error}")
-            return by_popularity(liked)
 
     def refuse_mistyped_ids(self, uid: Any, iid: Any) -> None:
         """The user 1 beside the trainset's "1" would get the estimate of a stranger."""

@@ -16,6 +16,7 @@ from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._core.statistics import BSL_KEYS, parse_bsl_options
+from .._data.feedback import AUTO, check_threshold
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, known_without_ratings
 from .._measures import options as measures
@@ -37,7 +38,16 @@ from .by_hand import WAY_OUT, is_added_by_hand, stock_estimate
 from .fitted import FittedAttribute, KNNFit
 from .lists import Recommender
 
-ARGUMENTS = ["k", "min_k", "sim_options", "bsl_options", "verbose", "n_threads", "damping"]
+ARGUMENTS = [
+    "k",
+    "min_k",
+    "sim_options",
+    "bsl_options",
+    "verbose",
+    "n_threads",
+    "damping",
+    "threshold",
+]
 KEYS = {"the model itself": ARGUMENTS, "sim_options": measures.SIM_KEYS, "bsl_options": BSL_KEYS}
 SCALAR_DEFAULTS = {"k": 40, "min_k": 1, "verbose": True, "damping": 0, "user_based": True}
 ONE_THREAD = Workers()
@@ -52,6 +62,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     _has_fallback_ = True  # with too few neighbours, the estimate is its offset
     _prints_ = True  # Surprise's lines, if verbose
 
+    _added_settings_: Mapping[str, Any] = {"damping": 0, "n_threads": None, "threshold": AUTO}
+
     damping: float = 0
     n_x, n_y, xr, yr, bu, bi = (FittedAttribute() for _ in range(6))
 
@@ -65,6 +77,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         bsl_options: Mapping[str, Any] | None = None,
         n_threads: int | None = None,
         damping: float = 0,
+        threshold: float | str | None = AUTO,
         **kwargs: Any,
     ) -> None:
         super().__init__(
@@ -73,6 +86,13 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             verbose=verbose,
         )
         self.k, self.min_k, self.n_threads, self.damping = k, min_k, n_threads, damping
+        self.threshold = threshold
+        if not is_ours(self):
+            self._added_settings_ = {
+                "damping": damping,
+                "n_threads": n_threads,
+                "threshold": threshold,
+            }
         self._check_keys_(type(self).__name__, kwargs, ARGUMENTS)
 
     # What each public class supplies.
@@ -100,6 +120,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             measures.parse_sim_options(self.sim_options)
         if is_ours(self):
             measures.check_unused_options(self.sim_options)
+            check_threshold(self.threshold)
 
     def _check_keys_(self, where: str, given: Mapping[str, Any], known: Sequence[str]) -> None:
         """Refuse a mistaken key. A subclass may read keys of its own, so its keys are not checked.
@@ -263,7 +284,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
         return Voting(
             checks.whole_number("k", self.k, 0),
             checks.whole_number("min_k", self.min_k, 0) or 1,
-            checks.number("damping", self.damping),
+            checks.number("damping", self._setting_("damping")),
         )
 
     def _neighbors_(self, fit: KNNFit) -> Neighbors:
@@ -302,9 +323,9 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     def _estimate_added_(self, u: Any, i: Any) -> Any:
         """Return the estimate for an id that was added to the trainset by hand."""
-        if self.damping:
+        if damping := self._voting_().damping:
             raise ValueError(
-                f"With damping={self.damping}, there is no estimate for an id that was added to "
+                f"With damping={damping:g}, there is no estimate for an id that was added to "
                 f"the trainset after the fit. {WAY_OUT}"
             )
         return stock_estimate(self, self._fit_.ratings, u, i)
@@ -363,7 +384,7 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
     def _scorer_(self, fit: KNNFit, score: str) -> Scorer:
         voting = self._voting_()
         if score == "sum":
-            return SumScorer(*self._summed_(fit), fit.bsl_options)
+            return SumScorer(*self._list_neighbors_(fit), self._votes_(fit), fit.bsl_options)
 
         def estimates(histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
             predictor = self._predictor_(fit, voting.damping, histories)
@@ -382,7 +403,12 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
 
     def _summed_(self, fit: KNNFit) -> tuple[Neighbors, int]:
         """Return the similarities and the k of `score="sum"`."""
-        return self._neighbors_(fit).for_lists, self._voting_().k
+        return self._neighbors_(fit), self._voting_().k
+
+    def _list_neighbors_(self, fit: KNNFit) -> tuple[Neighbors, int]:
+        """Return the same, with the similarities weighted as lists need them."""
+        neighbors, k = self._summed_(fit)
+        return self._votes_(fit).similarities(neighbors), k
 
     def _check_lists_(self, fit: KNNFit, score: str) -> None:
         options = (self._summed_(fit)[0] if score == "sum" else self._neighbors_(fit)).options

@@ -13,11 +13,13 @@ from .._core.lazy import pd, sparse
 from .._core.neighbors import Source
 from .._core.parallel import job_count
 from .._core.rows import Rows, overlaps, stack
+from .._data.feedback import AUTO
 from .._data.ids import Ids, index_of
 from .._data.ratings import Ratings
 from .._measures.rows import nearest_rows
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Filters, Histories, Request, Scorer
+from .._neighbors.votes import Votes
 from .adapter import Fit, Model, scorer_by_predict
 from .ranking import Ranking, request_of
 from .rules import Rules, plain_ids
@@ -30,6 +32,12 @@ JACCARD_K = 40  # of `score="sum"`, for a model that was tuned for ratings
 
 class Recommender(Model[Fit]):
     """A model supplies its neighbours and its two scores. Filters and filling are the same."""
+
+    threshold: Any = AUTO  # below it, a rating is a dislike
+
+    def _votes_(self, fit: Fit) -> Votes:
+        """Return what the ratings count for in lists."""
+        return fit.votes(self._setting_("threshold"))
 
     def _neighbors_(self, fit: Fit) -> Neighbors:
         """Return the similarities that similar() and neighbor_graph() read."""
@@ -50,7 +58,8 @@ class Recommender(Model[Fit]):
 
     def _similar_items_(self, fit: Fit) -> Neighbors:
         """Return the similarities from which short lists are filled."""
-        return self._side_(fit, False)
+        own = self._neighbors_(fit)
+        return fit.jaccard(False) if own.user_based else own
 
     def recommend(
         self,
@@ -72,8 +81,8 @@ class Recommender(Model[Fit]):
         Args:
             user: A raw id.
             n: The length of the list.
-            score: "sum" adds up similarity x rating over the nearest neighbours, and makes the
-                better list. "rating" ranks by the unclipped estimate.
+            score: "sum" adds up similarity x weight over the nearest neighbours' likes, and makes
+                the better list. "rating" ranks by the unclipped estimate.
             candidates, exclude: The only items to choose from, and items to leave out. Each is a
                 list of ids, or a frame with the columns user and item for rules that differ by
                 user. Items outside the trainset are skipped. The same ids are looked up only
@@ -106,7 +115,8 @@ class Recommender(Model[Fit]):
         fit = self._fit_
         histories = _histories_of(fit.catalogue, [user], fill or recent is not None)
         if recent is not None:
-            histories = read_history(fit, recent, checks.flag("fill", fill), user, name="recent")
+            may_be_empty = checks.flag("fill", fill)
+            histories = read_history(self._votes_(fit), recent, may_be_empty, user, name="recent")
         filters = Rules(candidates, exclude, groups, max_per_group).filters(
             fit, fit.catalogue.items, [user]
         )
@@ -181,8 +191,8 @@ class Recommender(Model[Fit]):
         """Return the list of a visitor who is not in the trainset. The model does not change.
 
         Args:
-            ratings: A list of items, each at the top of the scale or, in a model of events, one
-                event. Or a dict or Series of item: rating. Unknown items are skipped with a
+            ratings: A list of items, each of which counts as a top rating, a like, a usual count or
+                one event. Or a dict or Series of item: rating. Unknown items are skipped with a
                 warning.
             times: One for each item, where some were taken together. By default the order given is
                 the order in time.
@@ -200,7 +210,7 @@ class Recommender(Model[Fit]):
         ['Alien', 'Heat']
         """
         fit = self._fit_
-        history = read_history(fit, ratings, checks.flag("fill", fill), times=times)
+        history = read_history(self._votes_(fit), ratings, checks.flag("fill", fill), times=times)
         filters = Rules(candidates, exclude, groups, max_per_group).filters(
             fit, fit.catalogue.items
         )
@@ -218,7 +228,7 @@ class Recommender(Model[Fit]):
             partial(self._term_labels_, fit, score),
             partial(self._similar_items_, fit),
         )
-        return Ranking(fit, scorer, labels, similar, self._workers_())
+        return Ranking(fit, self._votes_(fit), scorer, labels, similar, self._workers_())
 
     def explain(self, user: Hashable, item: Hashable, score: str = "sum") -> pd.DataFrame:
         """Return the neighbours behind one score, most similar first.

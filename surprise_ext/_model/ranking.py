@@ -18,6 +18,7 @@ from .._neighbors.estimates import Terms
 from .._neighbors.filling import SOURCES, filled
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Filters, Histories, Request, Scorer
+from .._neighbors.votes import Votes
 from .fitted import Fitted
 
 TERMS_AT_ONCE = 2**20
@@ -38,6 +39,7 @@ class Ranking:
     """One score of one fitted model."""
 
     fit: Fitted
+    votes: Votes
     scorer: Scorer
     labels: Callable[[], Ids]  # what the columns of the scorer's Terms stand for
     similar_items: Callable[[], Neighbors]  # from which short lists are filled
@@ -60,8 +62,9 @@ class Ranking:
         lists = placed(self.best(request.at(known)), known, len(request))
         columns, sources = {}, np.zeros(len(lists.values), int)
         if checks.flag("fill", fill):
-            short, similar = replace(request, listed=lists), self.similar_items().row_storage
-            lists, sources = filled(short, fit.least_liked, similar, fit.popular, self.workers)
+            short, votes = replace(request, listed=lists), self.votes
+            similar = votes.similarities(self.similar_items()).row_storage
+            lists, sources = filled(short, votes.least_like, similar, votes.popular, self.workers)
             columns["source"] = SOURCES[sources]
         if explain:
             columns |= self._reasons(request.histories, lists, sources == 0, explain)

@@ -12,15 +12,15 @@ import numpy as np
 from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import look_up
-from .._data.entries import LARGEST_RATING, Entries, check_values
+from .._data.entries import Entries, check_values
 from .._data.ids import Ids, objects
 from .._data.merging import Pairs, merged
 from .._data.names import EVENTS, columns_named
-from .._data.ratings import Ratings, check_scale
+from .._data.ratings import MOST_OFF_SCALE, Ratings
 from .._data.records import Records
 from .._data.times import TimeColumn, Times
 from .._neighbors.scorers import Histories
-from .fitted import Fitted
+from .._neighbors.votes import Votes
 from .rules import plain_ids
 
 
@@ -33,7 +33,7 @@ NOBODY: Any = object()  # the raw id of a visitor, which no trainset has
 
 
 def read_history(
-    fit: Fitted,
+    votes: Votes,
     given: Any,
     may_be_empty: bool,
     user: Hashable = NOBODY,
@@ -44,8 +44,8 @@ def read_history(
 
     Without `times`, the order given is the order in time.
     """
-    catalogue = fit.catalogue
-    raw_items, values = _items_and_values(name, given, fit)
+    catalogue = votes.ratings
+    raw_items, values = _items_and_values(name, given, votes)
     moments = _moments(times, len(raw_items), catalogue.history)
     # An id of the wrong type stays as it is, and is reported with the unknown ones.
     known = catalogue.items
@@ -68,8 +68,8 @@ def read_history(
         check_values(
             values, lambda place: f"item {checks.shown(catalogue.items.raw[items[place]])}"
         )
-        if not catalogue.are_events:
-            check_scale(values, catalogue.scale)
+        if not catalogue.feedback.adds_up:
+            _check_scale(values, items, catalogue)
 
     rows = Records(
         *(np.zeros(len(items), np.intc), items, values, Ids("user", objects([user]))),
@@ -77,11 +77,28 @@ def read_history(
     )
     if inner_user >= 0:
         rows = _after_own(rows, catalogue, inner_user, has_ratings)
-    if rows.are_events:
+    if catalogue.feedback.adds_up:
         ratings = merged(rows)
     else:  # each item once, where it stands last
         ratings = Ratings(**rows.select(np.sort(Pairs.among(rows).latest(None))).shared())
     return Histories(ratings, np.array([0 if len(rows) else -1]), are_new=True)
+
+
+def _check_scale(values: np.ndarray, items: np.ndarray, catalogue: Ratings) -> None:
+    """Refuse ratings of which over a tenth lie outside the model's scale, and remark on fewer."""
+    lowest, highest = catalogue.scale
+    is_outside = (values < lowest) | (values > highest)
+    if not is_outside.any():
+        return
+    place = is_outside.argmax()
+    message = (
+        f"The rating {values[place]:g} of item {checks.shown(catalogue.items.raw[items[place]])} "
+        f"lies outside the model's rating scale ({lowest:g}, {highest:g}). Convert the ratings to "
+        "that scale."
+    )
+    if is_outside.mean() > MOST_OFF_SCALE:
+        raise ValueError(message)
+    checks.warn(message)
 
 
 def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool) -> Records:
@@ -93,10 +110,11 @@ def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool)
     if history.latest_moment is not None:
         earlier = cast(Times, own.stamps).moments()
     own_values, values = own.values, given.values
-    if catalogue.are_events:  # what was returned whole has the rating 0, and stays without weight
+    if catalogue.feedback.keeps_every_row:
+        # What was returned whole has the rating 0, and stays without weight.
         ratings = look_up(catalogue.by_user, own.inner_users, own.inner_items)
         own_values = np.where(catalogue.by_user.values[ratings] == 0, 0, own_values)
-    elif not has_ratings:  # a rated item keeps its rating
+    elif not (has_ratings or catalogue.feedback.adds_up):  # a rated item keeps its rating
         rating_of = dict(zip(own.inner_items.tolist(), own_values.tolist(), strict=True))
         values = np.array(list(map(rating_of.get, given.inner_items.tolist(), values)))
     return replace(
@@ -108,9 +126,9 @@ def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool)
     )
 
 
-def _items_and_values(name: str, given: Any, fit: Fitted) -> tuple[list[Any], np.ndarray]:
-    """An item without a rating is at the top of the scale, or is one event that counts as had."""
-    ratings = fit.catalogue
+def _items_and_values(name: str, given: Any, votes: Votes) -> tuple[list[Any], np.ndarray]:
+    """An item without a rating counts as a usual like."""
+    ratings = votes.ratings
     if isinstance(given, pd.Series):
         _refuse_series_of_items(name, given, ratings)
     if isinstance(given, Mapping | pd.Series):
@@ -127,9 +145,8 @@ def _items_and_values(name: str, given: Any, fit: Fitted) -> tuple[list[Any], np
         raise TypeError(
             f"{name} is a {type(given).__name__}. Give a dict of item: rating, or a list of items."
         )
-    top = ratings.scale[1] if ratings.scale[1] <= LARGEST_RATING else ratings.extremes[1]
     items = plain_ids(name, given, ratings.items)
-    return items, np.full(len(items), max(1.0, fit.least_liked) if ratings.are_events else top)
+    return items, np.full(len(items), votes.usual_like)
 
 
 def _refuse_series_of_items(name: str, given: pd.Series, ratings: Ratings) -> None:

@@ -8,32 +8,11 @@ import numpy as np
 
 from .._core.parallel import Workers
 from .._core.rows import Rows, joined_rows, placed
-from .._data.entries import Entries
-from .._data.ratings import Ratings
 from .._measures.rows import Storage, nearest_rows
 from .scorers import Request, best_products
 
 SOURCES = np.array(["model", "similar", "popular"], object)
 SIMILAR_ITEMS = 100  # of each item that the user has
-RECENT_SHARE = 0.1
-
-
-def recent_counts(events: Entries) -> np.ndarray:
-    """Return each item's count in the latest tenth of the events. Equal times stay together."""
-    if (times := events.times) is None:
-        return events.item_counts
-    n_older = len(times) - int(np.ceil(RECENT_SHARE * len(times)))
-    is_recent = times >= np.partition(times, n_older)[n_older]
-    return np.bincount(events.inner_items[is_recent], minlength=len(events.items))
-
-
-def by_popularity(ratings: Ratings, lately: Entries | None = None) -> np.ndarray:
-    """Return the items by their number of users. If the events `lately` have times, their latest
-    tenth decides first."""
-    keys = [-ratings.item_counts]
-    if lately is not None and len(lately) and lately.times is not None:
-        keys.append(-recent_counts(lately))
-    return np.lexsort(keys)
 
 
 def best_in_order(order: np.ndarray, request: Request) -> Rows:
@@ -43,19 +22,19 @@ def best_in_order(order: np.ndarray, request: Request) -> Rows:
 
 def filled(
     request: Request,
-    least_liked: float,
+    least_like: float,
     similarities: Callable[[], Storage],
     popular: np.ndarray,
     workers: Workers,
 ) -> tuple[Rows, np.ndarray]:
     """Return `request.listed` at full length, and each entry's place in SOURCES.
 
-    What is added has the score 0. Only ratings that reach `least_liked` lead to similar items.
+    What is added has the score 0. Only ratings that reach `least_like` lead to similar items.
     """
 
     def similar(short: Request) -> Rows:
         own = short.histories.rows()
-        own = own.where(own.values >= least_liked)
+        own = own.where(own.values >= least_like)
         distinct, places = np.unique(own.indices, return_inverse=True)
         left = Rows(own.indptr, places, np.ones(len(places)), len(distinct))
         right = nearest_rows(similarities(), distinct, SIMILAR_ITEMS, workers)

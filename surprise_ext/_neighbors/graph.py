@@ -62,6 +62,7 @@ class Neighbors:
         self._on_demand: OnDemandSimilarities | None = None
         self._graph: tuple[int, Rows, Any] | None = None  # with its k, and `_checksum`
         self._transposed: tuple[Rows, Rows] | None = None
+        self._among_likes: tuple[float, Neighbors] | None = None
         self._lock = threading.RLock()
 
     @classmethod
@@ -134,11 +135,17 @@ class Neighbors:
 
     @cached_property
     def _weighted(self) -> Neighbors | None:
-        return (
-            WeightedNeighbors(self)
-            if self.options and self.options.needs_overlap_in_lists
-            else None
-        )
+        if self.options and self.options.needs_overlap_in_lists:
+            return WeightedNeighbors(self, self.ratings)
+        return None
+
+    def among_likes(self, least_like: float) -> Neighbors:
+        """Return the similarities, each times the Jaccard index of the two profiles' likes."""
+        kept = self._among_likes
+        if kept is None or kept[0] != least_like:
+            weighted = WeightedNeighbors(self, self.ratings.at_least(least_like))
+            kept = self._among_likes = least_like, weighted
+        return kept[1]
 
     def row_storage(self) -> Storage:
         """For reading each row once at most, which is no reason to build a matrix."""
@@ -275,8 +282,8 @@ class WeightedNeighbors(Neighbors):
     Without that, a pair with a single co-rating in common would lead every list.
     """
 
-    def __init__(self, plain: Neighbors) -> None:
-        super().__init__(plain.ratings, plain.user_based, plain.options, plain.baselines)
+    def __init__(self, plain: Neighbors, overlapping: Ratings) -> None:
+        super().__init__(overlapping, plain.user_based, plain.options, plain.baselines)
         self._plain = weakref.proxy(plain)  # a cycle would keep a dropped model's matrix in memory
         self._rows: tuple[Storage, Storage] | None = None
 

@@ -14,6 +14,7 @@ from .._core.rows import Rows, grouped, joined_rows, look_up, placed, stack
 from .._data.ratings import Ratings
 from .estimates import Terms
 from .graph import Neighbors
+from .votes import Votes
 
 QUERIES_AT_ONCE = 2**19
 
@@ -142,33 +143,42 @@ def best_products(
 
 @dataclass(frozen=True, eq=False)
 class SumScorer:
-    """Similarity times rating, summed over the k nearest neighbours of the user or of the item."""
+    """Similarity times a rating's weight, summed over the k nearest of the user or of the item."""
 
     neighbors: Neighbors
     k: int
+    votes: Votes
     bsl_options: dict[str, Any]  # for the bias of a new user, if the measure needs it
 
     def best(self, request: Request, workers: Workers) -> Rows:
         histories = request.histories
         if not self.neighbors.user_based:
             graph = self.neighbors.transposed_graph(self.k, workers)
-            return best_products(
-                histories.ratings.by_user, histories.users, graph, request, workers
-            )
+            weights = self.votes.weights_of(histories.ratings)
+            return best_products(weights, histories.users, graph, request, workers)
         nearest, rows = self._nearest_users(histories, workers), np.arange(len(histories))
-        return best_products(nearest, rows, self.neighbors.ratings.by_user, request, workers)
+        weights = self.votes.weights_of(self.votes.ratings)
+        return best_products(nearest, rows, weights, request, workers)
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
         if self.neighbors.user_based:
-            nearest, votes = self._nearest_users(histories, workers), self.neighbors.ratings.by_user
-            places = look_up(votes, nearest.indices, nearest.spread(items))
+            nearest, ratings = self._nearest_users(histories, workers), self.votes.ratings
+            voters, voted_items = nearest.indices, nearest.spread(items)
         else:
-            nearest = self.neighbors.nearest(items, self.k, workers)
-            votes = histories.ratings.by_user
-            places = look_up(votes, nearest.spread(histories.users), nearest.indices)
-        voters, ratings = nearest.where(places >= 0), votes.values[places[places >= 0]]
-        contributions = voters.with_values(voters.values * ratings)
-        return Terms(np.zeros(len(items)), contributions, voters.values, ratings)
+            nearest, ratings = self.neighbors.nearest(items, self.k, workers), histories.ratings
+            voters, voted_items = nearest.spread(histories.users), nearest.indices
+        weights = self.votes.weights_of(ratings)
+        places = look_up(weights, voters, voted_items)
+        has_vote = places >= 0
+        similarities = nearest.where(has_vote)
+        products = similarities.values * weights.values[places[has_vote]]
+        rated = look_up(ratings.by_user, voters[has_vote], voted_items[has_vote])
+        return Terms(
+            np.zeros(len(items)),
+            similarities.with_values(products),
+            similarities.values,
+            ratings.by_user.values[rated],
+        )
 
     def _nearest_users(self, histories: Histories, workers: Workers) -> Rows:
         """Return the k nearest known users of each history."""

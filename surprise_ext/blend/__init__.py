@@ -14,6 +14,7 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import progress_bar
 from .._data.dataset import TimedTestset
+from .._data.feedback import AUTO, check_threshold
 from .._data.ids import Ids, objects
 from .._data.ratings import Ratings
 from .._data.times import Times, number_of, ticks_per_second
@@ -45,6 +46,7 @@ class KNNBlend(Recommender[BlendFit]):
             of those, with a warning.
         times: Also use the user's ratings near in time. `predict` and `explain` then take `time=`,
             and our folds and a frame that is given to `test` carry it.
+        threshold: The least rating of a like in lists, as in `KNNBasic`.
         verbose: Show progress bars on a terminal.
         n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
 
@@ -62,16 +64,18 @@ class KNNBlend(Recommender[BlendFit]):
         *,
         parts: Mapping[Hashable, AlgoBase] | None = None,
         times: bool = False,
+        threshold: float | str | None = AUTO,
         verbose: bool = True,
         n_threads: int | None = None,
     ) -> None:
         super().__init__(sim_options={"user_based": False})
         self.random_state, self.parts, self.times = random_state, parts, times
-        self.verbose, self.n_threads = verbose, n_threads
+        self.threshold, self.verbose, self.n_threads = threshold, verbose, n_threads
 
     def _check_settings_(self) -> None:
         super()._check_settings_()
         checks.flag("times", self.times)
+        check_threshold(self.threshold)
         if self.parts is not None:
             checks.algorithms("parts", self.parts)
 
@@ -227,5 +231,7 @@ class KNNBlend(Recommender[BlendFit]):
 
     def _scorer_(self, fit: BlendFit, score: str) -> Scorer:
         if score == "sum":
-            return SumScorer(fit.jaccard(fit.sums_by_user), JACCARD_K, {})
+            votes = self._votes_(fit)
+            neighbors = votes.similarities(fit.jaccard(fit.sums_by_user))
+            return SumScorer(neighbors, JACCARD_K, votes, {})
         return EstimateScorer(fit.estimates, fit.terms)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NoReturn
 
@@ -15,6 +15,7 @@ from .._core import checks, predictions
 from .._core.parallel import Workers, split, steps, stop_if_interrupted
 from .._core.predictions import FittedIds, Shortcut
 from .._core.rows import Rows, stack
+from .._data.feedback import AUTO
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, is_rated
 from .._kernels.classic import Estimates
@@ -60,6 +61,7 @@ class Classic(Recommender[ClassicFit]):
     _ranks_by_estimates_ = True
     _steps_: ClassVar[tuple[str, ...]] = ()  # the methods that Surprise's fit calls
     _unknown_reason_ = UNKNOWN_REASON
+    _added_settings_: Mapping[str, Any] = {"n_threads": None, "threshold": AUTO}
     biased = True  # only SVD and NMF take it as an argument
 
     def _learned_(self, ratings: Ratings) -> dict[str, Any]:
@@ -215,7 +217,7 @@ class Classic(Recommender[ClassicFit]):
         return self._list_scorer_(fit, score).best(request, self._workers_())
 
     def _check_lists_(self, fit: ClassicFit, score: str) -> None:
-        if fit.ratings.are_events or fit.ratings.all_equal:
+        if not fit.ratings.has_opinions:
             raise ValueError(
                 f"{type(self).__name__} ranks by estimated ratings. These are events or clicks, "
                 "which have none, so its lists would be noise. Use KNNRidge, or a k-NN class with "

@@ -64,7 +64,8 @@ class _FactorModel(Classic):
             if checks.has_diverged(values.values()):
                 raise checks.DivergedError(
                     f"{type(self).__name__} diverged in epoch {epoch}: its factors grow without "
-                    "bound. Lower the learning rates, or give ratings on a smaller scale."
+                    "bound. Lower the learning rates, or give ratings on a smaller scale. A "
+                    "tuning loop goes on past such a setting if it scores with cross_validate."
                 )
         return values
 
@@ -218,6 +219,9 @@ class SVDpp(_WithSharedRates, surprise.SVDpp):
     _epoch_line_ = " processing epoch"
 
     yj = FittedAttribute()
+
+    def _estimates_unknown_(self) -> bool:
+        return True  # it has no setting `biased`
 
     def _run_epoch_(self, kernel: Factors, ratings: Ratings, values: dict[str, Any]) -> None:
         steps = [self._step_(name) for name in ("bu", "bi", "pu", "qi", "yj")]

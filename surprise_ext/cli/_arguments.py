@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._core.checks import printable
+from .._data.feedback import AUTO
 from .._data.schema import DUPLICATES, LAYOUTS, MAX_EXPANSION
-from .._judging.plan import AUTO
 from ..evaluation._comparison import METRICS
 from . import _experiments as experiments
 from . import _lists as lists

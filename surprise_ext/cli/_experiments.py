@@ -82,7 +82,7 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
     plan = plan.resolved(first, given.values())
     lists_only = not plan.judges_estimates or list(given) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
-    references = references_for(first.train, plan.include_seen) if plan.top_n else {}
+    references = references_for(first.train, plan) if plan.top_n else {}
     against = args.against and _label(args.against, [*given, *references])
 
     views = ["fold", "user"] if against else ["fold"]

@@ -15,6 +15,7 @@ from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 from .._core import checks
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
+from .._data.feedback import EVENTS
 from .._data.id_columns import (
     find_list_columns,
     find_listed_column,
@@ -110,7 +111,7 @@ def describe(args: Namespace, data: Dataset) -> None:
     """Say what was read, so that a misread shows. Call it last, so that an error is one line."""
     ratings = ratings_of(data)
     sides = f"{len(ratings.users):,} users, {len(ratings.items):,} items"
-    if ratings.are_events:
+    if ratings.feedback is EVENTS:
         counts = f"{len(ratings.history):,} events of {len(ratings):,} pairs, {sides}"
     else:
         counts = (

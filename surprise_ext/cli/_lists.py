@@ -196,7 +196,10 @@ def _with_titles(
 def _with_reasons(model: Any, lists: pd.DataFrame, score: str, titles: dict[str, str]) -> Any:
     """Repeat each recommendation for its largest contributions."""
     fit = model._fit_
-    kind, had = model._term_labels_(fit, score).kind, "had" if fit.ratings.are_events else "rated"
+    kind, had = (
+        model._term_labels_(fit, score).kind,
+        "had" if fit.ratings.feedback.adds_up else "rated",
+    )
     label = "because_you_rated" if (kind, had) == ("item", "rated") else "because_of"
     because = lists.pop("because")
     has_terms = "terms" in lists

@@ -11,6 +11,7 @@ from .. import knns
 from .._core import checks
 from .._data.dataset import rows_of
 from .._data.dates import UnreadableTimes
+from .._data.feedback import AUTO
 from .._judging.plan import usual_split
 from .._measures.options import known_name
 from ..auto import KNNAuto
@@ -67,7 +68,8 @@ def self_tuning(name: str, args: Namespace, **settings: Any) -> Any:
     """Return the model. `settings` are for KNNRidge, which is tuned by a split that was named."""
     seed, split = getattr(args, "seed", 0), named_split(args)
     if SELF_TUNING[name] is not KNNRidge:
-        return SELF_TUNING[name](random_state=seed, verbose=False)
+        threshold = settings.get("threshold", AUTO)
+        return SELF_TUNING[name](random_state=seed, threshold=threshold, verbose=False)
     cv = splitter(args, split) if split in ("time", "last") else split
     return KNNRidge(args.k or 100, cv=cv, random_state=seed, verbose=False, **settings)
 
@@ -115,6 +117,7 @@ def list_model(args: Namespace, storage: str = "on_demand", **settings: Any) -> 
         model = knn(
             algo, measure, args.k or 40, features, user_based=args.user_based, storage=storage
         )
+        model.threshold = settings.get("threshold", AUTO)
     elif args.measure or args.user_based or (args.k and algo != "KNNRidge"):
         raise ValueError(
             f"{algo} picks its own settings. Leave out --measure, --user-based and -k, or give "

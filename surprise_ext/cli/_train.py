@@ -13,8 +13,9 @@ import numpy as np
 
 from .._core import files
 from .._data.dataset import ArrayDataset, ratings_of
+from .._data.feedback import AUTO
 from .._judging.fold import Fold
-from .._judging.plan import AUTO, Plan
+from .._judging.plan import Plan
 from .._model.file import form_of, write_model
 from .._model.knn import KNN
 from ..auto import KNNAuto
@@ -114,7 +115,7 @@ def update(args: Namespace) -> None:
         n_rows = len(more or ())
         note(f"{args.data}: {n_rows:,} rows. {n_users:,} users and {n_items:,} items are new.")
         n_skipped = n_rows - (len(after.rows) - len(before.rows))
-        if n_skipped and (after.are_events or after is before):
+        if n_skipped and (after.feedback.adds_up or after is before):
             note(f"Skipped {n_skipped:,} rows that the model has already, or that change nothing.")
     users = inputs.read_ids(args.forget_users, args, model._fit_.ratings.users)
     items = inputs.read_ids(args.forget_items, args, model._fit_.catalogue.items)
@@ -163,10 +164,11 @@ def _with_earlier_settings(earlier: Any, args: Namespace, settings: dict[str, An
     if isinstance(earlier, KNNRidge):
         return KNNRidge(**earlier.best_params_ | settings | features, verbose=False)
     if isinstance(earlier, KNNAuto):
-        return KNNBaseline(**earlier.best_params_, verbose=False)
+        kept = {"threshold": earlier.threshold}
+        return KNNBaseline(**earlier.best_params_ | kept | settings, verbose=False)
     if isinstance(earlier, KNN):
         changed = {"sim_options": earlier.sim_options | features, "verbose": False}
-        return type(earlier)(**earlier.get_params() | changed)
+        return type(earlier)(**earlier.get_params() | changed | settings)
     raise ValueError(
         f"{args.settings_from} holds a {type(earlier).__name__}, which has no search to reuse. "
         "Leave out --settings-from, or renew that model with surprise-ext update."

@@ -17,6 +17,7 @@ from .._core.checks import argument
 from .._core.lazy import is_frame, is_sparse, pd
 from .._data.columns import records_of_matrix
 from .._data.dataset import ArrayDataset, ratings_of, rows_of
+from .._data.feedback import EVENTS, Feedback, decide_feedback
 from .._data.merging import merged_aloud
 from .._data.ratings import Ratings, check_scale
 from .._data.records import Records
@@ -42,7 +43,7 @@ def load_ratings(
     encoding: str = "utf-8",
     layout: str = "long",
     missing: Any = None,
-    duplicates: str = "mean",
+    duplicates: str | None = None,
     sheet: str | int | None = None,
     time_format: str | None = None,
     max_expansion: float = MAX_EXPANSION,
@@ -65,8 +66,9 @@ def load_ratings(
         layout: "long" has a rating on each line, "wide" a row for each user and a column for each
             item, and "lists" a user and then their items on each line.
         missing: What stands for no rating in a wide sheet, such as 99, beside an empty cell.
-        duplicates: What a repeated (user, item) pair becomes: "mean" (with a warning), "sum" or
-            "last". A split by time cuts the rows first.
+        duplicates: What a repeated (user, item) pair becomes: "mean", "sum" or "last". By default
+            counts are summed. Of other values the latest stays or, without times, their mean, and
+            a warning counts them. A split by time cuts the rows first.
         sheet: The name of the sheet to read, in a workbook that has several.
         time_format: Of dates that can be read two ways, such as "%d/%m/%Y".
         max_expansion: A compressed file that grows by more than this factor is refused.
@@ -142,17 +144,24 @@ def load_events(
     return load(source, replace(schema, max_expansion=max_expansion))
 
 
-def load(source: Any, schema: Schema) -> ArrayDataset:
-    """Return the Dataset of a file, a frame or a matrix."""
+def load(source: Any, schema: Schema, feedback: Feedback | None = None) -> ArrayDataset:
+    """Return the Dataset of a file, a frame or a matrix. A testset has its model's `feedback`."""
     rows = _read(source, schema, _usable)
-    if rows.are_events:
+    rows = rows.with_feedback(feedback or decide_feedback(rows, schema.scale is not None))
+    if rows.feedback is EVENTS:
         return ArrayDataset(rows)
     rows = replace(rows, schema=replace(rows.schema, is_scale_found=schema.scale is None))
     ratings = merged_aloud(rows)
-    low, high = map(float, (rows if schema.duplicates in (None, "mean") else ratings).extremes)
-    scale = schema.scale or ((0, 1) if (low, high) == (1, 1) else (low, high))
+    scale = schema.scale or _scale_that_holds(rows, ratings)
     check_scale(ratings.values, scale)
     return ArrayDataset(ratings, surprise.Reader(rating_scale=scale))
+
+
+def _scale_that_holds(rows: Records, ratings: Ratings) -> tuple[float, float]:
+    """Return the range of the rows and of their merged values, since a split may part the rows."""
+    lowest = float(min(rows.extremes[0], ratings.extremes[0]))
+    highest = float(max(rows.extremes[1], ratings.extremes[1]))
+    return (0, 1) if lowest == highest == 1 else (lowest, highest)
 
 
 def _read(source: Any, schema: Schema, checked: Callable[[Records], Records]) -> Records:
@@ -172,7 +181,7 @@ def _usable(rows: Records) -> Records:
     schema, values = rows.schema, rows.values
     if rows.are_returns.all():
         raise BadFile("no event is left. Each row is a guest's or a return, or has the weight 0.")
-    if rows.are_events:
+    if schema.kind == "events":
         return rows
     highest, declared = rows.extremes[1], schema.scale[1] if schema.scale else 0
     if highest >= EARLIEST_UNIX_TIME > declared and np.median(values) >= EARLIEST_UNIX_TIME:
@@ -236,8 +245,6 @@ def read_more(source: Any, fitted: Ratings, **given: Any) -> Records | None:
     if not (isinstance(source, str | os.PathLike) or is_table(source)):
         return rows_of(as_dataset(source, "a Trainset, "))
     schema = schema_like(fitted, source, **given)
-    if schema.kind == "ratings" and schema.duplicates != "sum" and "duplicates" not in given:
-        schema = replace(schema, duplicates="last")
     with suppress(NoRows):
         return _read(source, schema, lambda rows: rows) or None
     return None
@@ -246,7 +253,7 @@ def read_more(source: Any, fitted: Ratings, **given: Any) -> Records | None:
 def read_testset(testset: Any, fitted: Ratings) -> Ratings | list[Any]:
     """Return a testset's (user, item, rating) tuples, or the ratings of a frame or a Dataset."""
     if is_table(testset):
-        testset = load(testset, schema_like(fitted, testset, scale=None))
+        testset = load(testset, schema_like(fitted, testset, scale=None), fitted.feedback)
     if isinstance(testset, surprise.Dataset):
         return ratings_of(testset)
     return testset if isinstance(testset, list) else list(testset)

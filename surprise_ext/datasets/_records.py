@@ -51,7 +51,7 @@ def records_of(table: Table) -> Records:
     events = records_of_codes(
         table.columns["user"], table.columns["item"], ones, schema=table.schema
     )
-    if events.are_events:
+    if table.schema.kind == "events":
         events, keep = _as_log(events, table, keep)
     else:
         events = _as_ratings(events, table, keep)

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core.rows import joined_rows, placed
 from .._data.entries import Entries
+from .._data.feedback import AUTO
 from .._data.ids import id_as_text
 from .._data.times import moment_as_text
 from .._judging.fold import Fold, NothingRelevantError
@@ -22,6 +23,7 @@ from .._judging.runs import Job, Run
 from .._judging.tuning import paired_gain
 from .._neighbors.filling import best_in_order
 from .._neighbors.scorers import Histories, Request
+from .._neighbors.votes import Votes
 from ..ridge._baskets import Baskets, Carts
 from ..ridge._fit import RidgeFit
 
@@ -68,7 +70,7 @@ def backtest(label: str, algo: Any, fold: Fold, plan: Plan) -> Report:
     """Fit a copy to the fold. Judge its lists of new items and, if they apply, the others."""
 
     def judged(run: Run, include_seen: bool) -> Report:
-        references = references_for(fold.train, include_seen)
+        references = references_for(fold.train, replace(plan, include_seen=include_seen))
         runs = {label: run} | {name: Run(reference, fold) for name, reference in references.items()}
         asked = replace(plan.resolved(fold), include_seen=include_seen)
         report = {"include_seen": include_seen, "n": plan.top_n, "problem": None}
@@ -92,7 +94,7 @@ def _judged_carts(label: str, run: Run, n: int) -> Report | None:
     fit, held, workers = run.algo._fit_, run.fold.held, run.algo._workers_()
     if not isinstance(fit, RidgeFit) or fit.links.in_baskets is None:
         return None
-    baskets = Baskets.of(held.at_least(held.least_liked()))
+    baskets = Baskets.of(Votes(held, AUTO).liked)
     carts = Carts.of(baskets, fit.ratings.users, fit.catalogue.items, MOST_CARTS, seed=0)
     if carts is None:
         return None

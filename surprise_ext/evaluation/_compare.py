@@ -12,12 +12,14 @@ from surprise import AlgoBase, Prediction
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
-from .._data.records import records_of_tuples
+from .._data.entries import Entries
+from .._data.feedback import AUTO, decide_feedback
+from .._data.records import Records, records_of_tuples
 from .._data.schema import Schema
 from .._data.trainset import snapshot
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, precision_and_recall
-from .._judging.plan import AUTO, HIT_STARS, Plan, threshold_for
+from .._judging.plan import Plan
 from .._judging.runs import Run
 from .._model.adapter import Model
 from ..datasets._load import as_dataset, read_testset
@@ -192,19 +194,19 @@ def precision_recall_at_k(
         predictions: Those of `algo.test(testset)`.
         k: The cutoff.
         threshold: An item is recommended if its estimate reaches it, and relevant if its true
-            rating does. "auto" is 3.5 on five stars, and else the same place within the range of
-            the true ratings.
+            rating does. "auto" is that of `compare`, which is 3.5 on five stars.
         undefined: What 0/0 counts as, for a user with no recommended or no relevant item. With 1,
             precision can come out much higher; see docs/metrics.md.
 
     Raises:
-        ValueError: If there are no predictions, or one has no true rating.
+        ValueError: If there are no predictions, one has no true rating, or they are of clicks.
 
     >>> from surprise_ext.evaluation import precision_recall_at_k
     >>> precision_recall_at_k(model.test([("ann", "Jaws", 4), ("ann", "Heat", 5)]))
     (1.0, 0.5)
     """
     plan = Plan(threshold, cutoff=checks.whole_number("k", k, 1), undefined=undefined)
+    fitted = getattr(predictions, "fitted", None)
     if not (predictions := list(predictions)):
         raise ValueError("There are no predictions. Give those of algo.test(testset).")
     users, items, truth, est, _ = zip(*predictions, strict=True)
@@ -215,12 +217,35 @@ def precision_recall_at_k(
             "of algo.test(testset)."
         )
     held = records_of_tuples([(*prediction[:3], None) for prediction in predictions], Schema())
-    low, high = held.extremes
-    if threshold == AUTO and (1 <= low <= high <= 5 or 0 <= low <= 4 < high <= 5):
-        threshold = HIT_STARS  # a Prediction does not tell its scale, and these fit five stars
-    plan = replace(plan, threshold=threshold_for(threshold, held, HIT_STARS))
+    if threshold == AUTO:
+        plan = replace(plan, threshold=_usual_threshold(fitted or _as_fitted(held)))
     precision, recall = precision_and_recall(held.inner_users, held.values, np.array(est), plan)
     return float(precision.mean()), float(recall.mean())
+
+
+def _as_fitted(held: Records) -> Records:
+    """Return true ratings as the best sign of what was fitted. A plain list tells no more."""
+    lowest, highest = held.extremes
+    held = held.with_feedback(decide_feedback(held, is_scale_given=0 <= lowest <= highest <= 5))
+    if 1 <= lowest <= highest <= 5 or 0 <= lowest <= 4 < highest <= 5:
+        return held.on_scale((0, 5))
+    if lowest > 1 and not held.feedback.adds_up:
+        raise ValueError(
+            f"The true ratings run from {lowest:g} to {highest:g}, and a plain list of predictions "
+            "does not tell their scale. Give threshold=, the least rating of a hit."
+        )
+    return held
+
+
+def _usual_threshold(fitted: Entries) -> float:
+    threshold = fitted.feedback.hit_threshold(fitted)
+    if threshold is None:
+        raise ValueError(
+            "These are clicks, events or counts, so no estimate can be told from a miss, and every "
+            "model would get the same figures. Judge its lists, with evaluate_ranking(algo, "
+            "testset); or give threshold=."
+        )
+    return threshold
 
 
 def evaluate_ranking(

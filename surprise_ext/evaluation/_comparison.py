@@ -123,7 +123,7 @@ class Comparison:
         self.plan, self.has_ks = plan, bool(ks)
         self.entrants = list(algos.items())
         if plan.top_n:
-            self.entrants += references_for(train, plan.include_seen).items()
+            self.entrants += references_for(train, plan).items()
         self.fits = [
             (label, algo, variants) for label, algo in self.entrants for variants in _fits(algo, ks)
         ]

@@ -15,8 +15,9 @@ from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._data.dataset import ArrayDataset, ratings_of
+from .._data.feedback import AUTO
 from .._judging.fold import Fold
-from .._judging.plan import AUTO, Plan
+from .._judging.plan import Plan
 from ..datasets._load import as_dataset
 from ..model_selection.split import ShuffleSplit, folds_of
 from ._comparison import Algorithms, Comparison, entrants_of, has_k, parse_ks, several

@@ -16,10 +16,11 @@ from .. import _migrations
 from .._core import checks
 from .._core.parallel import Processes
 from .._data.dataset import ArrayDataset
+from .._data.feedback import AUTO
 from .._data.ids import objects
 from .._data.ratings import Ratings
 from .._judging.fold import Fold
-from .._judging.plan import AUTO, estimates_ratings
+from .._judging.plan import estimates_ratings
 from .._judging.runs import Job, run_all
 from .._model.knn import fit_key, shares_fits
 from .._neighbors.estimates import Voting
@@ -74,11 +75,29 @@ class BaseSearchCV(stock.BaseSearchCV):
         means = {name: results[f"mean_test_{name}"] for name in larger}
         best = {m: means[m].argmax() if larger[m] else means[m].argmin() for m in means}
         estimators = {name: self.algo_class(**settings[place]) for name, place in best.items()}
-        if self.refit:
-            estimators[self.refit].fit(data.build_full_trainset())
         self.best_index, self.best_estimator, self.cv_results = best, estimators, results
         self.best_params = {name: settings[place] for name, place in best.items()}
         self.best_score = {name: means[name][place] for name, place in best.items()}
+        if self.refit:
+            self._refit(data.build_full_trainset(), larger[self.refit])
+
+    def _refit(self, trainset: Any, is_larger_better: bool) -> None:
+        """Fit the best setting to all data. If it diverges only there, the next best takes over."""
+        metric, means = self.refit, self.cv_results[f"mean_test_{self.refit}"]
+        order = np.argsort(-means if is_larger_better else means, kind="stable")
+        for place in order:
+            setting = self.param_combinations[place]
+            estimator = self.algo_class(**setting)
+            try:
+                estimator.fit(trainset)
+            except checks.DivergedError:
+                if place == order[-1]:
+                    raise
+                checks.warn(f"{setting} diverged on all data, so the next best setting is taken.")
+                continue
+            self.best_index[metric], self.best_estimator[metric] = place, estimator
+            self.best_params[metric], self.best_score[metric] = setting, means[place]
+            return
 
     def _scores(self, data: Any, metrics: WantedMetrics) -> list[list[Scores]]:
         """By setting and fold. A task is one group of settings on one fold."""
@@ -95,7 +114,8 @@ class BaseSearchCV(stock.BaseSearchCV):
                 {key: settings[place][key] for key in free if key in settings[place]}
                 for place in group
             ]
-            return Job(self.algo_class(**settings[group[0]]), fold, variants, self._is_quiet)
+            setting = settings[group[0]]
+            return Job(self.algo_class(**setting), fold, variants, self._is_quiet, setting=setting)
 
         pairs = list(product(groups.values(), folds))
         options = {"pre_dispatch": self.pre_dispatch, "verbose": self.joblib_verbose}

@@ -13,9 +13,10 @@ from surprise import AlgoBase, Trainset, accuracy
 
 from .._core import checks
 from .._core.parallel import Processes, runs_here
+from .._data.feedback import AUTO
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, Metric
-from .._judging.plan import AUTO, Plan, estimates_ratings
+from .._judging.plan import Plan, estimates_ratings
 from .._judging.runs import Job, Run, run_all
 from .split import folds_of
 

@@ -20,9 +20,10 @@ from .._core.rows import joined_rows
 from .._data.dataset import ArrayDataset
 from .._data.dates import UnreadableTimes
 from .._data.features import feature_vectors
+from .._data.feedback import AUTO, EVENTS
 from .._data.ratings import Ratings, is_known
 from .._judging.fold import Fold, NothingRelevantError
-from .._judging.plan import AUTO, LIKE_STARS, Plan, split_for_tuning, threshold_for
+from .._judging.plan import Plan, split_for_tuning
 from .._judging.tuning import FEWEST_RATINGS, random_folds
 from .._model.adapter import NO_FEATURES, read_training_data
 from .._model.lists import Recommender
@@ -31,6 +32,7 @@ from .._model.rules import Rules, plain_ids
 from .._model.visitors import read_history
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Histories, Scorer
+from .._neighbors.votes import Votes
 from ..datasets._side_files import features_table
 from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for
 from ._baskets import Baskets
@@ -38,7 +40,7 @@ from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
 from ._curves import FAMILIES, TERMS, Curves, check_curves
 from ._fit import RidgeFit, catalogue_of
-from ._regressions import Gram, Learner, require_memory, warn_of_heavy_user
+from ._regressions import Gram, Learner, require_memory
 from ._search import CUTOFF, Search, Validation
 from ._settings import DECLARED, RidgeSettings, given_settings, settled
 from ._terms import Activity, Links, content_links
@@ -78,8 +80,7 @@ class KNNRidge(Recommender[RidgeFit]):
             item that has features and no events can be listed too.
         include_seen: Tune for lists that may repeat items, and make those the default.
         threshold: A lower rating, or sum of events, is a dislike: it counts as seen but not as had.
-            "auto" is 3 on five stars and the same place on another scale; events and counts have
-            none. With None, every rating is a like.
+            "auto" is 3 on five stars; see docs/values.md. With None, every rating is a like.
         cv: A splitter for the search, or "random" for random tenths. By default it is by time
             wherever there are times. `half_life`, `trend`, `order`, `bestsellers` and `again` are
             tried only by time; the last needs `include_seen` too.
@@ -177,9 +178,8 @@ class KNNRidge(Recommender[RidgeFit]):
         catalogue = catalogue_of(ratings, features)
         vectors = None if features is None else feature_vectors(features, catalogue.items)
         require_memory(len(catalogue.items), k, workers)
-        threshold = threshold_for(self.threshold, ratings, LIKE_STARS)
+        threshold = ratings.feedback.like_threshold(ratings, self.threshold)
         activity = Activity(liked := _liked(catalogue, threshold))
-        warn_of_heavy_user(liked)
         for name in ("half_life", "trend", "order"):
             if given.get(name, DECLARED[name].off) != DECLARED[name].off:
                 liked.history.times_for(name)
@@ -202,7 +202,7 @@ class KNNRidge(Recommender[RidgeFit]):
             links = learner.with_sequences(links, activity)
         params = {"k": k, **asdict(best), "curves": curves or False, "threshold": threshold}
         params |= {"random_state": seed, "include_seen": bool(self.include_seen)}
-        if ratings.are_events and (baskets := Baskets.of(liked)).have_several_items:
+        if ratings.feedback is EVENTS and (baskets := Baskets.of(liked)).have_several_items:
             quiet = replace(learner, workers=workers.quiet)
             params |= asdict(best_weights(baskets, given_weights(self), quiet))
             links = links._replace(in_baskets=basket_links(baskets, learner))
@@ -217,7 +217,7 @@ class KNNRidge(Recommender[RidgeFit]):
         given, quiet = given_settings(self), replace(learner, workers=learner.workers.quiet)
         plan = Plan(self.threshold, self.include_seen, CUTOFF).resolved(Fold(ratings, ratings))
         evidence = {"time": True, "repeats": plan.include_seen, "features": features is not None}
-        validations, least_liked = [], ratings.least_liked(threshold)
+        validations, least_like = [], ratings.feedback.least_value(threshold)
         curves: Curves | None = None
         if isinstance(self.curves, Mapping):
             curves = copy.deepcopy(dict(self.curves))
@@ -229,11 +229,11 @@ class KNNRidge(Recommender[RidgeFit]):
             )
 
         if is_open():
-            evidence["time"], folds = _folds(self.cv, ratings, least_liked, learner.seed)
+            evidence["time"], folds = _folds(self.cv, ratings, least_like, learner.seed)
             for fold in folds if is_open() else ():
                 try:
                     _liked(fold.train, threshold)
-                    validations.append(Validation(fold, plan, least_liked, features, quiet))
+                    validations.append(Validation(fold, plan, least_like, features, quiet))
                 except NothingRelevantError as error:
                     if self.cv not in (None, RANDOM):
                         checks.warn(f"KNNRidge cannot tune on a fold of cv. {error}")
@@ -307,7 +307,8 @@ class KNNRidge(Recommender[RidgeFit]):
         scorer = replace(fit.cart_scorer, users=fit.ratings.users.find_typed([user]))
         is_known_user, ids = bool(scorer.users[0] >= 0), fit.catalogue.items
         items = plain_ids("items", items, ids)
-        cart = read_history(fit, items, is_known_user or checks.flag("fill", fill), name="items")
+        may_be_empty = is_known_user or checks.flag("fill", fill)
+        cart = read_history(self._votes_(fit), items, may_be_empty, name="items")
         if is_known_user:  # then even an empty cart is scored
             cart = replace(cart, users=np.zeros(1, int))
         filters = Rules(candidates, exclude, groups, max_per_group).filters(fit, ids, users)
@@ -353,6 +354,9 @@ class KNNRidge(Recommender[RidgeFit]):
         """
         return 0.0
 
+    def _votes_(self, fit: RidgeFit) -> Votes:
+        return fit.votes(fit.params["threshold"])  # the links were learned under it
+
     def _neighbors_(self, fit: RidgeFit) -> Neighbors:
         return fit.neighbors
 
@@ -370,7 +374,7 @@ def _seed_of(random_state: Any) -> int:
 
 def _liked(ratings: Ratings, threshold: float | None) -> Ratings:
     """Return the ratings that count as had."""
-    if (least := ratings.least_liked(threshold)) > ratings.extremes[1]:
+    if (least := ratings.feedback.least_value(threshold)) > ratings.extremes[1]:
         raise ValueError(
             f"No rating reaches threshold={least:g}; the highest is {ratings.extremes[1]:g}. Lower "
             "it, or give None to count every rating."
@@ -380,20 +384,24 @@ def _liked(ratings: Ratings, threshold: float | None) -> Ratings:
     return ratings.at_least(least)
 
 
-def _folds(cv: Any, ratings: Ratings, least_liked: float, seed: int) -> tuple[bool, Iterable[Fold]]:
+def _folds(cv: Any, ratings: Ratings, least_like: float, seed: int) -> tuple[bool, Iterable[Fold]]:
     """Return whether the search's folds are by time, and those folds."""
     data = ArrayDataset(ratings)
     if cv not in (None, RANDOM):
         cv = splitter_for(cv, data, seed)
         return isinstance(cv, TimeSplit | LeaveLastOut), folds_of(cv, data).every
-    if np.count_nonzero(ratings.history.values >= least_liked) < FEWEST_RATINGS:
+    if np.count_nonzero(ratings.history.values >= least_like) < FEWEST_RATINGS:
         return False, []
     try:
         split = RANDOM if cv else split_for_tuning(ratings.rows)
     except UnreadableTimes as error:
         raise UnreadableTimes(f"{error} Or tune without times, by cv='random'.") from None
     if split != RANDOM:
-        cv = TimeSplit() if split == "time" else LeaveLastOut(1 if ratings.are_events else 0.2)
+        cv = (
+            TimeSplit()
+            if split == "time"
+            else LeaveLastOut(1 if ratings.feedback is EVENTS else 0.2)
+        )
         with suppress(ValueError):  # the times may leave nothing to hold out, or to find
             fold = folds_of(cv, data).first
             fold.relevant(None, include_seen=True)

@@ -15,8 +15,8 @@ from .._data.records import Records
 from .._data.times import ticks_per_second
 from .._judging.fold import Relevant
 from .._judging.metrics import Listed
-from .._neighbors.filling import RECENT_SHARE
 from .._neighbors.scorers import Filters, Histories, Request
+from .._neighbors.votes import RECENT_SHARE
 
 SEVERAL_SHARE = 0.1  # of all entries; if fewer stand beside another, there is nothing to learn
 LARGEST_BASKET = 1000  # items; a larger one is a stocktaking, and would cost its square

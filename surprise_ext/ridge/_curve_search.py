@@ -39,7 +39,7 @@ def best_curves(
     """Return the curves; or None, unless they gain beyond their error on other users."""
     names, workers = _names(settings, given), validation.learner.workers
     links = validation.links_for_curves(settings, "next 0.3" in names)
-    first = LinearScorer(validation.activity, validation.least_liked, links, settings)
+    first = LinearScorer(validation.activity, validation.least_like, links, settings)
     bands = _bands(TermScores(first, links, names), validation, workers)
     if sum(len(band.places) for band in bands) < (1 if is_forced else FEWEST_USERS):
         return None

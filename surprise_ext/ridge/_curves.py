@@ -130,7 +130,7 @@ class TermScores:
         """Return, for each half-life, each user's events with weights that add up to 1."""
         activity = self.first.activity
         if histories.are_new:
-            activity = Activity(histories.ratings.at_least(self.first.least_liked))
+            activity = Activity(histories.ratings.at_least(self.first.least_like))
         events, n_later = activity.timeline_of(histories.users)
         owners, by_half_life = events.owners(), {}
         for half_life in {TERMS[name][1] for name in self.names}:

@@ -38,8 +38,8 @@ class RidgeFit(Fitted):
         return catalogue_of(self.ratings, self.params.get("features"))
 
     @property
-    def least_liked(self) -> float:
-        return self.ratings.least_liked(self.params["threshold"])
+    def least_like(self) -> float:
+        return self.ratings.feedback.least_value(self.params["threshold"])
 
     @property
     def include_seen(self) -> bool:  # type: ignore[override]
@@ -47,7 +47,7 @@ class RidgeFit(Fitted):
 
     @cached_property
     def liked(self) -> Ratings:
-        return self.catalogue.at_least(self.least_liked)
+        return self.catalogue.at_least(self.least_like)
 
     @cached_property
     def scorer(self) -> LinearScorer | CurveScorer:
@@ -57,7 +57,7 @@ class RidgeFit(Fitted):
     @cached_property
     def first_step(self) -> LinearScorer:
         settings = RidgeSettings(**{name: self.params[name] for name in DECLARED})
-        return LinearScorer(Activity(self.liked), self.least_liked, self.links, settings)
+        return LinearScorer(Activity(self.liked), self.least_like, self.links, settings)
 
     @cached_property
     def cart_scorer(self) -> CartScorer:
@@ -98,7 +98,7 @@ class RidgeFit(Fitted):
             catalogue.items.find(self.catalogue.items.raw), len(catalogue.items)
         )
         if features is not None and params["content"]:
-            counts = catalogue.at_least(self.least_liked).item_counts
+            counts = catalogue.at_least(self.least_like).item_counts
             links = links._replace(
                 alike=content_links(feature_vectors(features, catalogue.items), counts, workers)
             )

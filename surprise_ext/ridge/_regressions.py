@@ -12,7 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 
-from .._core import checks, memory
+from .._core import memory
 from .._core.lazy import cached_property
 from .._core.neighbors import Lists, Products
 from .._core.parallel import Processes, Workers, job_bands, one_blas_thread, steps
@@ -280,15 +280,3 @@ class Learner:
 
         costs = left.sums_by_column(right.counts) + SEQUENCE_LINKS
         return stack(self.workers.run(work, costs, "Sequences")).sorted()
-
-
-def warn_of_heavy_user(liked: Ratings) -> None:
-    """A user's pairs of items grow with the square of their number, so one bot can cost most."""
-    user = int(liked.user_counts.argmax())
-    if (pairs := float(liked.user_counts[user]) ** 2) > max(1e8, liked.co_ratings(False) / 2):
-        checks.warn(
-            f"The user {checks.shown(liked.users.raw[user])} has {liked.user_counts[user]:,} "
-            f"items, and so {pairs / liked.co_ratings(False):.0%} of all pairs of items, on which "
-            "the fit spends its time. If that is a bot or a shared account, remove its rows, as in "
-            "frame[frame.user != that id]."
-        )

@@ -86,9 +86,9 @@ class LinearScorer:
     """
 
     def __init__(
-        self, activity: Activity, least_liked: float, links: Links, settings: RidgeSettings
+        self, activity: Activity, least_like: float, links: Links, settings: RidgeSettings
     ) -> None:
-        self.activity, self.settings, self.least_liked = activity, settings, least_liked
+        self.activity, self.settings, self.least_like = activity, settings, least_like
         trends = activity.trends(settings.trend)
         self.links = StackedLinks(
             {
@@ -117,7 +117,7 @@ class LinearScorer:
         """Return the left side of the product, and h, by the inner ids of these histories."""
         if not histories.are_new:
             return self.known_left, self.known_weights
-        activity = Activity(histories.ratings.at_least(self.least_liked))
+        activity = Activity(histories.ratings.at_least(self.least_like))
         return self._left(activity), activity.weights(self.settings.half_life)
 
     def _user_vectors(self, weights: Rows) -> tuple[np.ndarray, np.ndarray]:

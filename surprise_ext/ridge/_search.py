@@ -61,7 +61,7 @@ class Validation:
     """One fold: its held-out users, their pool, and the latest results of each step."""
 
     def __init__(
-        self, fold: Fold, plan: Plan, least_liked: float, features: Any, learner: Learner
+        self, fold: Fold, plan: Plan, least_like: float, features: Any, learner: Learner
     ) -> None:
         relevant = fold.relevant(plan.threshold, plan.include_seen)
         n_users = max(FEWEST_SAMPLED, len(fold.train) // RATINGS_PER_SAMPLED)
@@ -70,8 +70,8 @@ class Validation:
         self.train = (
             fold.train if features is None else fold.train.with_items(Ids("item", fold.item_codes))
         )
-        self.least_liked = least_liked
-        self.activity = Activity(self.train.at_least(self.least_liked))
+        self.least_like = least_like
+        self.activity = Activity(self.train.at_least(self.least_like))
         self.request = request_for(self.train, self.relevant, plan)
         self.features, self.learner = features, learner
         self.ranks: Sequence[int] = ()
@@ -133,7 +133,7 @@ class Validation:
         """Let each user's pool be the items that these settings would list."""
         lists = []
         for settings, n in [(best, POOL), *((variant, POOL_OF_VARIANT) for variant in variants)]:
-            scorer = LinearScorer(self.activity, self.least_liked, self._links(settings), settings)
+            scorer = LinearScorer(self.activity, self.least_like, self._links(settings), settings)
             lists.append(scorer.best(replace(self.request, n=n), self.learner.workers))
         self.pool = joined_rows(*lists).summed()
         self._kept = defaultdict(dict, regressions=self._kept["regressions"])

@@ -17,7 +17,7 @@ from .._data.features import Vectors
 from .._data.ratings import Ratings
 from .._measures.features import FeatureRows
 from .._measures.rows import nearest_rows
-from .._neighbors.filling import recent_counts
+from .._neighbors.votes import recent_counts
 from ._settings import RidgeSettings
 
 ORDER_HALF_LIFE = 1.5  # events; that of q
@@ -81,7 +81,7 @@ class Activity:
         ).indices
         times, values = times[order], events.values[order]
         # A rating is no weight.
-        values = values if events.are_events else np.ones(len(order))
+        values = values if events.feedback.keeps_every_row else np.ones(len(order))
         rows = Rows(events.user_starts, events.inner_items[order], values, len(events.items), False)
         starts_visit = np.ones(len(order) + 1, bool)
         starts_visit[1:-1] = times[1:] != times[:-1]
@@ -101,7 +101,7 @@ class Activity:
             if half_life < math.inf:
                 rows, n_later = self.timeline
                 weights = rows.with_values(rows.values * _halved(n_later, half_life)).summed()
-            elif self.liked.are_events:
+            elif self.liked.feedback.keeps_every_row:
                 weights = self.liked.by_user
             else:
                 weights = self.liked.by_user.with_values(np.ones(len(self.liked)))
@@ -131,7 +131,7 @@ class Activity:
         counts = self.liked.item_counts
         if not trend:
             return np.ones(len(counts))
-        scale = counts.sum() / self.recent.sum() if self.liked.are_events else 10
+        scale = counts.sum() / self.recent.sum() if self.liked.feedback.keeps_every_row else 10
         return ((scale * self.recent + 5) / (counts + 5)) ** trend
 
 

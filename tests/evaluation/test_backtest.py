@@ -48,16 +48,15 @@ def sums_of(trainset):
     }
 
 
-def reference_ndcgs(include_seen, n=10):
+def reference_ndcgs(include_seen, n=10, weight=float):
     items = TRAIN.item.unique().tolist()
     n_users = TRAIN.groupby("item").user.nunique()
     start = TRAIN.date.sort_values().iloc[-math.ceil(len(TRAIN) / 10)]
     recent = TRAIN.item[TRAIN.date >= start].value_counts()
     popular = sorted(items, key=lambda item: -n_users[item])
     lately = sorted(popular, key=lambda item: -recent.get(item, 0))
-    model = jaccard().fit(
-        TRAIN.groupby(["user", "item"], sort=False).size().rename("rating").reset_index()
-    )
+    weights = TRAIN.groupby(["user", "item"], sort=False).size().map(weight)
+    model = jaccard().set_params(threshold=None).fit(weights.rename("rating").reset_index())
 
     rows = []
     for user, later in TEST[TEST.user.isin(TRAIN.user)].groupby("user").item:
@@ -118,7 +117,8 @@ def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
     assert [table["include_seen"] for table in tables] == [False, True]
     for table, text in zip(tables, out.split("\n\n")[1:], strict=True):
         found = {row["algorithm"]: row["top_ndcg"] for row in table["rows"]}
-        assert found == pytest.approx(reference_ndcgs(table["include_seen"]))
+        weight = math.log1p if "sum" in flags else float  # those sums are counts
+        assert found == pytest.approx(reference_ndcgs(table["include_seen"], weight=weight))
         assert all(f"{value:.4f}" in text for value in found.values())
     assert "of new items" in out and "of all items" in out
 

@@ -24,9 +24,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
 OPTIONS = {"name": "jaccard", "user_based": False}
 FRAME, LOG = random_frame(60, 40, 0.3), random_log()
+KIND = FRAME.rating.map({1: 1, 2: 3, 3: 4, 4: 4, 5: 5})  # as people rate: most are likes
 KINDS = {
-    "stars": FRAME,
-    "out of ten": FRAME.assign(rating=2.5 * (FRAME.rating - 1)),
+    "stars": FRAME.assign(rating=KIND),
+    "out of ten": FRAME.assign(rating=2.5 * (KIND - 1)),
     "counts": FRAME.assign(rating=4**FRAME.rating),
     "clicks": FRAME.drop(columns="rating"),
     "events": LOG,

@@ -45,7 +45,8 @@ SHOP = fit(parse("c1:tea=5,jam=3 c2:tea=4,jam=2,oat=5 c3:jam=1,oat=4,fig=2"), us
 
 def test_the_metrics_beyond_accuracy_follow_their_definitions():
     train, test = FRAME[:200], FRAME[200:]
-    model, users_of = fit(train, user_based=False), train.groupby("item").user.agg(set)
+    model = fit(train, user_based=False, args={"threshold": None})
+    users_of = train.groupby("item").user.agg(set)
     relevant = test[test.user.isin(train.user)].groupby("user").item.agg(set)
     lists = {user: model.recommend(user, 4).item.tolist() for user in relevant.index}
 

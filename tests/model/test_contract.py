@@ -69,7 +69,7 @@ CLASSIC = {
 CLASSIC |= {"SlopeOne": surprise_ext.SlopeOne, "BaselineOnly": surprise_ext.BaselineOnly}
 MODELS |= CLASSIC
 NEED_TIMES = ["KNNRidge-terms", "KNNRidge-curves", "KNNBlend-times"]
-HISTORY = {"i3": 5, "i0": 1, "i7": 4}
+HISTORY = {"i3": 5, "i0": 2, "i7": 4}
 GROUPS = pd.Series({item: place % 4 for place, item in enumerate(ITEMS[:20])})
 PAIRS = random_frame(40, 24, 0.6, seed=3)[["user", "item"]]
 LATER = pd.DataFrame(

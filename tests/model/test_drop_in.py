@@ -209,6 +209,7 @@ def test_a_subclass_is_respected(split, method):
     assert found != plain.test(testset)
     if method == "compute_similarities":  # whose float32 makes Surprise's estimates float32 too
         found = [prediction._replace(est=np.float32(prediction.est)) for prediction in found]
+        expected = [prediction._replace(est=np.float32(prediction.est)) for prediction in expected]
     assert found == expected
 
 

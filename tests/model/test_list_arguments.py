@@ -11,7 +11,7 @@ SHOP = "c1:tea=5,jam=3 c2:tea=4,jam=2,oat=5 c3:jam=1,oat=4,fig=2 c4:tea=2,fig=5"
 MODEL = fit(parse(SHOP), user_based=False)  # lists oat, then fig, for c1
 NUMBERED = fit(
     pd.DataFrame(
-        {"user": [0, 1, 1, 1, 2, 2], "item": [0, 0, 4, 5, 1, 5], "rating": [1, 2, 3, 4, 5, 4]}
+        {"user": [0, 1, 1, 1, 2, 2], "item": [0, 0, 4, 5, 1, 5], "rating": [4, 2, 3, 4, 5, 4]}
     ),
     user_based=False,
 )

@@ -35,14 +35,24 @@ def profile(u):
     return dict(TRAINSET.ur[u])
 
 
+def weight(rating, threshold):
+    """A dislike weighs nothing, and at most a third of the ratings are dislikes."""
+    ratings = sorted(rating for *_, rating in TRAINSET.all_ratings())
+    is_dislike = threshold == "auto" and rating < min(3, ratings[len(ratings) // 3])
+    return 0 if is_dislike else rating
+
+
 def sum_scores(algo, rated, own_row, skip=None):
-    """Eq. 0 for each unrated item. `own_row` is the user's similarities, if user-based."""
+    """The sum for each unrated item. `own_row` is the user's similarities, if user-based."""
     scores = {}
     for j in set(range(len(ITEMS))) - set(rated):
         if algo.sim_options["user_based"]:
-            terms = [s * profile(v).get(j, 0) for v, s in references.nearest(own_row, algo.k, skip)]
+            votes = [
+                (s, profile(v).get(j, 0)) for v, s in references.nearest(own_row, algo.k, skip)
+            ]
         else:
-            terms = [s * rated.get(i, 0) for i, s in references.nearest(algo.sim[j], algo.k, j)]
+            votes = [(s, rated.get(i, 0)) for i, s in references.nearest(algo.sim[j], algo.k, j)]
+        terms = [similarity * weight(rating, algo.threshold) for similarity, rating in votes]
         if sum(terms) > 0:
             scores[ITEMS[j]] = sum(terms)
     return scores
@@ -98,7 +108,8 @@ def test_scores_follow_their_definitions(cls, user_based, storage, damping):
     algo.damping = damping
     for u, user in enumerate(USERS[:6]):
         row, bias = algo.sim[u] if user_based else None, algo.bu[u] if cls is KNNBaseline else 0
-        assert_lists(algo.recommend(user, 99), sum_scores(algo, profile(u), row, skip=u))
+        for algo.threshold in ("auto", None):
+            assert_lists(algo.recommend(user, 99), sum_scores(algo, profile(u), row, skip=u))
         expected = estimates(algo, profile(u), row, bias)
         assert_lists(algo.recommend(user, 99, "rating"), expected)
         predicted = {item: algo.predict(user, item, clip=False).est for item in expected}
@@ -280,7 +291,7 @@ def test_bad_arguments():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-    with pytest.raises(ValueError, match="outside the rating scale"):
+    with pytest.raises(ValueError, match="outside the model's rating scale"):
         algo.recommend_for({"i1": -1})
 
 

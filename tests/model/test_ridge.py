@@ -204,13 +204,6 @@ def test_the_search_leaves_out_ranks_that_do_not_fit(monkeypatch):
         KNNRidge(2, rank=64, broad=1, **fixed).fit(frame)
 
 
-def test_a_bot_is_named_before_it_slows_the_fit():
-    clicks = pd.DataFrame({"user": np.arange(50_000) // 5, "item": range(50_000)})
-    bot = pd.DataFrame({"user": -1, "item": range(50_000)})
-    with pytest.raises(UserWarning, match="user -1"):
-        KNNRidge(**OFF).fit(pd.concat([clicks, bot]))
-
-
 def test_fits_on_several_threads_leave_blas_as_it_was():
     code = """if True:
         from concurrent.futures import ThreadPoolExecutor

@@ -94,6 +94,8 @@ def test_models_of_every_released_format_open(version, tmp_path):
         algo.save(tmp_path / "m")
         assert load_model(tmp_path / "m", allow_code=True).recommend_all(2).item.tolist() == lists
         assert algo.updated(None).recommend_all(2).item.tolist() == lists
+        if isinstance(algo, KNNRidge):  # "auto" need not find the threshold of an older release
+            algo.set_params(**algo.best_params_)
         assert [p.est for p in algo.fit(algo.trainset).test(testset)] == pytest.approx(estimates)
 
 

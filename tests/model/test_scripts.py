@@ -261,3 +261,31 @@ def test_get_params_takes_in_a_subclasss_own_arguments():
     assert repr(Lost(2)) == "Lost()"
     with pytest.raises(AttributeError, match=r"self\.boost = boost"):
         Lost(2).get_params()
+
+
+@pytest.mark.parametrize("name", ["KNNBasic", "KNNWithMeans", "SVD", "SVDpp", "SlopeOne"])
+def test_a_subclass_may_have_attributes_named_like_our_added_settings(name):
+    def model(module):
+        class Mine(getattr(module, name)):
+            def __init__(self):
+                super().__init__(**({"random_state": 0} if "SVD" in name else {}))
+                self.damping, self.n_threads, self.threshold = 25, -1, "high"
+                if name != "SVD":
+                    self.biased = False
+
+        return Mine().fit(random_trainset())
+
+    assert_same_predictions(model(surprise_ext), model(surprise))
+
+
+def test_a_subclass_may_pass_our_settings_on_and_read_them():
+    class Mine(KNNBasic):
+        def __init__(self, damping=3):
+            super().__init__(damping=damping)
+            self.label = f"damped by {self.damping}"
+
+    trainset = random_trainset()
+    pairs = all_pairs(trainset)
+    assert Mine().fit(trainset).test(pairs) == KNNBasic(damping=3).fit(trainset).test(pairs)
+    changed = Mine().set_params(damping=9).fit(trainset)
+    assert changed.test(pairs) == KNNBasic(damping=9).fit(trainset).test(pairs)

@@ -60,3 +60,37 @@ def test_a_table_keeps_its_other_rows():
     assert table.rmse["wild"] > 3 > table.rmse["tame"]
     assert table.top_ndcg["wild"] == 0
     assert np.isfinite(paired_test(by_user, "mae", "tame").select_dtypes("number")).all(axis=None)
+
+
+class DivergesOnAllData(BaselineOnly):
+    def __init__(self, reg):
+        super().__init__({"reg_u": reg, "reg_i": reg}, verbose=False)
+        self.is_fragile = reg > 1
+
+    def fit(self, trainset):
+        if self.is_fragile and trainset.n_ratings == len(FRAME):
+            SVD(lr_all=5).fit(trainset)
+        return super().fit(trainset)
+
+
+def test_a_refit_that_diverges_gives_way_to_the_next_best_setting():
+    search = GridSearchCV(DivergesOnAllData, {"reg": [0, 50]}, ["rmse"], FOLDS, refit=True)
+    with pytest.warns(UserWarning, match="'reg': 50.* diverged on all data"):
+        search.fit(FRAME)
+    assert search.cv_results["rank_test_rmse"].tolist() == [2, 1]
+    assert search.best_params["rmse"] == {"reg": 0}
+    assert 1 <= search.predict("u1", "i1").est <= 5
+
+
+def test_a_search_names_the_setting_of_a_subclass_that_does_not_keep_it():
+    class Mine(SVD):
+        def __init__(self, rate):
+            super().__init__(lr_all=rate)
+
+    with pytest.warns(UserWarning, match="Mine with {'rate': 5} diverged"):
+        GridSearchCV(Mine, {"rate": [5, 0.005]}, cv=FOLDS).fit(FRAME)
+
+
+def test_biases_that_are_huge_but_finite_have_diverged_too():
+    with pytest.raises(ValueError, match="diverged"):
+        BaselineOnly({"method": "sgd", "learning_rate": 1.15}, verbose=False).fit(FRAME)
