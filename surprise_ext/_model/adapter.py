@@ -373,7 +373,8 @@ class Model(AlgoBase, Generic[Fit]):
         A subclass that was written for Surprise may keep a `damping` of its own. That attribute is
         then the subclass's, and ours is what it has passed on to our class.
         """
-        if name in self._added_settings_ and _uses_attribute(type(self), name):
+        cls: type = type(self)
+        if name in self._added_settings_ and _uses_attribute(cls, name):
             return self._added_settings_[name]
         return getattr(self, name)
 
