@@ -82,7 +82,9 @@ def _index_by_ids(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame | None) -
         raise ValueError(f"features must have one {ids.kind} id and some features in each row.")
     if "kinds" in frame.attrs and frame.index.name == ids.kind:  # a result of `feature_table`
         return frame
-    has_own_index = frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
+    index = frame.index
+    counts_rows = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    has_own_index = index.name is not None or not counts_rows
     whole = frame
     if has_own_index:
         name = "" if frame.index.name is None else frame.index.name
@@ -93,7 +95,7 @@ def _index_by_ids(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame | None) -
         place = _find_new_ids(whole, ids, earlier)
     if has_own_index and place == 0:
         return frame
-    has_row_labels = has_own_index or is_index(header_of(whole)[0])
+    has_row_labels = is_index(header_of(whole)[0])
     features = [other for other in range(int(has_row_labels), whole.shape[1]) if other != place]
     return whole.iloc[:, features].set_axis(index_of(whole.iloc[:, place].tolist()))
 

@@ -34,19 +34,37 @@ def find_id_column(frame: pd.DataFrame, ids: Ids) -> int | None:
     most = max(matches.values())
     rivals = [place for place, count in matches.items() if count >= RIVAL_SHARE * most]
 
+    best = _pick_among_rivals(frame, rivals, matches, ids)
+
+    describes_most = matches[best] >= RIVAL_SHARE * len(ids)
+    if describes_most or _has_known_word(frame.iloc[:, best], ids):
+        return best
+    # A few numbers match, which may be chance. The ids may be in a likelier column, and unknown.
+    is_usual_place = best in named or best == 0
+    for place in named[: named.index(best)] if best in named else named:
+        if place not in rivals and (_has_number(frame.iloc[:, place]) or not is_usual_place):
+            if header[place].casefold() == ids.kind:
+                return None
+            raise _doubt(frame, [place, best], ids)
+    return best
+
+
+def _pick_among_rivals(
+    frame: pd.DataFrame, rivals: list[int], matches: dict[int, int], ids: Ids
+) -> int:
+    """Return the rival with the best name. Row numbers come last."""
+    header = header_of(frame)
     for tier in id_names(ids.kind):
         proposed = columns_named(header, {ids.kind: (tier,)}).get(ids.kind, [])
         if named_rivals := [place for place in rivals if place in proposed]:
             return _pick_best(frame, named_rivals, matches, ids)
     if len(rivals) > 1 and rivals[0] == 0 and is_index(header[0]):
-        has_ids_beside = any(frame.iloc[:, place].is_unique for place in rivals[1:])
-        if not (has_ids_beside and counts_from_start(frame.iloc[:, 0])):
-            raise _doubt(frame, rivals, ids)
-        rivals = rivals[1:]
-    best = _pick_best(frame, rivals, matches, ids)
-    if named and not _has_known_word(frame.iloc[:, best], ids):
-        raise _doubt(frame, [named[0], best], ids)
-    return best
+        other = _pick_best(frame, rivals[1:], matches, ids)
+        if matches[other] < matches[0] and frame.iloc[:, other].is_unique:
+            raise _doubt(frame, [0, other], ids)
+        if matches[other] == matches[0] and counts_from_start(frame.iloc[:, 0]):
+            return other
+    return _pick_best(frame, rivals, matches, ids)
 
 
 def find_list_columns(frame: pd.DataFrame, users: Ids, items: Ids) -> tuple[int | None, int | None]:
@@ -115,8 +133,15 @@ def _known_in(cells: pd.Series, ids: Ids) -> set[Any]:
 
 def _has_known_word(cells: pd.Series, ids: Ids) -> bool:
     """Return whether the column has an id that is more than a number, and so is not by chance."""
-    texts = map(id_as_text, _known_in(cells, ids))
-    return any(not text.replace(".", "").isdecimal() for text in texts)
+    return not all(map(_is_number, _known_in(cells, ids)))
+
+
+def _has_number(cells: pd.Series) -> bool:
+    return any(map(_is_number, cells.dropna().tolist()))
+
+
+def _is_number(cell: Any) -> bool:
+    return id_as_text(cell).replace(".", "").isdecimal()
 
 
 def _is_filled(frame: pd.DataFrame, place: int) -> bool:

@@ -181,10 +181,22 @@ def read_filter(
         user, item = find_list_columns(frame, ratings.users, ratings.items)
         if item is None:
             raise none_known(frame, ratings.items)
+        if user is not None:
+            _require_a_user(frame.iloc[:, user], args, ratings.users)
     if user is not None:
         return _read_pairs(path, frame.iloc[:, [user, item]], ratings)
     _note_unknown(path, frame.iloc[:, item], ratings.items)
     return _known(frame.iloc[:, item], ratings.items)
+
+
+def _require_a_user(cells: pd.Series, args: Namespace, users: Ids) -> None:
+    """Pairs without any user who gets a list would be no rule at all."""
+    texts = set(map(id_as_text, cells.dropna()))
+    if getattr(args, "user", None) not in texts and not any(map(users.knows, texts)):
+        raise ValueError(
+            f"The column {checks.shown(cells.name)} holds no known user. Give users as the data "
+            f"has them, such as {id_as_text(users.raw[0])!r}, or remove it for a rule for everyone."
+        )
 
 
 def _known(cells: pd.Series, ids: Ids) -> list[Any]:

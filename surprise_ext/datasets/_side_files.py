@@ -239,7 +239,7 @@ def load_features(
         return replace(schema, places=places, least=1)
 
     frame, schema = _load_cells(path, Schema("features", encoding=encoding), pick_columns)
-    frame.columns = [schema.header[place] for place in frame.columns]
+    frame.columns = [schema.header[place] for place in schema.places.values()]
     frame.attrs = {"is_file": True, "columns": columns, "split": split}
     return frame
 

@@ -52,6 +52,8 @@ def listed(run, flags):
         BANNED.set_axis(["Artikel", "Bezeichnung"], axis=1).to_csv(),
         BANNED.to_csv(index=False, quoting=1),
         "17,\n11,\n",
+        "code,product\n17,Red mug\n11,Tea pot\n",
+        "ID,SKU\n17,MUG-R\n11,POT-T\n",
     ],
 )
 def test_a_list_is_the_column_that_holds_the_ids(run, model, text):
@@ -78,6 +80,8 @@ def test_pairs_hold_for_their_user_only(run, model, text):
     ("text", "cause", "header"),
     [
         ("0,17\n1,11\n", "'id,item'", "id,item\n0,17\n1,11\n"),
+        ("id,sku\n17,777\n11,888\n", "Name their column 'item'", "item,sku\n17,777\n11,888\n"),
+        ("sku,buyer\n17,Jo\n11,Al\n", "holds no known user", "sku\n17\n11\n"),
         ("sku,old\nA,17\nB,11\n", "Name their column 'item'", "sku,item\nA,17\nB,11\n"),
     ],
 )
@@ -98,6 +102,14 @@ def test_an_id_may_hold_a_comma_or_a_space(run):
     fitted(LOG.replace({"item": names})).save("m")
     Path("list.txt").write_text("Matrix, The\nToy Story\nToy Soldiers\n")
     assert set(listed(run, "--candidates list.txt").item) == {"Matrix, The", "Toy Story"}
+
+
+def test_a_second_deletion_takes_nobody_by_a_tickets_number(run, model):
+    Path("gone.csv").write_text("id,user\n1,7\n2,9\n")
+    for _ in range(2):
+        assert run("update m --forget-users gone.csv --output m")[0] == 0
+    left = load_model("m").recommend_all(fill=True).user.astype(float)
+    assert set(left) == set(USERS) - {7, 9}
 
 
 def test_users_are_forgotten_by_their_column(run, model):

@@ -234,3 +234,15 @@ def test_the_ids_are_the_column_that_matches_whatever_its_name():
     shop = shop[["product_id", "title", "price", "handle", "brand"]]
     np.testing.assert_allclose(cosines(written(shop.to_csv(index=False))), cosines(CATALOGUE))
     np.testing.assert_allclose(cosines(shop.set_axis(range(100, 100 + N))), cosines(CATALOGUE))
+
+
+def test_codes_that_are_also_ids_do_not_displace_the_index():
+    frame = pd.DataFrame({"brand": [1, 2, 3, 1]}, pd.RangeIndex(1, 5))
+    assert alike(frame, 1, [1, 2, 3, 4]) == {4}
+
+
+def test_two_columns_that_match_alike_are_a_question():
+    frame = pd.DataFrame({"a": [1, 2, 3, 4], "b": [2, 1, 4, 3], "brand": ["x", "y", "x", "z"]})
+    with pytest.raises(ValueError, match=r"'a'.*'b'.*'item'"):
+        alike(frame, 1, [1, 2, 3, 4])
+    assert alike(frame.rename(columns={"b": "item"}), 2, [1, 2, 3, 4]) == {4}
