@@ -79,7 +79,7 @@ TITLES: Names = {
 }
 PAIRS: Names = {"user": EVENTS["user"], "item": EVENTS["item"]}
 GROUPS: Names = {"item": TITLES["item"], "group": ("group",)}
-SURE_RATINGS: Names = {"rating": RATINGS["rating"][:1]}
+SURE: Names = {"rating": RATINGS["rating"][:1], "quantity": ("quantity qty",)}  # mean nothing else
 _BY_KIND = {
     "ratings": RATINGS,
     "events": EVENTS,
@@ -186,6 +186,12 @@ def names_an_amount(name: str) -> bool:
 def names_a_count(name: str) -> bool:
     """Return whether the name says that a column holds counts, as 'plays' and 'hours' do."""
     return not {*_stems(name), *words_of(name)}.isdisjoint(_COUNT.split())
+
+
+def names_a_moment(name: str) -> bool:
+    """Return whether the name ends as that of a time may, such as 'paid_at' or 'watched_on'."""
+    words = words_of(name)
+    return bool(words) and words[-1] in ("at", "on", "time", "date", "timestamp", "ts")
 
 
 def names_a_position(name: str) -> bool:

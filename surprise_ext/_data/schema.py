@@ -29,10 +29,12 @@ class Schema:
     decimal: str | None = None
     encoding: str = "utf-8"
     layout: str = "long"
-    missing: Any = None
+    missing: Any = None  # what stands for none, one or a list; "" says that nothing does
     sheet: str | int | None = None
     time_format: str | None = None
     max_expansion: float = MAX_EXPANSION
+    # For an update: the role that each column of this name had in the fit, or None.
+    earlier_roles: Mapping[str, str | None] = field(default_factory=dict)
 
     # These are decided from a sample.
     format: str = "frame"
@@ -40,6 +42,7 @@ class Schema:
     separator: str = ""
     header: list[str] = field(default_factory=list)
     places: Mapping[str, int] = field(default_factory=dict)  # the column of each role
+    time_doubt: str | None = None  # the question to ask about the time column, once it is needed
     skip: int = 0  # lines of titles and header
     least: int = 0  # fields that a row must have
     width: int = 0  # fields after these must be empty,
@@ -62,12 +65,28 @@ class Schema:
             checks.number("max_expansion", self.max_expansion, 1)
         if self.time_format is not None and "%" not in str(self.time_format):
             raise checks.invalid("time_format", self.time_format, "a form such as '%d/%m/%Y %H:%M'")
-        if self.missing is not None and self.layout != "wide":
-            raise ValueError('missing= is for layout="wide". Give both, or neither.')
         if self.columns is not None and self.layout != "long":
             raise ValueError(f"columns= is not possible with layout={self.layout!r}. Leave it out.")
 
     @property
     def rating_name(self) -> str:
         """The name of the rating column, if it had one."""
-        return self.header[self.places["rating"]] if self.header and "rating" in self.places else ""
+        return self.column_name("rating")
+
+    def column_name(self, role: str) -> str:
+        """Return the name of a role's column, or "" if it has none."""
+        place = self.places.get(role, len(self.header))
+        return self.header[place] if place < len(self.header) else ""
+
+    def roles_by_name(self) -> dict[str, str | None]:
+        """Return the `earlier_roles` of an update. A time in doubt or in parts is found afresh."""
+        roles: dict[str, str | None] = {} if self.time_doubt else dict.fromkeys(self.header)
+        for role in self.places:
+            name = self.column_name(role)
+            if role in ("year", "month", "day", "clock"):
+                roles.pop(name, None)
+            elif role not in ("time", "date"):
+                roles[name] = role
+            elif not self.time_doubt:
+                roles[name] = "time"
+        return {name: role for name, role in roles.items() if self.header.count(name) == 1}

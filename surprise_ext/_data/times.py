@@ -56,10 +56,13 @@ class TimeColumn:
     stamps: Any  # an array of NumPy, pandas or Arrow
     time_format: str | None = None
     usual_day: str | None = None  # the form of the day, for dates that could be read two ways
+    doubt: str | None = None  # why these may not be the times at all
 
     @cached_property
     def moments(self) -> np.ndarray | str:
         """The stamps as NumPy dates, durations or numbers; or else why they cannot be read."""
+        if self.doubt:
+            return self.doubt
         try:
             return read_moments(self.stamps, self.time_format, self.usual_day)
         except UnreadableTimes as error:

@@ -223,7 +223,8 @@ def _add_reading(sub: Parser) -> None:
     flag("--encoding", help="of every text file (default: utf-8)")
     about = "a rating on each line (default), a column for each item, or a user and their items"
     flag("--layout", choices=LAYOUTS, help=about)
-    flag("--missing", metavar="FILLER", help="for no rating in a wide sheet, such as 99")
+    about = "stands for no rating or no customer, such as 99; repeat it for several"
+    flag("--missing", action="append", metavar="FILLER", help=about)
     about = "of a repeated pair (default: mean; last in update)"
     flag("--duplicates", choices=DUPLICATES, help=about)
     flag("--sheet", metavar="NAME", help="of a workbook that has several")
@@ -239,21 +240,23 @@ def _columns(text: str) -> Any:
         return int(name) if name.isdecimal() else name or None
 
     if re.match(r"\s*(user|item|rating|time|quantity|kind|basket)\s*=", text):
-        return {role: column(name) for role, name in _pairs(text, str.partition).items()}
+        return {role: column(name) for role, name in _pairs(text.split(","), str.partition).items()}
     return list(map(column, _listed(str)(text)))
 
 
 def _weights(text: str) -> dict[str, float]:
+    parts = re.findall(r"(.*?=[^,=]*|.+)(?:,|$)", text)  # a kind may hold a comma
     try:
-        return {kind: float(value) for kind, value in _pairs(text, str.rpartition).items()}
+        return {kind: float(value) for kind, value in _pairs(parts, str.rpartition).items()}
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form view=1,buy=5") from None
 
 
-def _pairs(text: str, cut: Callable[[str, str], tuple[str, str, str]]) -> dict[str, str]:
-    parts = [cut(part, "=") for part in text.split(",")]
+def _pairs(texts: list[str], cut: Callable[[str, str], tuple[str, str, str]]) -> dict[str, str]:
+    parts = [cut(part, "=") for part in texts]
     pairs = {key.strip(): value.strip() for key, _, value in parts}
     if len(pairs) < len(parts) or not all(mark for _, mark, _ in parts):
+        text = ",".join(texts)
         raise argparse.ArgumentTypeError(f"{text!r} must give each name once, as in a=x,b=y")
     return pairs
 

@@ -28,8 +28,8 @@ from .._data.ratings import Ratings
 from .._data.schema import ARGUMENTS, Schema
 from .._model.file import load_model
 from .._model.lists import Recommender
+from ..datasets._kinds import parse_weights
 from ..datasets._load import CREDIT, demo_titles, load, load_demo, schema_like
-from ..datasets._records import parse_weights
 from ..datasets._roles import parse_columns
 from ..datasets._side_files import (
     load_features,

@@ -16,6 +16,7 @@ from .._core.checks import argument, shown
 from .._core.lazy import pd
 from .._data.names import RATINGS, columns_named, names_a_summary, names_row_numbers
 from .._data.schema import Schema
+from ._fillers import filler_test
 from ._sample import (
     SAMPLE_ROWS,
     Sample,
@@ -54,9 +55,7 @@ def lookalikes_named(sample: Sample, schema: Schema) -> Iterator[None]:
         hint = ""
         if not is_data or len(columns_named(sample.header, RATINGS)) > 1:
             raise
-        if sample.regularity < 0.8 and all(
-            all(row) and len(set(row[1:])) >= len(row) - 1 for row in rows
-        ):
+        if sample.regularity < 0.8 and all(map(all, rows)):
             hint = f" {LISTS}"
         elif (
             is_grid
@@ -139,20 +138,10 @@ def _list_entries(head: list[Row], rest: Iterator[Row], is_guessed: bool) -> Ite
         yield from ((line, [user, item]) for item in row[1:] if item)
 
 
-def _filler_test(missing: Any) -> Callable[[str], bool]:
-    """Return whether a cell stands for no rating. 99 also matches 99.0."""
-    fillers = missing if isinstance(missing, list | tuple) else [missing]
-    texts = {"", *(str(filler) for filler in fillers if filler is not None)}
-    numbers = {to_float(text) for text in texts if is_number(text)}
-    return lambda cell: (
-        cell in texts or bool(numbers and is_number(cell) and to_float(cell) in numbers)
-    )
-
-
 def _wide_entries(head: list[Row], rest: Iterator[Row], sep: str, missing: Any) -> Iterator[Row]:
     """A header holds the item ids, and the first column the user ids. Without a header, items are
     numbered from 1; so are the users, if the first column counts their ratings, as in Jester."""
-    is_filler = _filler_test(missing)
+    is_filler = filler_test(missing)
     head, counts_ratings = _without_titles(head, is_filler), False
     if _is_header([row for _, row in head], is_filler):
         (_, header), *head = head
@@ -235,7 +224,7 @@ def long_frame(frame: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, Schem
             f"its first column, {shown(first)}, looks like the users and not like an item. If so, "
             f"give frame.set_index({first!r}); if not, give the index a name."
         )
-    cells, is_filler = frame.to_numpy(), _filler_test(schema.missing)
+    cells, is_filler = frame.to_numpy(), filler_test(schema.missing)
     rows, columns = np.nonzero(pd.notna(cells))
     values = pd.Series(cells[rows, columns])
     keep = ~values.isin([value for value in values.unique() if is_filler(str(value))]).to_numpy()

@@ -24,12 +24,13 @@ from .._data.records import Records
 from .._data.schema import ARGUMENTS, MAX_EXPANSION, Schema
 from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
-from ._records import parse_weights, records_of
+from ._fillers import refuse_fillers
+from ._kinds import parse_weights
+from ._records import records_of
 from ._roles import parse_columns, with_roles
 from ._source import BadFile, NoRows
 from ._table import table_of
 
-USUAL_FILLER = 99
 CREDIT = "MovieLens ratings by GroupLens (https://grouplens.org)"
 
 
@@ -65,7 +66,9 @@ def load_ratings(
         encoding: Of the text.
         layout: "long" has a rating on each line, "wide" a row for each user and a column for each
             item, and "lists" a user and then their items on each line.
-        missing: What stands for no rating in a wide sheet, such as 99, beside an empty cell.
+        missing: What stands for none, such as 99 or "n/a", or a list. Such cells are left out. A
+            number is sought among the ratings; without ratings, among the users. "" says that
+            nothing stands for none, not even the user "guest".
         duplicates: What a repeated (user, item) pair becomes: "mean", "sum" or "last". By default
             counts are summed. Of other values the latest stays or, without times, their mean, and
             a warning counts them. A split by time cuts the rows first.
@@ -179,8 +182,13 @@ def _read(source: Any, schema: Schema, checked: Callable[[Records], Records]) ->
 def _usable(rows: Records) -> Records:
     """Return the rows, unless there are none, or their ratings look like something else."""
     schema, values = rows.schema, rows.values
+    if schema.kind == "ratings" and not len(rows):
+        raise BadFile(
+            f"no rating is left. Each row is a guest's or has one of {argument('missing')}."
+        )
     if rows.are_returns.all():
         raise BadFile("no event is left. Each row is a guest's or a return, or has the weight 0.")
+    refuse_fillers(rows)
     if schema.kind == "events":
         return rows
     highest, declared = rows.extremes[1], schema.scale[1] if schema.scale else 0
@@ -199,12 +207,6 @@ def _usable(rows: Records) -> Records:
         raise BadFile(
             f"its first rating, {values[0]:.0f}, is the number of the others, so that row looks "
             "like a count of users, items and ratings. Remove it, or move it down."
-        )
-    may_be_filler = schema.layout == "wide" and schema.missing is None and highest == USUAL_FILLER
-    if may_be_filler and values[values < highest].max(initial=0) <= 20:
-        raise BadFile(
-            f"{USUAL_FILLER} looks like a filler for no rating. If so, give "
-            f"{argument('missing')}; if not, give {argument('rating_scale')}."
         )
     return rows
 
@@ -233,7 +235,12 @@ def schema_like(fitted: Ratings, source: Any = None, **given: Any) -> Schema:
     if is_table(source):
         labels = set(getattr(source, "column_names", getattr(source, "columns", ())))
         if is_sparse(source) or ({"user", "item"} <= labels and not (named and named <= labels)):
-            own |= {"columns": None, "layout": "long", "missing": None}  # it is plain as it is
+            absent = {role: None for role, name in (own["columns"] or {}).items() if name is None}
+            own["columns"] = None if is_sparse(source) else absent or None  # it is plain as it is
+            if own["layout"] != "long":
+                own |= {"layout": "long", "missing": None}
+    if "columns" not in given and given.get("kind", own["kind"]) == own["kind"]:
+        own["earlier_roles"] = fitted.schema.roles_by_name()
     day_form = None if fitted.stamps is None else fitted.stamps.column.day_form
     return Schema(**own | given, day_form=day_form)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,56 +14,45 @@ from .._core.lazy import pa, pc, pd
 from .._core.tuples import encode
 from .._data import names
 from .._data.columns import FOR_GUESTS
-from .._data.entries import LARGEST_RATING, RATING_RULE, unusable
+from .._data.entries import RATING_RULE, unusable
 from .._data.ids import Coded, Ids, id_as_text
 from .._data.records import Records, records_of_codes
+from .._data.schema import Schema
 from .._data.times import TimeColumn, Times
+from ._fillers import NOTHING, find_missing, guest_names
+from ._kinds import WATCHED, values_of
+from ._roles import DASHES
 from ._sample import is_number, to_float
-from ._source import BadFile
 from ._table import Table
 
-# What databases, R and pandas write for a cell that is not there.
-NOTHING = {None, "", "NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"}
-KINDS_SHOWN = 12
 LABELS = ["kind", "basket"]
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
 
 
-def parse_weights(weights: Any) -> dict[Any, float] | None:
-    """Return the value of each kind of event, checked."""
-    if weights is None:
-        return None
-    if not isinstance(weights, Mapping | pd.Series) or not len(weights):
-        wanted = "a dict from each kind of event to its value, such as {'view': 1, 'buy': 5}"
-        raise checks.invalid("weights", weights, wanted)
-    return {
-        kind: checks.number(f"weights[{shown(kind)}]", value, -LARGEST_RATING, LARGEST_RATING)
-        for kind, value in weights.items()
-    }
-
-
 def records_of(table: Table) -> Records:
-    """Return the rows that count."""
+    """Return the rows that count. One warning counts the others."""
     _refuse_other_rows(table)
-    keep = ~_blank_rows(table)
+    keep = ~_blank_rows(table) & ~_rows_of_dashes(table)
+    places = {role: at for role, at in table.schema.places.items() if not role.startswith(WATCHED)}
+    schema = replace(table.schema, places=places)
     ones = np.broadcast_to(1.0, len(keep))  # they take no memory, and are replaced below
-    events = records_of_codes(
-        table.columns["user"], table.columns["item"], ones, schema=table.schema
-    )
-    if table.schema.kind == "events":
-        events, keep = _as_log(events, table, keep)
-    else:
-        events = _as_ratings(events, table, keep)
+    rows = records_of_codes(table.columns["user"], table.columns["item"], ones, schema=schema)
     stamps = _joined_time(table) if table.stamps is None else table.stamps
+    notes: list[str] = []
+    if schema.kind == "events":
+        rows, keep = _as_log(rows, table, keep, notes)
+        stamps, keep = _without_blank_times(stamps, schema, keep, notes)
+    else:
+        rows, keep = _as_ratings(rows, table, keep, notes)
+    if notes:
+        checks.warn(" ".join(notes))
     if not keep.all():
-        events = events.select(rows := np.flatnonzero(keep)).renumbered()
-        stamps = None if stamps is None else stamps.take(rows)
-    column = (
-        None
-        if stamps is None
-        else Times(TimeColumn(stamps, table.schema.time_format, table.schema.day_form))
-    )
-    return replace(events, stamps=column)
+        rows = rows.select(kept := np.flatnonzero(keep)).renumbered()
+        stamps = None if stamps is None else stamps.take(kept)
+    if stamps is None:
+        return rows
+    column = TimeColumn(stamps, schema.time_format, schema.day_form, schema.time_doubt)
+    return replace(rows, stamps=Times(column))
 
 
 def _blank_rows(table: Table) -> np.ndarray:
@@ -74,8 +62,47 @@ def _blank_rows(table: Table) -> np.ndarray:
         for role in table.columns:
             is_blank &= table.holds(role, [None])
         if table.stamps is not None:
-            is_blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(table.stamps), ""))
+            is_blank &= _blank_stamps(table.stamps)
     return is_blank
+
+
+def _rows_of_dashes(table: Table) -> np.ndarray:
+    """Return the rows that are a drawn line. Its user is the first, or the last below a table."""
+    users = table.columns["user"][1].raw
+    is_line = table.holds("user", _dashes_among([*users[:1], *users[-1:]]))
+    if is_line.any():
+        is_line &= table.holds("item", _dashes_among(table.columns["item"][1].raw))
+    return is_line
+
+
+def _dashes_among(cells: Any) -> list[str]:
+    return [cell for cell in cells if isinstance(cell, str) and DASHES.fullmatch(cell)]
+
+
+def _blank_stamps(stamps: Any) -> np.ndarray:
+    if not hasattr(stamps, "to_pylist"):
+        is_blank = np.asarray(pd.isna(stamps))
+        if stamps.dtype.kind == "O":
+            is_blank = is_blank | pd.Series(stamps).isin(NOTHING - {None}).to_numpy()
+        return is_blank
+    words = pa.array(sorted(word for word in NOTHING if word is not None), stamps.type)
+    return np.asarray(pc.is_in(pc.ascii_trim_whitespace(stamps.fill_null("")), words))
+
+
+def _without_blank_times(
+    stamps: Any, schema: Schema, keep: np.ndarray, notes: list[str]
+) -> tuple[Any, np.ndarray]:
+    """Leave out a log's few rows without a time. If most lack one, whatever needs times refuses."""
+    if stamps is None or schema.time_doubt:
+        return stamps, keep
+    is_blank = _blank_stamps(stamps) & keep
+    n_blank, n_rows = np.count_nonzero(is_blank), np.count_nonzero(keep)
+    if n_blank == n_rows:
+        return None, keep
+    if 0 < 2 * n_blank <= n_rows:
+        notes.append(f"Left out: {n_blank:,} rows without a time.")
+        return stamps, keep & ~is_blank
+    return stamps, keep
 
 
 def _refuse_other_rows(table: Table) -> None:
@@ -83,7 +110,7 @@ def _refuse_other_rows(table: Table) -> None:
     schema, (inner_users, users) = table.schema, table.columns["user"]
     if schema.format not in ("text", "xlsx"):
         return
-    user, item = ("".join(schema.header[schema.places[role] :][:1]) for role in ("user", "item"))
+    user, item = schema.column_name("user"), schema.column_name("item")
     if not user.isdecimal() and (is_header := table.holds("user", [user])).any():
         is_header &= table.holds("item", [item])
         table.refuse(is_header, " repeats the header. Remove it.")
@@ -100,7 +127,16 @@ def _refuse_other_rows(table: Table) -> None:
             table.refuse(is_named, f": {cause}. Remove it or, if that is a user, move it up.")
 
 
-def _as_ratings(events: Records, table: Table, keep: np.ndarray) -> Records:
+def _as_ratings(
+    events: Records, table: Table, keep: np.ndarray, notes: list[str]
+) -> tuple[Records, np.ndarray]:
+    """Return the ratings with their values, and the rows to keep."""
+    is_missing = table.holds("user", guest_names(table.schema))
+    for role in table.columns.keys() & {"user", "item", "rating"}:
+        is_missing |= find_missing(table, role)
+    if is_missing.any():
+        notes.append(f"Left out: {is_missing.sum():,} rows of guests, or with a missing value.")
+        keep = keep & ~is_missing
     for role in ("user", "item"):
         is_empty = table.holds(role, [None, "\\N"]) & keep
         cause = (
@@ -108,7 +144,7 @@ def _as_ratings(events: Records, table: Table, keep: np.ndarray) -> Records:
         )
         table.refuse(is_empty, f"{cause.format(role)}. Remove the row. {FOR_GUESTS}")
     if "rating" not in table.columns:
-        return replace(events, values=np.ones(len(events)))
+        return replace(events, values=np.ones(len(events))), keep
     (codes, cells), numbers = table.columns["rating"], _numbers(table, "rating")
     if (is_bad := unusable(numbers)).any() and (rows := is_bad[codes] & keep).any():
         place = codes[rows.argmax()]
@@ -121,7 +157,7 @@ def _as_ratings(events: Records, table: Table, keep: np.ndarray) -> Records:
             f": the rating {cause}. Correct or remove the row, or give {argument('columns')}: the "
             "user and item columns, then the rating if any.",
         )
-    return replace(events, values=numbers[codes])
+    return replace(events, values=numbers[codes]), keep
 
 
 def _numbers(table: Table, role: str) -> np.ndarray:
@@ -159,13 +195,17 @@ def _refuse_unclear_marks(table: Table, role: str, texts: list[str]) -> None:
             )
 
 
-def _as_log(events: Records, table: Table, keep: np.ndarray) -> tuple[Records, np.ndarray]:
-    """Return the events with their values, and the rows to keep. A warning counts the others."""
+def _as_log(
+    events: Records, table: Table, keep: np.ndarray, notes: list[str]
+) -> tuple[Records, np.ndarray]:
+    """Return the events with their values, and the rows to keep."""
     labels = {role: _as_text(column) for role, column in table.columns.items() if role in LABELS}
     events = replace(events, quantities=_quantities(table), labels=labels)
-    is_guest, is_return = table.holds("user", NOTHING) & keep, events.are_returns
-    lacks_item = table.holds("item", NOTHING) & keep & ~is_guest
-    keep, notes = keep & ~is_guest & ~lacks_item, []
+    is_return = events.are_returns
+    is_guest = table.holds("user", NOTHING | guest_names(table.schema))
+    is_guest = (is_guest | find_missing(table, "user")) & keep
+    lacks_item = (table.holds("item", NOTHING) | find_missing(table, "item")) & keep & ~is_guest
+    keep = keep & ~is_guest & ~lacks_item
     if (is_guest | is_return).any():
         notes.append(
             f"Left out: {is_guest.sum():,} rows of guests, and {is_return.sum():,} returns, "
@@ -173,18 +213,16 @@ def _as_log(events: Records, table: Table, keep: np.ndarray) -> tuple[Records, n
         )
     if lacks_item.any():
         notes.append(f"Left out: {lacks_item.sum():,} rows without an item.")
-    values = _values(table, keep & ~is_return, notes)
+    values = values_of(table, keep & ~is_return, notes)
     keep &= values != 0
-    header, places = table.schema.header, table.schema.places
+    header, places = events.schema.header, events.schema.places
     unused = [name for place, name in enumerate(header) if place not in places.values()]
-    if rated := names.columns_named(unused, names.SURE_RATINGS):
-        name = shown(unused[rated["rating"][0]])
+    if rated := names.columns_named(unused, names.SURE).get("rating"):
+        name = shown(unused[rated[0]])
         notes.append(f"The column {name} is not used; load_ratings reads ratings.")
     elif unused and {"time", "date", "day"}.isdisjoint({**places, **(table.schema.columns or {})}):
         way_out = "give columns={'time': ...} (--columns time=..)"
         notes.append(f"No column is read as the time. If one of {shown(unused)} is, {way_out}.")
-    if notes:
-        checks.warn(" ".join(notes))
     return replace(events, values=np.where(is_return, 0, values)), keep
 
 
@@ -207,40 +245,12 @@ def _quantities(table: Table) -> np.ndarray | None:
                 f": the quantity {shown(cells.raw[place])} is not a number. Correct it, or "
                 f"give {argument('decimal')} or columns={{'quantity': None}}.",
             )
-    return numbers[codes]
-
-
-def _values(table: Table, counted: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Return each row's value, by its kind. Every kind among the `counted` rows needs one."""
-    weights = table.schema.weights
-    if "kind" not in table.columns:
-        if weights is not None:
-            raise BadFile(
-                f"{argument('weights')} needs the kind of each event, and no column is named like "
-                "one. Give columns={'kind': ...} (--columns kind=..)."
-            )
-        return np.ones(len(counted))
-    codes, kinds = table.columns["kind"]
-    counts = np.bincount(codes[counted], minlength=len(kinds))
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    texts = ["" if kind is None else id_as_text(kind) for kind in kinds.raw]
-    listed = ", ".join(f"{shown(texts[kind])} ({counts[kind]:,})" for kind in order[:KINDS_SHOWN])
-    if weights is None:
-        for text in filter(names.names_an_undoing, (texts[kind] for kind in order)):
-            raise BadFile(
-                f"the kind {shown(text)} seems to undo another, and would count as one more. Give "
-                f"{argument('weights')}, with 0 or a negative value for it. The kinds are {listed}."
-            )
-        cause = f"as no {argument('weights')} are given"
-        notes.append(f"Every event has the value 1, {cause}. The kinds are {listed}.")
-        return np.ones(len(counted))
-    by_text = {id_as_text(kind): value for kind, value in weights.items()}  # 1 is also "1"
-    for text in (texts[kind] for kind in order if texts[kind] not in by_text):
-        raise BadFile(
-            f"{argument('weights')} has no value for the kind {shown(text)}. Give one for each "
-            f"kind, and 0 to drop it. The kinds are {listed}."
-        )
-    return np.array([by_text.get(text, 1) for text in texts], np.float64)[codes]
+    quantities = numbers[codes]
+    if "kind" in table.columns:  # under a kind that never has a quantity, as a view, 0 is none
+        kinds = table.columns["kind"][0]
+        has_quantities = np.bincount(kinds, quantities > 0) > 0
+        quantities[(quantities == 0) & ~has_quantities[kinds]] = np.nan
+    return quantities
 
 
 def _joined_time(table: Table) -> Any:

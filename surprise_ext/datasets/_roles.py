@@ -1,4 +1,7 @@
-"""Step 3: decide whether the rows are ratings or events, and which column plays which role."""
+"""Step 3: decide whether the rows are ratings or events, and which column plays which role.
+
+A name only proposes a role. The values must agree, and a doubt is a question.
+"""
 
 import re
 from collections.abc import Mapping
@@ -9,19 +12,27 @@ from typing import Any
 from .._core import checks
 from .._core.checks import argument, shown
 from .._data import names
-from .._data.names import EVENTS, RATINGS, Names, columns_named, plain_name
+from .._data.names import EVENTS, RATINGS, Names, columns_named
 from .._data.schema import Schema
 from .._data.times import EARLIEST_UNIX_TIME
-from ._sample import Sample, are_numbers, counts_rows, to_float
+from ._fillers import filled_cells
+from ._kinds import FEW_VALUES, columns_to_watch, is_flag
+from ._questions import columns_with, label_of, to_paste
+from ._sample import Sample, are_numbers, counts_rows, is_number, to_float
 from ._source import BadFile
+from ._time_columns import (
+    Places,
+    are_times,
+    find_doubt,
+    find_position,
+    find_times,
+    with_time_in_parts,
+)
 
-Places = dict[str, int]  # the column of each role
+Candidates = dict[str, list[int]]  # the columns that could play each role, the likeliest first
 
 OF_LOGS = {"quantity", "kind", "basket"}
-_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
-_DAY = re.compile(rf"({_DATE.pattern})( 00:00:00)?")
-_CLOCK = re.compile(r"(0 days )?\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?")
-_CLOCKS = {"time": _CLOCK, "clock": _CLOCK, "hour": re.compile(rf"[01]?\d|2[0-3]|{_CLOCK.pattern}")}
+DASHES = re.compile(r"[:+]?[-=]{2,}[-=+:]*")  # as a database's shell draws them under a header
 _MOMENT = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:|$)")  # unlike any id
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 
@@ -48,54 +59,74 @@ def with_roles(sample: Sample, schema: Schema) -> Schema:
             f"the line {shown(sample.rows[0][0])} has one column, and at least two are needed. "
             f"Give the separator with {argument('sep')}."
         )
-    places = _given_places(columns, sample.header, width)
-    if not (sample.has_names or columns):
+    sample = replace(sample, rows=[row for row in sample.rows if not _is_dashes(row)])
+    if sample.has_names or columns:
+        places = _given_places(columns, sample.header, width)
+    else:
         places = _places_by_order(sample, schema.kind)
     if {"user", "item"} <= places.keys():
         columns.setdefault("rating", None)  # the caller would have named it too
-    kind = schema.kind or _kind_of(sample, places, columns)
-    roles = EVENTS if kind == "events" else RATINGS
-    found = _fitting_columns(sample, roles, places, columns)
-    for role, fits in found.items():
-        if len(fits) > 1 and role != "basket" and (role != "time" or kind == "events"):
-            labels = [sample.header[place] if sample.has_names else place for place in fits]
-            raise BadFile(
-                f"the columns {' and '.join(map(shown, labels))} could each be the {role}. Say "
-                f"which, as in columns={{{role!r}: {labels[0]!r}}} (--columns {role}=..)."
-            )
-        places[role] = fits[0]
-    places |= _unnamed_ids(sample, places, kind)
-    places = _with_time_in_parts(sample, places, columns)
-    spare = _spare(sample, places)
+    free = [place for place in range(width) if place not in places.values()]
+    for place, name in enumerate(sample.header):  # an update's columns keep the roles of the fit
+        if name in schema.earlier_roles and place in free:
+            free.remove(place)
+            role = schema.earlier_roles[name]
+            if role is not None and role not in places | columns:
+                places[role] = place
+
+    def find(roles: Names) -> Candidates:
+        open_roles = {role: roles[role] for role in roles if role not in places | columns}
+        return _find_candidates(sample, open_roles, places, free)
+
+    kind = schema.kind or _kind_of(sample, schema, places, find(RATINGS), find(EVENTS))
+    found = find(EVENTS if kind == "events" else RATINGS)
+    places |= {role: candidates[0] for role, candidates in found.items()}
+    _refuse_rivals(sample, schema, found, places)
+    time_doubt = _find_time_doubt(sample, schema, kind, found.get("time", []), places)
+    schema = replace(schema, time_doubt=time_doubt)
+    if columns.get("time", 0) is not None:
+        places = with_time_in_parts(sample, places)
+    places |= _unnamed_ids(sample, schema, places, kind)
+    spare = [place for place in _spare(sample, places) if place in free]
     if kind == "ratings" and spare and "rating" not in places | columns:
-        raise _unclear(f"no column is named like a rating, and {shown(spare)} may hold one")
-    return replace(schema, kind=kind, places=places)
+        raise _ask_for_rating(sample, schema, places, spare)
+    schema = replace(schema, kind=kind, places=places, earlier_roles={})
+    return replace(schema, places=places | columns_to_watch(sample, schema))
 
 
-def _kind_of(sample: Sample, places: Places, columns: dict[str, Any]) -> str:
+def _is_dashes(row: list[str]) -> bool:
+    return len(row) > 1 and all(map(DASHES.fullmatch, row))
+
+
+def _kind_of(
+    sample: Sample, schema: Schema, places: Places, in_ratings: Candidates, in_log: Candidates
+) -> str:
     """A rating column makes ratings. Without one they are events, unless a column may be one."""
-    if "rating" in places or OF_LOGS & places.keys():
-        return "ratings" if "rating" in places else "events"
-    found = _fitting_columns(sample, RATINGS, places, columns)
-    found_in_log = _fitting_columns(sample, EVENTS, places, columns)
-    is_log = bool(OF_LOGS & found_in_log.keys())
-    if "rating" in found and (not is_log or columns_named(sample.header, names.SURE_RATINGS)):
+    if "rating" in places:
         return "ratings"
-    first_fits = {role: fits[0] for role, fits in (found | found_in_log).items()}
-    spare = _spare(sample, _with_time_in_parts(sample, places | first_fits, columns))
-    unknown = [
-        name
-        for place, name in enumerate(sample.header)
-        if place in found.get("rating", ())
-        or (name in spare and not is_log and are_numbers(sample.column(place)))
+    if OF_LOGS & places.keys():
+        return "events"
+    is_log, named = bool(OF_LOGS & in_log.keys()), in_ratings.get("rating", [])
+    if named and not is_log:
+        return "ratings"
+    if named and _is_sure("rating", sample.header[named[0]]) and sample.column(named[0]):
+        return "ratings"
+    found = places | {role: candidates[0] for role, candidates in (in_ratings | in_log).items()}
+    numeric = [
+        place
+        for place in _spare(sample, with_time_in_parts(sample, found))
+        if are_numbers(sample.column(place)) and not is_flag(sample.column(place))
+        if not names.names_no_rating(sample.header[place])
     ]
-    unknown = [name for name in unknown if not names.names_no_rating(name)]
-    if unknown and "rating" not in columns:
+    unclear = [place for place in (named if is_log else numeric) if sample.column(place)]
+    is_settled = "rating" in (schema.columns or {}) or {"user", "item"} <= places.keys()
+    if unclear and not is_settled:
         raise BadFile(
-            f"the column {shown(unknown[0])} may hold ratings. If so, give {argument('columns')} "
-            "with the user, item and rating columns. If not, use load_events (--events)."
+            f"the column {shown(sample.header[unclear[0]])} may hold ratings. If so, give "
+            f"{to_paste(columns=columns_with(schema, rating=unclear[0]))} to load_ratings. If not, "
+            "use load_events (--events)."
         )
-    return "events" if {"user", "item"} <= (places | found_in_log).keys() else "ratings"
+    return "events" if {"user", "item"} <= (places | in_log).keys() else "ratings"
 
 
 def _given_places(columns: dict[str, Any], header: list[str], width: int) -> Places:
@@ -117,79 +148,155 @@ def _given_places(columns: dict[str, Any], header: list[str], width: int) -> Pla
     return places
 
 
-def _fitting_columns(
-    sample: Sample, roles: Names, places: Places, columns: dict[str, Any]
-) -> dict[str, list[int]]:
-    """Return the free columns that fit each open role: by name, or as the time by their dates."""
-    free = ["" if place in places.values() else name for place, name in enumerate(sample.header)]
-    found = columns_named(
-        free, {role: roles[role] for role in roles if role not in places | columns}
-    )
-    if "time" not in places | columns:
-        taken = {*places.values(), *chain.from_iterable(found.values())}
-        others = sorted(set(range(sample.usual_length)) - taken)
-        dated = [place for place in others if _are_dates(sample.column(place))]
-        times = found.pop("time", dated)
-        for date in (*times, *dated):
-            if (clock := _clock_of(sample, date)) is not None and set(times) <= {date, clock}:
-                times = [date]
+def _find_candidates(sample: Sample, roles: Names, places: Places, free: list[int]) -> Candidates:
+    """Return the free columns that could play each of these roles."""
+    header = [name if place in free else "" for place, name in enumerate(sample.header)]
+    tiers = names.tiers_named(header, roles)
+    found = {role: _find_fitting(sample, role, tiers[role]) for role in roles if role != "time"}
+    found = {role: candidates for role, candidates in found.items() if candidates}
+    unclaimed = [place for place in free if place not in chain.from_iterable(found.values())]
+    for role in found.keys() & {"user", "item", "rating"}:
+        found[role] += [at for at in unclaimed if _is_rival(sample, role, found[role][0], at)]
+    if "time" in roles:
+        taken = places | {role: candidates[0] for role, candidates in found.items()}
+        times = find_times(sample, list(dict.fromkeys(chain(*tiers["time"]))), unclaimed)
+        if not times and "basket" in roles and "basket" not in taken:  # a log without baskets
+            times = find_position(sample, unclaimed, taken)
         if times:
             found["time"] = times
     return found
 
 
-def _clock_of(sample: Sample, date: int) -> int | None:
-    """Return the column with the time of day, if this one holds only days."""
-    days = sample.column(date)
-    is_day = plain_name("".join(sample.header[date : date + 1])) == "day"
-    if sample.has_names and days and (is_day or all(map(_DAY.fullmatch, days))):
-        stem = plain_name(sample.header[date]).removesuffix("date")
-        for place, name in enumerate(map(plain_name, sample.header)):
-            pattern = _CLOCKS.get(name.removeprefix(stem).removesuffix("ofday"))
-            if pattern and (clocks := sample.column(place)) and all(map(pattern.fullmatch, clocks)):
-                return place
-    return None
+def _find_fitting(sample: Sample, role: str, tiers: list[list[int]]) -> list[int]:
+    """Return the best-named columns whose values fit the role."""
+    if role == "quantity":  # that which was returned is not that which was bought
+        tiers = [
+            [at for at in tier if not names.names_an_undoing(sample.header[at])] for tier in tiers
+        ]
+    for tier in tiers:
+        if fitting := [place for place in tier if _fits(role, filled_cells(sample, place))]:
+            return fitting
+    # Nothing fits. An empty column may fill up further down, and under a sure name the values are
+    # at fault, which the full read will say with their line.
+    for place in chain.from_iterable(tiers):
+        if _is_sure(role, sample.header[place]):
+            return [place]
+        if role != "rating" and not filled_cells(sample, place):
+            return [place]
+    return []
 
 
-def _with_time_in_parts(sample: Sample, places: Places, columns: dict[str, Any]) -> Places:
-    """A time may stand in several columns: a date, or a year, month and day; and a clock."""
-    others = {role: place for role, place in places.items() if role != "time"}
-    free = {
-        plain_name(name): at for at, name in enumerate(sample.header) if at not in others.values()
-    }
-    parts: Places = {part: free[part] for part in ("year", "month", "day") if part in free}
-    if len(parts) == 3 and columns.get("time", 0) is not None:
-        if (clock := _clock_of(sample, parts["day"])) is not None:
-            parts["clock"] = clock
-        if places.get("time", parts["day"]) in (parts["day"], clock):
-            return others | parts
-    if "time" in places and (clock := _clock_of(sample, places["time"])) in free.values():
-        return others | {"date": places["time"], "clock": int(clock or 0)}
-    return places
+def _is_sure(role: str, name: str) -> bool:
+    return role in ("user", "item") or role in columns_named([name], names.SURE)
 
 
-def _spare(sample: Sample, places: Places) -> list[str]:
-    """Return the names of the columns without a role, but for row numbers."""
-    header = sample.header if sample.has_names else []
-    unused = [name for place, name in enumerate(header) if place not in places.values()]
-    return [name for name in unused if not names.names_row_numbers(name)]
+def _fits(role: str, cells: list[str]) -> bool:
+    if role == "rating":
+        return any(is_number(cell) or cell in ("True", "False") for cell in cells)
+    if role == "quantity":
+        return bool(re.search(r"\d", "".join(cells)))
+    if role == "kind":
+        return 0 < len(set(cells)) <= FEW_VALUES
+    return not all(map(_MOMENT.match, cells))
 
 
-def _unnamed_ids(sample: Sample, places: Places, kind: str) -> Places:
+def _is_rival(sample: Sample, role: str, chosen: int, other: int) -> bool:
+    """Return whether a longer name could mean the role too, as 'my_score' beside 'score' does."""
+    if other >= len(sample.header):
+        return False
+    name, cells = sample.header[other], filled_cells(sample, other)
+    subject = names.subject_of(sample.header[chosen])
+    if not (subject and subject <= names.subject_of(name) and _fits(role, cells)):
+        return False
+    rest = sorted(names.subject_of(name) - subject)
+    if columns_named(rest, EVENTS).keys() & {"time", "basket"} or "session" in rest:
+        return False  # 'rating_date' and 'customer_order_id' are about something else
+    own = filled_cells(sample, chosen)
+    if role == "rating":
+        return are_numbers(cells) and not (names.names_an_id(name) or "count" in rest)
+    return names.names_an_id(name) and 2 * len(set(cells)) > len(set(own))  # a group has fewer
+
+
+def _refuse_rivals(sample: Sample, schema: Schema, found: Candidates, places: Places) -> None:
+    """Ask about each role that two columns could play, unless they hold the same."""
+    causes, answer = [], {}
+    for role, candidates in found.items():
+        first, *others = map(sample.column, candidates)
+        if role not in ("time", "basket") and any(other != first for other in others):
+            labels = " and ".join(shown(sample.header[place]) for place in candidates)
+            causes.append(f"the columns {labels} could each be the {role}")
+            answer[role] = candidates[0]
+    if causes:
+        raise BadFile(
+            f"{', and '.join(causes)}. Say which, as in {_answer(schema, places, answer)}."
+        )
+
+
+def _find_time_doubt(
+    sample: Sample, schema: Schema, kind: str, times: list[int], places: Places
+) -> str | None:
+    """Return the question to ask once times are needed. A log that names two is asked at once."""
+    cause = find_doubt(sample, times, places) if times else None
+    if cause is None:
+        return None
+    answer = _answer(schema, places, {"time": times[0]})
+    question = f"{cause}. Say which column is the time, as in {answer}."
+    named = columns_named(sample.header, EVENTS).get("time", [])
+    if kind == "events" and len(set(times) & set(named)) > 1:
+        raise BadFile(question)
+    return question[0].upper() + question[1:]
+
+
+def _answer(schema: Schema, places: Places, answer: Mapping[str, int | None]) -> str:
+    """Return the argument that gives these roles. With a user and an item, it needs the rating."""
+    columns = columns_with(schema, **answer)
+    if {"user", "item"} <= columns.keys() and "rating" in places:
+        columns.setdefault("rating", label_of(schema.header, places["rating"]))
+    return to_paste(columns=columns)
+
+
+def _ask_for_rating(sample: Sample, schema: Schema, places: Places, spare: list[int]) -> BadFile:
+    numeric = [place for place in spare if are_numbers(sample.column(place))]
+    ids = {role: places[role] for role in ("user", "item")}
+    way_out = f"For data without ratings, give {_answer(schema, places, ids)}."
+    if numeric:
+        way_out = f"If so, give {_answer(schema, places, {'rating': numeric[0]})}. {way_out}"
+    labels = [sample.header[place] for place in spare]
+    return BadFile(f"no column is named like a rating, and {shown(labels)} may hold one. {way_out}")
+
+
+def _spare(sample: Sample, places: Places) -> list[int]:
+    """Return the named columns without a role, but for row numbers."""
+    return [
+        place
+        for place, name in enumerate(sample.header if sample.has_names else [])
+        if place not in places.values() and not names.names_row_numbers(name)
+    ]
+
+
+def _unnamed_ids(sample: Sample, schema: Schema, places: Places, kind: str) -> Places:
     """In ratings, users and items take the only columns that are left, in the usual order."""
     if not (missing := [role for role in ("user", "item") if role not in places]):
         return {}
-    spare = [sample.header.index(name) for name in _spare(sample, places)]
+    spare = _spare(sample, places)
     in_order = len(missing) == 1 or max(spare, default=0) < places.get("rating", 0)
     if kind == "ratings" and len(missing) == len(spare) and in_order:
         return dict(zip(missing, spare, strict=True))
-    cause = (
-        f"the header {shown(sample.header)}" if sample.has_names else "there is no header, so it"
-    )
+    if sample.has_names:
+        cause = f"the header {shown(sample.header)}"
+    else:
+        cause = "there is no header, so it"
+        spare = [place for place in range(sample.usual_length) if place not in places.values()]
+    if len(spare) < len(missing):
+        example = "columns={'user': ..., 'item': ...} (--columns user=..,item=..)"
+    else:
+        answer = dict(zip(missing, spare, strict=False))
+        if "time" in places and not schema.time_doubt:
+            answer["time"] = places["time"]
+        example = _answer(schema, places, answer)
     raise BadFile(
-        f"{cause} does not show which column is the {' and which the '.join(missing)}. Give "
-        "columns={'user': ..., 'item': ...} (--columns user=..,item=..), by name or by position "
-        "from 0, with the rating and the time if there are any."
+        f"{cause} does not show which column is the {' and which the '.join(missing)}. Say which, "
+        f"by name or by position from 0, as in {example}, with the rating if there is one."
     )
 
 
@@ -199,7 +306,7 @@ def _places_by_order(sample: Sample, kind: str | None) -> Places:
     filled = [place for place in range(start, sample.usual_length) if sample.column(place)]
     filled = filled if len(filled) >= 2 else list(range(start, sample.usual_length))
     fields = list(map(sample.column, filled))
-    if kind != "ratings" and (len(filled) == 2 or (len(filled) == 3 and _are_times(fields[2]))):
+    if kind != "ratings" and (len(filled) == 2 or (len(filled) == 3 and are_times(fields[2]))):
         return dict(zip(EVENTS, filled, strict=False))
     if kind == "events":
         return {}
@@ -212,21 +319,11 @@ def _places_by_order(sample: Sample, kind: str | None) -> Places:
             raise _unclear(f"there is no header, and the {role} {column[0]!r} is a time")
     if len(filled) > 2 and fields[2] and all(map(_PACKED_DATE.fullmatch, fields[2])):
         raise _unclear(f"there is no header, and the rating {fields[2][0]} is a date")
-    if len(filled) > 4 and not _are_times(fields[3]):
+    if len(filled) > 4 and not are_times(fields[3]):
         raise _unclear(f"there are {len(filled)} columns and no header")
     if len(filled) > 3 and are_numbers(fields[1]) and any(to_float(item) % 1 for item in fields[1]):
         raise _unclear("there is no header, and the items would have decimals")
     return dict(zip(RATINGS, filled, strict=False))
-
-
-def _are_dates(fields: list[str]) -> bool:
-    return bool(fields) and all(map(_DATE.match, fields))
-
-
-def _are_times(fields: list[str]) -> bool:
-    """Dates, or Unix times in which 0 stands for an unknown one."""
-    is_unix = are_numbers(fields) and not any(0 < to_float(f) < EARLIEST_UNIX_TIME for f in fields)
-    return is_unix or _are_dates(fields)
 
 
 def _are_row_numbers(first: list[str], third: list[str], fourth: list[str]) -> bool:

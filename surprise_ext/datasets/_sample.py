@@ -22,6 +22,7 @@ SAMPLE_ROWS = 400
 LATE_ROWS = 20  # for each column that is empty in those
 MOST_TITLES = 40  # rows above the header
 
+DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -31,6 +32,10 @@ def is_number(text: str) -> bool:
 
 def are_numbers(fields: list[str]) -> bool:
     return bool(fields) and all(map(is_number, fields))
+
+
+def are_dates(fields: list[str]) -> bool:
+    return bool(fields) and all(map(DATE.match, fields))
 
 
 def to_float(text: str) -> float:
@@ -210,12 +215,16 @@ def _is_header(sample: Sample, schema: Schema) -> bool:
         return n_named >= 3
     if n_named >= 2 or len(row) < sample.usual_length:
         return n_named >= 2
-    # Words over numbers are a header too, even if we do not know them, unless they recur as ids.
+    # Words over figures are a header too, even if we do not know them, unless they recur as ids.
     under = [sample.column(place) for place in range(len(row))]
     recurs = any(field in column for field, column in zip(row, under, strict=True))
     is_unknown_pair = len(row) == 2 and not n_named
     n_numeric_needed = 2 if is_unknown_pair else 1
-    return not recurs and sum(map(are_numbers, under)) >= n_numeric_needed
+    n_figures = sum(
+        are_numbers(column) or (are_dates(column) and not re.search(r"\d", name))
+        for name, column in zip(row, under, strict=True)
+    )
+    return not recurs and n_figures >= n_numeric_needed
 
 
 def _is_pandas_header(sample: Sample, schema: Schema) -> bool:

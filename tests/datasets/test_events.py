@@ -139,7 +139,7 @@ def test_bad_arguments_are_named(load, arguments, cause):
         load("user,item,event\na,p,view\na,p,buy\n", **arguments)
 
 
-@pytest.mark.parametrize(("name", "note"), [("rating", "load_ratings"), ("position", "time=")])
+@pytest.mark.parametrize(("name", "note"), [("rating", "load_ratings"), ("week", "time=")])
 def test_a_column_that_may_matter_is_not_dropped_silently(load, name, note):
     with pytest.warns(UserWarning, match=f"'{name}'.*{note}"):
         load(f"user,item,{name}\na,p,3\n")
@@ -166,10 +166,12 @@ def test_what_was_written_comes_back(tmp_path_factory, log, sep, order):
     )
     path = tmp_path_factory.getbasetemp() / "log.csv"
     path.write_bytes(text.getvalue().encode())
+    has_quantities = {kind for *_, quantity, kind in log if quantity > 0}
     expected = [
         (user, item, weights[kind], str(time))
         for user, item, time, quantity, kind in log
-        if user and quantity > 0 and weights[kind]
+        if user and weights[kind]
+        if quantity > 0 or (quantity == 0 and kind not in has_quantities)
     ]
     if not expected:
         with pytest.raises(ValueError, match="no event is left"):

@@ -171,7 +171,7 @@ def test_a_refusal_names_its_cause(load, cause):
         load(content, **arguments)
 
 
-@pytest.mark.parametrize("name", ["store_id", "order_id", "price", "position", "hours"])
+@pytest.mark.parametrize("name", ["store_id", "order_id", "price", "position", "age"])
 def test_an_unknown_column_does_not_become_the_rating(load, name):
     content = f"user_id,item_id,{name}\n" + lines("{0},{1},{2}")
     with pytest.raises(ValueError, match=f"'{name}'.*columns="):

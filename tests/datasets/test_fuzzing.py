@@ -54,7 +54,7 @@ def test_json_lines_and_wide_sheets_come_back(load, rows):
     frame = pd.DataFrame(rows, columns=["user", "item", "rating"])
     assert load(frame.to_json(orient="records", lines=True), "a.jsonl") == rows
     wide = frame.pivot(index="user", columns="item", values="rating").to_csv()
-    assert sorted(load(wide, layout="wide", sep=",")) == sorted(rows)
+    assert sorted(load(wide, layout="wide", sep=",", missing="")) == sorted(rows)
 
 
 @many

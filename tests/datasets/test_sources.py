@@ -137,7 +137,8 @@ def test_kinds_quantities_and_baskets_stay_with_a_saved_model(written):
         ("timestamp price store_id", "events"),
         ("quantity discount", "events"),
         ("invoice discount", "events"),
-        ("position", None),
+        ("position", "events"),
+        ("age", None),
         ("event value", None),
     ],
 )

@@ -1,0 +1,178 @@
+"""The value of each event, by its kind. A column that says "no" for some rows is never ignored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.checks import argument, shown
+from .._core.lazy import pd
+from .._data import names
+from .._data.entries import LARGEST_RATING
+from .._data.ids import id_as_text
+from .._data.schema import Schema
+from ._fillers import NOTHING, filled_cells
+from ._questions import columns_with, to_paste
+from ._sample import Sample, is_number, to_float
+from ._source import BadFile
+
+if TYPE_CHECKING:
+    from ._table import Table
+
+FEW_VALUES = 50  # a column with more holds no kinds
+LONGEST_KIND = 40  # characters
+KINDS_SHOWN = 12
+WATCHED = "watched "  # starts the role of a column that is read only to see whether it says no
+_NO_TEXT = ("[", "{", "b'", 'b"')  # how a sample shows lists, dicts and bytes
+_NO, _YES = {"0", "0.0", "-1", "false", "f", "no", "n"}, {"1", "1.0", "true", "t", "yes", "y"}
+
+
+def parse_weights(weights: Any) -> dict[Any, float] | None:
+    """Return the value of each kind of event, checked."""
+    if weights is None:
+        return None
+    if not isinstance(weights, Mapping | pd.Series) or not len(weights):
+        wanted = "a dict from each kind of event to its value, such as {'view': 1, 'buy': 5}"
+        raise checks.invalid("weights", weights, wanted)
+    return {
+        kind: checks.number(f"weights[{shown(kind)}]", value, -LARGEST_RATING, LARGEST_RATING)
+        for kind, value in weights.items()
+    }
+
+
+def is_flag(cells: Iterable[str]) -> bool:
+    """Return whether the cells say yes and no, and nothing else."""
+    answers = {cell.casefold() for cell in cells if cell not in NOTHING}
+    return answers <= _NO | _YES and bool(answers & _NO) and bool(answers & _YES)
+
+
+def columns_to_watch(sample: Sample, schema: Schema) -> dict[str, int]:
+    """Return a role for each unused column of few values. Its first "no" may come in any row."""
+    if schema.kind != "events" or not sample.has_names or "kind" in (schema.columns or {}):
+        return {}
+    watched = {}
+    for place, name in enumerate(sample.header):
+        describes_item = names.columns_named([name], names.TITLES)
+        if place in schema.places.values() or describes_item or names.names_no_rating(name):
+            continue
+        cells = set(filled_cells(sample, place))
+        are_labels = not any(len(c) > LONGEST_KIND or c.startswith(_NO_TEXT) for c in cells)
+        if are_labels and len(cells) <= KINDS_SHOWN:
+            watched[f"{WATCHED}{place}"] = place
+    return watched
+
+
+def values_of(table: Table, counted: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Return each row's value, by its kind. Every kind among the `counted` rows needs one."""
+    weights = table.schema.weights
+    if "kind" not in table.columns:
+        _refuse_watched(table, counted)
+        if weights is not None:
+            raise BadFile(
+                f"{argument('weights')} needs the kind of each event, and no column is named like "
+                "one. Give columns={'kind': ...} (--columns kind=..)."
+            )
+        return np.ones(len(counted))
+    counts = _count_cells(table, "kind", counted)
+    if weights is None:
+        if noes := _find_noes(table, "kind", counts):
+            raise BadFile(
+                f"the kind {shown(noes[0])} seems to undo an event or to say no, and would count "
+                f"as one more. Give {to_paste(weights=_weights_without(noes, counts))}, or a "
+                f"negative value for a dislike. The kinds are {_listed(counts)}."
+            )
+        _refuse_watched(table, counted)
+        cause = f"as no {argument('weights')} are given"
+        notes.append(f"Every event has the value 1, {cause}. The kinds are {_listed(counts)}.")
+        return np.ones(len(counted))
+    by_text = {id_as_text(kind): value for kind, value in weights.items()}  # 1 is also "1"
+    if unweighted := [kind for kind in counts if kind not in by_text]:
+        completed = _weights_without(_find_noes(table, "kind", counts), counts) | by_text
+        raise BadFile(
+            f"{argument('weights')} has no value for the kind {shown(unweighted[0])}. Give one for "
+            f"each kind, and 0 to drop it, as in {to_paste(weights=completed)}. The kinds are "
+            f"{_listed(counts)}."
+        )
+    codes = table.columns["kind"][0]
+    values = np.array([by_text.get(text, 1) for text in _texts(table, "kind")], np.float64)[codes]
+    _refuse_watched(table, counted & (values > 0))
+    return values
+
+
+def _texts(table: Table, role: str) -> list[str]:
+    return ["" if cell is None else id_as_text(cell) for cell in table.columns[role][1].raw]
+
+
+def _count_cells(table: Table, role: str, counted: np.ndarray) -> dict[str, int]:
+    """Return the number of `counted` rows that have each text, the commonest first."""
+    texts, counts = _texts(table, role), np.bincount(table.columns[role][0][counted])
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return {texts[code]: int(counts[code]) for code in commonest}
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{shown(text)} ({n:,})" for text, n in list(counts.items())[:KINDS_SHOWN])
+
+
+def _weights_without(noes: list[str], counts: dict[str, int]) -> dict[str, float]:
+    return {text: 0 if text in noes else 1 for text in list(counts)[:FEW_VALUES]}
+
+
+def _find_noes(table: Table, role: str, cells: Iterable[str]) -> list[str]:
+    """Return those of a column's cells that say no. Under a name like 'refunded', a yes does."""
+    name = table.schema.column_name(role)
+    if names.names_an_undoing(name):
+        noes = [c for c in cells if c.casefold() in _YES or (is_number(c) and to_float(c) != 0)]
+    elif is_flag(cells) or names.names_a_count(name):
+        noes = [cell for cell in cells if cell.casefold() in _NO]
+    else:
+        noes = []
+    return noes or [cell for cell in cells if names.names_an_undoing(cell)]
+
+
+def _refuse_watched(table: Table, counted: np.ndarray) -> None:
+    """Ask about an unused column that says no for some of the rows that count."""
+    saying_no = {}
+    for role, (_, cells) in table.columns.items():
+        # The distinct cells are few, so the rows are counted only if one of them says no.
+        is_watched = role.startswith(WATCHED) and len(cells) <= FEW_VALUES
+        if is_watched and _find_noes(table, role, _texts(table, role)):
+            noes = _find_noes(table, role, _count_cells(table, role, counted))
+            if noes and not _marks_some_baskets(table, role, counted):
+                saying_no[role] = noes
+    if not saying_no:
+        return
+    schema = table.schema
+    cause = " and ".join(
+        f"the column {shown(schema.column_name(role))} says {shown(noes[0])}"
+        for role, noes in saying_no.items()
+    )
+    role, noes = next(iter(saying_no.items()))
+    if len(saying_no) > 1 or (schema.weights is not None and "kind" in schema.places):
+        way_out = "Only one column can give the kinds, so remove those rows"
+    else:
+        columns = columns_with(schema, kind=schema.places[role])
+        weights = _weights_without(noes, _count_cells(table, role, counted))
+        way_out = f"To leave them out, give {to_paste(columns=columns, weights=weights)}"
+    raise BadFile(
+        f"{cause} in some rows, which would count like all others. {way_out}. If they do count, "
+        f"give {to_paste(columns=columns_with(schema, kind=schema.places.get('kind')))}."
+    )
+
+
+def _marks_some_baskets(table: Table, role: str, counted: np.ndarray) -> bool:
+    """Return whether a flag marks a few whole baskets, as 'is_gift' does. The rest are no noes."""
+    if "basket" not in table.columns or names.names_an_undoing(table.schema.column_name(role)):
+        return False
+    texts = _texts(table, role)
+    is_yes = np.array([text.casefold() in _YES for text in texts])[table.columns[role][0][counted]]
+    if not is_flag(texts) or is_yes.mean() >= 0.5:
+        return False
+    baskets = table.columns["user"][0][counted] * np.int64(len(table.columns["basket"][1]))
+    baskets += table.columns["basket"][0][counted]  # each user may number their own
+    marked = np.unique(baskets[is_yes])
+    has_several_rows = len(marked) < np.count_nonzero(is_yes)
+    return has_several_rows and not np.isin(baskets[~is_yes], marked).any()

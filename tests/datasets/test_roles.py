@@ -1,0 +1,299 @@
+"""Which column plays which role. A doubt is a question, and its answer can be pasted."""
+
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from surprise_ext import load_events, load_ratings
+from surprise_ext._data.dataset import ratings_of, rows_of
+from surprise_ext._data.schema import Schema
+from surprise_ext.cli._arguments import build_parser
+from surprise_ext.cli._inputs import reading_flags
+from surprise_ext.datasets._load import load, read_more
+
+pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Every event has|No column is read)")
+
+N = 600
+ROW = np.arange(N)
+DAYS = pd.Series(pd.date_range("2024-01-13", periods=N, freq="7h"))
+LOG = pd.DataFrame({"user": [f"u{n % 37}" for n in ROW], "item": [f"i{n % 41}" for n in ROW]})
+BIRTHS = [f"{1950 + n % 37}-05-17" for n in ROW]
+ANSWER = re.compile(r"((?:columns|weights|missing)=[{\['\d].*?) \((--.*?)\)[.,; ]")
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(frame, name="log.csv"):
+        frame.to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return save
+
+
+def late(usual, other):
+    """Return a column whose last ten rows differ, below any sample."""
+    return np.where(ROW < N - 10, usual, other)
+
+
+def question_of(loader, source, **arguments):
+    with pytest.raises(ValueError) as caught:
+        _ = rows_of(loader(source, **arguments)).times
+    return str(caught.value)
+
+
+def follow(loader, path, question, choice=0):
+    """Return the rows that an answer gives, which are the same in Python and as flags."""
+    in_python, flags = ANSWER.findall(question)[choice]
+    data = loader(path, **eval(f"dict({in_python})"))
+    args = build_parser().parse_args(["compare", str(path), *shlex.split(flags)])
+    kind = "events" if loader is load_events else "ratings"
+    assert load(path, Schema(**reading_flags(args, kind))).raw_ratings == data.raw_ratings
+    _ = rows_of(data).times
+    return data.raw_ratings
+
+
+def roles_of(rows):
+    return {role: rows.schema.column_name(role) for role in rows.schema.places}
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "no"),
+    [
+        ("feedback_type", "like", "dislike"),
+        ("status", "paid", "refunded"),
+        ("Financial Status", "paid, in full", "partially_refunded"),
+        ("whatever", "ok", "CANCELLED"),
+        ("clicked", 1, 0),
+        ("finished", True, False),
+        ("is_refunded", "no", "yes"),
+        ("returned_qty", 0, 2),
+        ("action", "play", "skip"),
+        ("action", "open", "hide"),
+        ("event", "upvote", "downvote"),
+        ("interaction", 1, -1),
+    ],
+)
+def test_a_column_that_says_no_is_asked_about(save, name, usual, no):
+    frame = LOG.assign(**{name: late(usual, no)})
+    question = question_of(load_events, save(frame))
+    assert follow(load_events, save(frame), question) == load_events(LOG[:-10]).raw_ratings
+    assert question_of(load_events, frame).endswith(question.partition("log.csv: ")[2])
+
+
+def test_rows_that_say_no_can_be_kept(save):
+    path = save(LOG.assign(reordered=ROW % 2))
+    assert len(follow(load_events, path, question_of(load_events, path), choice=1)) == N
+
+
+def test_a_status_is_heeded_beside_weighted_kinds():
+    frame = LOG.assign(event="buy", status=late("paid", "refunded"))
+    with pytest.raises(ValueError, match=r"'status' says 'refunded'.*remove those rows"):
+        load_events(frame, weights={"buy": 5})
+    frame["event"] = late("buy", "refund")
+    assert len(load_events(frame, weights={"buy": 5, "refund": 0}).raw_ratings) == N - 10
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"type": late("Soap", "Stain remover")},
+        {"title": late("Up", "Return of the Jedi")},
+        {"order_id": ROW % 37, "is_gift": ROW % 37 == 0},
+        {"user_name": LOG.user + "x", "user_group_id": ROW % 2 + 1, "item_price": ROW},
+        {"units": "kg"},
+        {"quantity": None, "date": None},
+    ],
+    ids=lambda added: next(iter(added)),
+)
+def test_ordinary_columns_raise_no_question(save, added):
+    assert load_events(save(LOG.assign(**added))).raw_ratings == load_events(LOG).raw_ratings
+
+
+@pytest.mark.parametrize(
+    ("loader", "pair"),
+    [
+        (load_events, {"birthdate": BIRTHS, "paid_at": DAYS}),
+        (load_events, {"birthdate": BIRTHS, "paid_at": 1_700_000_000 + ROW}),
+        (load_events, {"release_date": BIRTHS, "watched_on": DAYS.dt.strftime("%d %b %Y")}),
+        (load_events, {"returned_qty": ROW * 0, "qty": ROW * 0 + 1, "quantity": ROW + 1}),
+        (load_ratings, {"rating": ROW % 5, "date": BIRTHS, "watched_on": DAYS}),
+        (load_ratings, {"score": ROW % 7, "my_score": ROW % 5}),
+        (load_ratings, {"rating": ROW % 5, "user_id": ROW, "user_unique_id": ROW // 2 + 1}),
+    ],
+    ids=lambda case: "-".join(case) if isinstance(case, dict) else "",
+)
+def test_two_columns_for_one_role_are_both_named(save, loader, pair):
+    path = save(LOG.assign(**pair).drop(columns=["user"] if "user_id" in pair else []))
+    question = question_of(loader, path)
+    for name in list(pair)[-2:]:
+        assert repr(name) in question
+    assert len(follow(loader, path, question)) == N
+
+
+def test_an_answer_about_both_ids_keeps_the_ratings(save):
+    frame = pd.DataFrame({"customer_id": ROW, "customer_unique_id": -ROW, "product_id": ROW})
+    path = save(frame.assign(sku=-ROW, stars=4))
+    assert follow(load_ratings, path, question_of(load_ratings, path))[1][:3] == ("1", "1", 4)
+
+
+def test_the_quantity_is_not_that_which_was_returned():
+    rows = rows_of(load_events(LOG.assign(returned_qty=0, qty_ordered=2)))
+    assert roles_of(rows)["quantity"] == "qty_ordered"
+
+
+def test_dates_that_agree_give_the_finer_one():
+    frame = LOG.assign(date=DAYS.dt.strftime("%d/%m/%Y"), timestamp=DAYS)
+    assert np.array_equal(rows_of(load_events(frame)).stamps.moments(), DAYS)
+
+
+def test_a_lone_date_of_birth_is_not_the_time():
+    assert "one date for each user" in question_of(load_events, LOG.assign(birthdate=BIRTHS))
+
+
+def test_dates_under_an_unknown_name_are_offered_as_the_time(save):
+    path = save(LOG.assign(moment=DAYS).set_axis(["shopper", "thing", "moment"], axis=1))
+    rows = follow(load_events, path, question_of(load_events, path))
+    assert rows[0] == ("u0", "i0", 1, "2024-01-13 00:00:00")
+
+
+def test_an_empty_column_takes_no_role(save):
+    frame = LOG.rename(columns={"user": "user_pseudo_id"}).assign(user_id=None)
+    assert load_events(save(frame)).raw_ratings == load_events(LOG).raw_ratings
+
+
+def test_hours_are_values_and_positions_are_times(save):
+    hours = load(save(LOG.assign(hours=ROW + 0.5)), Schema(kind=None))
+    assert hours.raw_ratings[1] == ("u1", "i1", 1.5, None)
+    ordered = rows_of(load(save(LOG.assign(position=N - ROW)), Schema(kind=None)))
+    assert ordered.schema.kind == "events"
+    assert np.array_equal(ordered.times, N - ROW)
+
+
+def test_a_slot_on_a_page_is_no_time():
+    assert rows_of(load_events(LOG.assign(position=ROW % 3 + 1))).times is None
+
+
+@pytest.mark.parametrize("guest", ["guest", "Guest", "(not set)", "ANONYMOUS"])
+def test_the_usual_words_for_a_guest_count_as_none(save, guest):
+    path = save(LOG.assign(user=late(LOG.user, guest)))
+    with pytest.warns(UserWarning, match="10 rows of guests"):
+        assert len(load_events(path).raw_ratings) == N - 10
+    assert len(load_ratings(path).raw_ratings) == N - 10
+
+
+def test_a_user_with_a_fifth_of_the_log_is_asked_about(save):
+    path = save(pd.DataFrame({"user": np.where(ROW % 2, ROW, 0), "item": ROW // 2}))
+    question = question_of(load_events, path)
+    rows = follow(load_events, path, question)
+    assert len(rows) == N / 2
+    assert rows[0][:2] == ("1", "0")  # the item 0 stays
+    assert len(follow(load_events, path, question, choice=1)) == N
+
+
+def test_a_sheet_of_zeros_is_asked_about(save):
+    sheet = pd.DataFrame(4 * np.eye(4, dtype=int), columns=list("pqrs"))
+    path = save(sheet.rename_axis("user").reset_index())
+    assert "missing=0 (--missing 0)" in question_of(load_ratings, path, layout="wide")
+    assert len(load_ratings(path, layout="wide", missing=0).raw_ratings) == 4
+    assert len(load_ratings(path, layout="wide", missing="").raw_ratings) == 16
+
+
+def test_missing_serves_every_layout(tmp_path):
+    frame = pd.DataFrame({"user": [0, 0, 1], "item": [0, 1, 1], "rating": [4, 0, 5]})
+    assert load_ratings(frame, missing=0).raw_ratings == [(0, 0, 4, None), (1, 1, 5, None)]
+    (tmp_path / "lists.txt").write_text("0 7 8\n5 7 0\n")
+    rows = load_events(tmp_path / "lists.txt", layout="lists", missing=0).raw_ratings
+    assert [row[:2] for row in rows] == [("0", "7"), ("0", "8"), ("5", "7")]
+
+
+def test_a_view_with_the_quantity_0_is_no_return():
+    frame = LOG.assign(event=late("view", "buy"), quantity=late(0, 2))
+    assert len(load_events(frame).raw_ratings) == N
+
+
+@pytest.mark.parametrize("loader", [load_events, load_ratings])
+def test_a_drawn_line_is_skipped(tmp_path, loader):
+    (tmp_path / "log.csv").write_text("user,item\n-----,-----\n1,10\n")
+    assert loader(tmp_path / "log.csv").raw_ratings == [("1", "10", 1, None)]
+
+
+def test_an_event_without_a_time_is_left_out_and_counted(save):
+    frame = LOG.assign(date=DAYS.where(ROW != 1))
+    for source in (frame, save(frame)):
+        with pytest.warns(UserWarning, match="1 rows without a time"):
+            assert len(rows_of(load_events(source)).times) == N - 1
+
+
+def test_baskets_on_lines_are_named_though_one_repeats_an_item(tmp_path):
+    (tmp_path / "baskets.csv").write_text("tea,jam,jam,egg\nmilk,tea\negg,jam,tea\nham,egg\n")
+    assert "a basket without a user" in question_of(load_ratings, tmp_path / "baskets.csv")
+
+
+WORDS = ["user", "item", "my", "rating", "date", "id", "qty", "status", "paid", "at", "type", "x,y"]
+VALUES = {
+    "empty": None,
+    "flags": ROW % 2,
+    "stars": ROW % 5 + 1,
+    "ids": ROW + 1000,
+    "births": BIRTHS,
+    "unix": 1_500_000_000 + ROW,
+    "words": late("red", "blue"),
+    "noes": late("sent", "returned"),
+}
+BASES = {load_events: LOG.assign(date=DAYS, qty=2), load_ratings: LOG.assign(rating=3, date=DAYS)}
+added_columns = given(
+    loader=st.sampled_from(list(BASES)),
+    name=st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map("_".join),
+    values=st.sampled_from(list(VALUES)),
+    place=st.integers(0, 4),
+)
+
+
+def with_column(loader, name, values, place):
+    frame = BASES[loader].copy()
+    frame.insert(place, name, VALUES[values], allow_duplicates=True)
+    return frame
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@added_columns
+def test_an_added_column_changes_nothing_or_leads_to_a_question_with_an_answer(
+    tmp_path_factory, loader, name, values, place
+):
+    path = tmp_path_factory.getbasetemp() / "added.csv"
+    BASES[loader].to_csv(path, index=False)
+    expected = loader(path).raw_ratings
+    with_column(loader, name, values, place).to_csv(path, index=False)
+    try:
+        data = loader(path)
+        _ = rows_of(data).times
+    except ValueError as error:
+        assert follow(loader, path, str(error))
+    else:
+        assert data.raw_ratings == expected
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@added_columns
+def test_an_update_reads_the_roles_of_the_fit(loader, name, values, place):
+    if name in BASES[loader]:
+        return
+    fitted = ratings_of(loader(with_column(loader, name, "empty", place)))
+    more = with_column(loader, name, values, place).iloc[:, ::-1]
+    try:
+        rows = read_more(more, fitted)
+    except ValueError as error:  # what says no is asked about in an update too
+        assert "weights=" in str(error)
+    else:
+        assert roles_of(rows) == roles_of(fitted)
+
+
+def test_an_update_keeps_the_user_column_and_the_guests_of_the_fit():
+    frame = LOG.rename(columns={"user": "user_pseudo_id"}).assign(user_id=None)
+    fitted = ratings_of(load_events(frame, missing="u0"))
+    assert read_more(frame[:2].assign(user_id="ann"), fitted).users.raw.tolist() == ["u1"]
