@@ -230,7 +230,8 @@ def _as_text(column: Coded) -> Coded:
     """Labels are text, so that those of a frame match those of a file."""
     codes, cells = column
     inner_of: dict[str | None, int] = {}
-    texts = [None if cell in NOTHING else id_as_text(cell) for cell in cells.raw]
+    as_text = id_as_text if cells.has_others else str
+    texts = [None if cell in NOTHING else as_text(cell) for cell in cells.raw]
     return encode(texts, inner_of)[codes], Ids(cells.kind, inner_of)
 
 

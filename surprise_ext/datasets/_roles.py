@@ -204,14 +204,15 @@ def _is_rival(sample: Sample, role: str, chosen: int, other: int) -> bool:
     """Return whether a longer name could mean the role too, as 'my_score' beside 'score' does."""
     if other >= len(sample.header):
         return False
-    name, cells = sample.header[other], filled_cells(sample, other)
-    subject = names.subject_of(sample.header[chosen])
-    if not (subject and subject <= names.subject_of(name) and _fits(role, cells)):
+    name, subject = sample.header[other], names.subject_of(sample.header[chosen])
+    if not (subject and subject <= names.subject_of(name)):
         return False
     rest = sorted(names.subject_of(name) - subject)
     if columns_named(rest, EVENTS).keys() & {"time", "basket"} or "session" in rest:
         return False  # 'rating_date' and 'customer_order_id' are about something else
-    own = filled_cells(sample, chosen)
+    own, cells = filled_cells(sample, chosen), filled_cells(sample, other)
+    if not _fits(role, cells):
+        return False
     if role == "rating":
         return are_numbers(cells) and not (names.names_an_id(name) or "count" in rest)
     return names.names_an_id(name) and 2 * len(set(cells)) > len(set(own))  # a group has fewer

@@ -46,14 +46,18 @@ def question_of(loader, source, **arguments):
     return str(caught.value)
 
 
-def follow(loader, path, question, choice=0):
+def follow(loader, path, question, choice=0, n_more=0):
     """Return the rows that an answer gives, which are the same in Python and as flags."""
     in_python, flags = ANSWER.findall(question)[choice]
-    data = loader(path, **eval(f"dict({in_python})"))
+    try:
+        data = loader(path, **eval(f"dict({in_python})"))
+        _ = rows_of(data).times
+    except ValueError as error:  # another doubt may follow, whose answer holds the earlier one
+        assert n_more > 0
+        return follow(loader, path, str(error), n_more=n_more - 1)
     args = build_parser().parse_args(["compare", str(path), *shlex.split(flags)])
     kind = "events" if loader is load_events else "ratings"
     assert load(path, Schema(**reading_flags(args, kind))).raw_ratings == data.raw_ratings
-    _ = rows_of(data).times
     return data.raw_ratings
 
 
@@ -273,7 +277,7 @@ def test_an_added_column_changes_nothing_or_leads_to_a_question_with_an_answer(
         data = loader(path)
         _ = rows_of(data).times
     except ValueError as error:
-        assert follow(loader, path, str(error))
+        assert follow(loader, path, str(error), n_more=1)
     else:
         assert data.raw_ratings == expected
 
