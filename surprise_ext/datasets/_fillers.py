@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._core.checks import shown
+from .._data.ids import Coded
 from .._data.records import Records
 from .._data.schema import Schema
 from ._questions import to_paste
 from ._sample import Sample, is_number, to_float
 from ._source import BadFile
-
-if TYPE_CHECKING:
-    from ._table import Table
 
 # What databases, R, pandas and analytics tools write for a cell that is not there.
 NOTHING = {None, "", "NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"}
@@ -54,11 +52,11 @@ def guest_names(schema: Schema) -> set[str]:
     return GUESTS if schema.missing is None or _as_texts(schema.missing) else set()
 
 
-def find_missing(table: Table, role: str) -> np.ndarray:
+def find_missing(columns: dict[str, Coded], schema: Schema, role: str) -> np.ndarray:
     """Return a mask of the rows that have one of `missing` in this role's column."""
-    codes, cells = table.columns[role]
-    fillers = _as_texts(table.schema.missing) if table.schema.layout != "wide" else set()
-    if role != _role_of_numbers(table.schema):
+    codes, cells = columns[role]
+    fillers = _as_texts(schema.missing) if schema.layout != "wide" else set()
+    if role != _role_of_numbers(schema):
         fillers = {filler for filler in fillers if not is_number(filler)}
     if not fillers:
         return np.zeros(len(codes), bool)

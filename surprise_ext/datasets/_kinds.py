@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from ._fillers import NOTHING, filled_cells
 from ._questions import columns_with, to_paste
 from ._sample import Sample, is_number, to_float
 from ._source import BadFile
-
-if TYPE_CHECKING:
-    from ._table import Table
+from ._table import Table
 
 FEW_VALUES = 50  # a column with more holds no kinds
 LONGEST_KIND = 40  # characters

@@ -21,6 +21,7 @@ from .._data.schema import Schema
 from .._data.times import TimeColumn, Times
 from ._fillers import NOTHING, find_missing, guest_names
 from ._kinds import WATCHED, values_of
+from ._questions import columns_with, to_paste
 from ._roles import DASHES
 from ._sample import is_number, to_float
 from ._table import Table
@@ -127,13 +128,17 @@ def _refuse_other_rows(table: Table) -> None:
             table.refuse(is_named, f": {cause}. Remove it or, if that is a user, move it up.")
 
 
+def _missing(table: Table, role: str) -> np.ndarray:
+    return find_missing(table.columns, table.schema, role)
+
+
 def _as_ratings(
     events: Records, table: Table, keep: np.ndarray, notes: list[str]
 ) -> tuple[Records, np.ndarray]:
     """Return the ratings with their values, and the rows to keep."""
     is_missing = table.holds("user", guest_names(table.schema))
     for role in table.columns.keys() & {"user", "item", "rating"}:
-        is_missing |= find_missing(table, role)
+        is_missing |= _missing(table, role)
     if is_missing.any():
         notes.append(f"Left out: {is_missing.sum():,} rows of guests, or with a missing value.")
         keep = keep & ~is_missing
@@ -203,8 +208,8 @@ def _as_log(
     events = replace(events, quantities=_quantities(table), labels=labels)
     is_return = events.are_returns
     is_guest = table.holds("user", NOTHING | guest_names(table.schema))
-    is_guest = (is_guest | find_missing(table, "user")) & keep
-    lacks_item = (table.holds("item", NOTHING) | find_missing(table, "item")) & keep & ~is_guest
+    is_guest = (is_guest | _missing(table, "user")) & keep
+    lacks_item = (table.holds("item", NOTHING) | _missing(table, "item")) & keep & ~is_guest
     keep = keep & ~is_guest & ~lacks_item
     if (is_guest | is_return).any():
         notes.append(
@@ -244,7 +249,8 @@ def _quantities(table: Table) -> np.ndarray | None:
             table.refuse(
                 codes == place,
                 f": the quantity {shown(cells.raw[place])} is not a number. Correct it, or "
-                f"give {argument('decimal')} or columns={{'quantity': None}}.",
+                f"give {argument('decimal')}, or do without quantities by "
+                f"{to_paste(columns=columns_with(table.schema, quantity=None))}.",
             )
     quantities = numbers[codes]
     if "kind" in table.columns:  # under a kind that never has a quantity, as a view, 0 is none

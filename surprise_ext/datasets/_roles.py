@@ -18,7 +18,7 @@ from .._data.times import EARLIEST_UNIX_TIME
 from ._fillers import filled_cells
 from ._kinds import FEW_VALUES, columns_to_watch, is_flag
 from ._questions import columns_with, label_of, to_paste
-from ._sample import Sample, are_numbers, counts_rows, is_number, to_float
+from ._sample import Sample, are_dates, are_numbers, counts_rows, is_number, to_float
 from ._source import BadFile
 from ._time_columns import (
     Places,
@@ -194,7 +194,7 @@ def _fits(role: str, cells: list[str]) -> bool:
     if role == "rating":
         return any(is_number(cell) or cell in ("True", "False") for cell in cells)
     if role == "quantity":
-        return bool(re.search(r"\d", "".join(cells)))
+        return bool(re.search(r"\d", "".join(cells))) and not are_dates(cells)
     if role == "kind":
         return 0 < len(set(cells)) <= FEW_VALUES
     return not all(map(_MOMENT.match, cells))

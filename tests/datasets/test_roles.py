@@ -16,7 +16,9 @@ from surprise_ext.cli._arguments import build_parser
 from surprise_ext.cli._inputs import reading_flags
 from surprise_ext.datasets._load import load, read_more
 
-pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Every event has|No column is read)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(Left out|Every event has|No column is read|The column .* is not used|[0-9,]+ rating)"
+)
 
 N = 600
 ROW = np.arange(N)
