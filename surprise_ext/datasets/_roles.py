@@ -34,7 +34,6 @@ Candidates = dict[str, list[int]]  # the columns that could play each role, the 
 OF_LOGS = {"quantity", "kind", "basket"}
 DASHES = re.compile(r"[:+]?[-=]{2,}[-=+:]*")  # as a database's shell draws them under a header
 _MOMENT = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:|$)")  # unlike any id
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 
 
 def parse_columns(columns: Any, kind: str | None) -> dict[str, Any] | None:
@@ -318,7 +317,7 @@ def _places_by_order(sample: Sample, kind: str | None) -> Places:
     for role, column in zip(("user", "item"), fields, strict=False):
         if column and all(map(_MOMENT.match, column)):
             raise _unclear(f"there is no header, and the {role} {column[0]!r} is a time")
-    if len(filled) > 2 and fields[2] and all(map(_PACKED_DATE.fullmatch, fields[2])):
+    if len(filled) > 2 and are_dates(fields[2]):
         raise _unclear(f"there is no header, and the rating {fields[2][0]} is a date")
     if len(filled) > 4 and not are_times(fields[3]):
         raise _unclear(f"there are {len(filled)} columns and no header")

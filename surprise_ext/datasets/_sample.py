@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core.checks import argument, shown
 from .._core.lazy import cached_property, pd
+from .._data.dates import is_compact_date
 from .._data.names import columns_named, names_for
 from .._data.schema import Schema
 from ._source import BadFile, NoRows
@@ -35,7 +36,12 @@ def are_numbers(fields: list[str]) -> bool:
 
 
 def are_dates(fields: list[str]) -> bool:
-    return bool(fields) and all(map(DATE.match, fields))
+    return bool(fields) and all(DATE.match(field) or is_compact_day(field) for field in fields)
+
+
+def is_compact_day(text: str) -> bool:
+    """A longer number, such as 2024030109, may as well be a day's ninth order."""
+    return len(text) == 8 and is_compact_date(text)
 
 
 def to_float(text: str) -> float:

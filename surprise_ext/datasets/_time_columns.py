@@ -13,7 +13,7 @@ from .._data import names
 from .._data.names import plain_name
 from .._data.times import EARLIEST_UNIX_TIME, ticks_per_second
 from ._fillers import filled_cells
-from ._sample import DATE, Sample, are_dates, are_numbers, to_float
+from ._sample import DATE, Sample, are_dates, are_numbers, is_compact_day, to_float
 
 Places = dict[str, int]  # the column of each role
 
@@ -54,7 +54,7 @@ def _holds_dates(sample: Sample, place: int) -> bool:
 
 
 def _holds_only_days(sample: Sample, place: int) -> bool:
-    return all(map(_DAY.fullmatch, filled_cells(sample, place)))
+    return all(_DAY.fullmatch(cell) or is_compact_day(cell) for cell in filled_cells(sample, place))
 
 
 def find_doubt(sample: Sample, times: list[int], places: Places) -> str | None:

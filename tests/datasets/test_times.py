@@ -243,3 +243,23 @@ def test_a_formula_gets_seconds(ticks):
     frame = pd.DataFrame({"user": ["a", "b"], "item": "p", "rating": [1, 2], "time": times})
     gap = formula(lambda pair: pair.sum(lambda co: abs(co.ti - co.tj)))
     assert KNNBasic(sim_options={"name": gap}, verbose=False).fit(frame).sim[0, 1] == 60
+
+
+@pytest.mark.filterwarnings("ignore:No column is read")
+@pytest.mark.parametrize("header", ["user,item,date\n", "user,item,when\n", ""])
+def test_a_column_of_compact_dates_is_found(tmp_path, header):
+    (path := tmp_path / "log.csv").write_text(f"{header}a,p,20240229\na,q,20240301\n")
+    assert held_out(load_events(path), at="2024-03-01") == ["q"]
+
+
+def test_a_compact_date_is_joined_with_its_time_of_day():
+    frame = pd.DataFrame({"user": "c1", "item": ["tea", "jam"], "date": 20240301, "hour": [18, 9]})
+    assert held_out(load_events(frame), at="2024-03-01 12:00") == ["tea"]
+
+
+def test_a_saved_model_keeps_a_named_zone(tmp_path):
+    KNNBasic(verbose=False).fit(events(DATES.tz_localize("Asia/Tokyo"))).save(tmp_path / "model")
+    model = load_model(tmp_path / "model").updated(events(["2024-03-03 09:00"]).assign(item=7))
+    stamps = model._fit_.ratings.rows.stamps
+    assert stamps.column.zone == "Asia/Tokyo"
+    assert stamps.moments()[-1] == np.datetime64("2024-03-03T00:00")
