@@ -65,6 +65,7 @@ EVENTS: Names = {
         "type",
     ),
     "basket": (_BASKET, _as_keys(_BASKET)),
+    "status": (),  # only the caller gives it, since it leaves rows out
 }
 
 

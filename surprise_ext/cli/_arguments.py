@@ -239,7 +239,7 @@ def _columns(text: str) -> Any:
     def column(name: str) -> str | int | None:
         return int(name) if name.isdecimal() else name or None
 
-    if re.match(r"\s*(user|item|rating|time|quantity|kind|basket)\s*=", text):
+    if re.match(r"\s*(user|item|rating|time|quantity|kind|basket|status)\s*=", text):
         return {role: column(name) for role, name in _pairs(text.split(","), str.partition).items()}
     return list(map(column, _listed(str)(text)))
 

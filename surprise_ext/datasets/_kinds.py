@@ -16,7 +16,7 @@ from .._data.ids import id_as_text
 from .._data.schema import Schema
 from ._fillers import NOTHING, filled_cells
 from ._questions import columns_with, to_paste
-from ._sample import Sample, is_number, to_float
+from ._sample import DATE, Sample, is_number, to_float
 from ._source import BadFile
 from ._table import Table
 
@@ -49,7 +49,9 @@ def is_flag(cells: Iterable[str]) -> bool:
 
 def columns_to_watch(sample: Sample, schema: Schema) -> dict[str, int]:
     """Return a role for each unused column of few values. Its first "no" may come in any row."""
-    if schema.kind != "events" or not sample.has_names or "kind" in (schema.columns or {}):
+    columns = schema.columns or {}
+    is_settled = "status" in columns or ("kind" in columns and columns["kind"] is None)
+    if schema.kind != "events" or not sample.has_names or is_settled:
         return {}
     watched = {}
     for place, name in enumerate(sample.header):
@@ -58,7 +60,7 @@ def columns_to_watch(sample: Sample, schema: Schema) -> dict[str, int]:
             continue
         cells = set(filled_cells(sample, place))
         are_labels = not any(len(c) > LONGEST_KIND or c.startswith(_NO_TEXT) for c in cells)
-        if are_labels and len(cells) <= KINDS_SHOWN:
+        if are_labels and (len(cells) <= KINDS_SHOWN or names.names_an_undoing(name)):
             watched[f"{WATCHED}{place}"] = place
     return watched
 
@@ -123,41 +125,55 @@ def _find_noes(table: Table, role: str, cells: Iterable[str]) -> list[str]:
     """Return those of a column's cells that say no. Under a name like 'refunded', a yes does."""
     name = table.schema.column_name(role)
     if names.names_an_undoing(name):
-        noes = [c for c in cells if c.casefold() in _YES or (is_number(c) and to_float(c) != 0)]
-    elif is_flag(cells) or names.names_a_count(name):
+        noes = list(filter(_says_it_happened, cells))
+    elif role == "status" or is_flag(cells) or names.names_a_count(name):
         noes = [cell for cell in cells if cell.casefold() in _NO]
     else:
         noes = []
     return noes or [cell for cell in cells if names.names_an_undoing(cell)]
 
 
+def _says_it_happened(cell: str) -> bool:
+    """Return whether the cell is a yes, an amount or a date."""
+    if is_number(cell):
+        return to_float(cell) != 0
+    return cell.casefold() in _YES or DATE.match(cell) is not None
+
+
+def rows_saying_no(table: Table) -> np.ndarray:
+    """Return a mask of the rows whose status says no."""
+    texts = _texts(table, "status")
+    noes = set(_find_noes(table, "status", texts))
+    return np.array([text in noes for text in texts])[table.columns["status"][0]]
+
+
 def _refuse_watched(table: Table, counted: np.ndarray) -> None:
     """Ask about an unused column that says no for some of the rows that count."""
-    saying_no = {}
-    for role, (_, cells) in table.columns.items():
-        # The distinct cells are few, so the rows are counted only if one of them says no.
-        is_watched = role.startswith(WATCHED) and len(cells) <= FEW_VALUES
-        if is_watched and _find_noes(table, role, _texts(table, role)):
+    schema, saying_no = table.schema, {}
+    for role in filter(lambda role: role.startswith(WATCHED), table.columns):
+        has_few_values = len(table.columns[role][1]) <= FEW_VALUES
+        may_say_no = has_few_values or names.names_an_undoing(schema.column_name(role))
+        if may_say_no and _find_noes(table, role, _texts(table, role)):  # only then count rows
             noes = _find_noes(table, role, _count_cells(table, role, counted))
             if noes and not _marks_some_baskets(table, role, counted):
                 saying_no[role] = noes
     if not saying_no:
         return
-    schema = table.schema
     cause = " and ".join(
         f"the column {shown(schema.column_name(role))} says {shown(noes[0])}"
         for role, noes in saying_no.items()
     )
     role, noes = next(iter(saying_no.items()))
-    if len(saying_no) > 1 or (schema.weights is not None and "kind" in schema.places):
-        way_out = "Only one column can give the kinds, so remove those rows"
+    counts, place = _count_cells(table, role, counted), schema.places[role]
+    if "kind" in schema.places or len(counts) > KINDS_SHOWN or len(saying_no) > 1:
+        answer = to_paste(columns=columns_with(schema, status=place))
     else:
-        columns = columns_with(schema, kind=schema.places[role])
-        weights = _weights_without(noes, _count_cells(table, role, counted))
-        way_out = f"To leave them out, give {to_paste(columns=columns, weights=weights)}"
+        weights = _weights_without(noes, counts)
+        answer = to_paste(columns=columns_with(schema, kind=place), weights=weights)
+    rows = "them" if len(saying_no) == 1 else "those of the first column, and only those,"
     raise BadFile(
-        f"{cause} in some rows, which would count like all others. {way_out}. If they do count, "
-        f"give {to_paste(columns=columns_with(schema, kind=schema.places.get('kind')))}."
+        f"{cause} in some rows, which would count like all others. To leave {rows} out, give "
+        f"{answer}. If they all count, give {to_paste(columns=columns_with(schema, status=None))}."
     )
 
 
@@ -173,4 +189,4 @@ def _marks_some_baskets(table: Table, role: str, counted: np.ndarray) -> bool:
     baskets += table.columns["basket"][0][counted]  # each user may number their own
     marked = np.unique(baskets[is_yes])
     has_several_rows = len(marked) < np.count_nonzero(is_yes)
-    return has_several_rows and not np.isin(baskets[~is_yes], marked).any()
+    return bool(has_several_rows) and not np.isin(baskets[~is_yes], marked).any()

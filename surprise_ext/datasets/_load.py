@@ -122,7 +122,8 @@ def load_events(
         source: A path, a DataFrame, or a sparse matrix of quantities.
         columns: A dict from some of the roles user, item, time, quantity, kind and basket to a
             name or a position from 0; or a list in that order. A role that is left out is found by
-            its name, and None says that there is no such column.
+            its name, and None says that there is no such column. The role status is only ever
+            given: rows in which that column says no, such as "refunded", are left out.
         weights: The value of each kind of event, such as {"view": 1, "buy": 5}. 0 drops a kind. By
             default every event has the value 1. A quantity is never a weight.
         sep, decimal, encoding, layout, missing, sheet, time_format, max_expansion: As in

@@ -20,7 +20,7 @@ from .._data.records import Records, records_of_codes
 from .._data.schema import Schema
 from .._data.times import TimeColumn, Times
 from ._fillers import NOTHING, find_missing, guest_names
-from ._kinds import WATCHED, values_of
+from ._kinds import WATCHED, rows_saying_no, values_of
 from ._questions import columns_with, to_paste
 from ._roles import DASHES
 from ._sample import is_number, to_float
@@ -68,16 +68,17 @@ def _blank_rows(table: Table) -> np.ndarray:
 
 
 def _rows_of_dashes(table: Table) -> np.ndarray:
-    """Return the rows that are a drawn line. Its user is the first, or the last below a table."""
-    users = table.columns["user"][1].raw
-    is_line = table.holds("user", _dashes_among([*users[:1], *users[-1:]]))
+    """Return the rows that are a drawn line, as under a header."""
+    if not table.schema.separator:
+        return np.zeros(len(table.columns["user"][0]), bool)
+    is_line = table.holds("user", _dashes_among(table.columns["user"][1].raw))
     if is_line.any():
         is_line &= table.holds("item", _dashes_among(table.columns["item"][1].raw))
     return is_line
 
 
 def _dashes_among(cells: Any) -> list[str]:
-    return [cell for cell in cells if isinstance(cell, str) and DASHES.fullmatch(cell)]
+    return [cell for cell in cells if cell and cell[-1] in "-=+:" and DASHES.fullmatch(cell)]
 
 
 def _blank_stamps(stamps: Any) -> np.ndarray:
@@ -218,6 +219,11 @@ def _as_log(
         )
     if lacks_item.any():
         notes.append(f"Left out: {lacks_item.sum():,} rows without an item.")
+    if "status" in table.columns:
+        is_undone = rows_saying_no(table) & keep & ~is_return
+        if is_undone.any():
+            notes.append(f"Left out: {is_undone.sum():,} rows whose status says no.")
+        keep &= ~is_undone
     values = values_of(table, keep & ~is_return, notes)
     keep &= values != 0
     header, places = events.schema.header, events.schema.places

@@ -31,7 +31,7 @@ from ._time_columns import (
 
 Candidates = dict[str, list[int]]  # the columns that could play each role, the likeliest first
 
-OF_LOGS = {"quantity", "kind", "basket"}
+OF_LOGS = {"quantity", "kind", "basket", "status"}
 DASHES = re.compile(r"[:+]?[-=]{2,}[-=+:]*")  # as a database's shell draws them under a header
 _MOMENT = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:|$)")  # unlike any id
 
@@ -150,11 +150,15 @@ def _given_places(columns: dict[str, Any], header: list[str], width: int) -> Pla
 def _find_candidates(sample: Sample, roles: Names, places: Places, free: list[int]) -> Candidates:
     """Return the free columns that could play each of these roles."""
     header = [name if place in free else "" for place, name in enumerate(sample.header)]
+    # What was returned is not the quantity, nor the day of a cancellation the time.
+    undoings = [place for place, name in enumerate(header) if names.names_an_undoing(name)]
+    header = ["" if place in undoings else name for place, name in enumerate(header)]
+    free = [place for place in free if place not in undoings]
     tiers = names.tiers_named(header, roles)
     found = {role: _find_fitting(sample, role, tiers[role]) for role in roles if role != "time"}
     found = {role: candidates for role, candidates in found.items() if candidates}
     unclaimed = [place for place in free if place not in chain.from_iterable(found.values())]
-    for role in found.keys() & {"user", "item", "rating"}:
+    for role in found.keys() & {"user", "item", "rating", "quantity"}:
         found[role] += [at for at in unclaimed if _is_rival(sample, role, found[role][0], at)]
     if "time" in roles:
         taken = places | {role: candidates[0] for role, candidates in found.items()}
@@ -168,10 +172,6 @@ def _find_candidates(sample: Sample, roles: Names, places: Places, free: list[in
 
 def _find_fitting(sample: Sample, role: str, tiers: list[list[int]]) -> list[int]:
     """Return the best-named columns whose values fit the role."""
-    if role == "quantity":  # that which was returned is not that which was bought
-        tiers = [
-            [at for at in tier if not names.names_an_undoing(sample.header[at])] for tier in tiers
-        ]
     for tier in tiers:
         if fitting := [place for place in tier if _fits(role, filled_cells(sample, place))]:
             return fitting
@@ -212,8 +212,8 @@ def _is_rival(sample: Sample, role: str, chosen: int, other: int) -> bool:
     own, cells = filled_cells(sample, chosen), filled_cells(sample, other)
     if not _fits(role, cells):
         return False
-    if role == "rating":
-        return are_numbers(cells) and not (names.names_an_id(name) or "count" in rest)
+    if role in ("rating", "quantity"):
+        return are_numbers(cells) and not (names.names_no_rating(name) or "count" in rest)
     return names.names_an_id(name) and 2 * len(set(cells)) > len(set(own))  # a group has fewer
 
 

@@ -37,7 +37,10 @@ def find_times(sample: Sample, named: list[int], free: list[int]) -> list[int]:
     clocks = {_clock_of(sample, place) for place in fitting}
     clocks |= {place for place in fitting if all(map(_CLOCK.fullmatch, sample.column(place)))}
     times = [place for place in fitting if place not in clocks] or fitting or named[:1]
-    return sorted(times, key=lambda place: _holds_only_days(sample, place))
+    # Of columns that agree, the fullest serves best, and then the finest.
+    return sorted(
+        times, key=lambda at: (-len(filled_cells(sample, at)), _holds_only_days(sample, at))
+    )
 
 
 def _holds_dates(sample: Sample, place: int) -> bool:

@@ -78,6 +78,7 @@ def roles_of(rows):
         ("finished", True, False),
         ("is_refunded", "no", "yes"),
         ("returned_qty", 0, 2),
+        ("cancelled_at", "", "2025-01-13"),
         ("action", "play", "skip"),
         ("action", "open", "hide"),
         ("event", "upvote", "downvote"),
@@ -96,10 +97,10 @@ def test_rows_that_say_no_can_be_kept(save):
     assert len(follow(load_events, path, question_of(load_events, path), choice=1)) == N
 
 
-def test_a_status_is_heeded_beside_weighted_kinds():
+def test_a_status_is_heeded_beside_kinds(save):
     frame = LOG.assign(event="buy", status=late("paid", "refunded"))
-    with pytest.raises(ValueError, match=r"'status' says 'refunded'.*remove those rows"):
-        load_events(frame, weights={"buy": 5})
+    question = question_of(load_events, save(frame), columns={"kind": "event"})
+    assert len(follow(load_events, save(frame), question)) == N - 10
     frame["event"] = late("buy", "refund")
     assert len(load_events(frame, weights={"buy": 5, "refund": 0}).raw_ratings) == N - 10
 
@@ -126,7 +127,7 @@ def test_ordinary_columns_raise_no_question(save, added):
         (load_events, {"birthdate": BIRTHS, "paid_at": DAYS}),
         (load_events, {"birthdate": BIRTHS, "paid_at": 1_700_000_000 + ROW}),
         (load_events, {"release_date": BIRTHS, "watched_on": DAYS.dt.strftime("%d %b %Y")}),
-        (load_events, {"returned_qty": ROW * 0, "qty": ROW * 0 + 1, "quantity": ROW + 1}),
+        (load_events, {"returned_qty": ROW * 0, "qty": ROW * 0 + 1, "qty_shipped": ROW + 1}),
         (load_ratings, {"rating": ROW % 5, "date": BIRTHS, "watched_on": DAYS}),
         (load_ratings, {"score": ROW % 7, "my_score": ROW % 5}),
         (load_ratings, {"rating": ROW % 5, "user_id": ROW, "user_unique_id": ROW // 2 + 1}),
@@ -155,6 +156,11 @@ def test_the_quantity_is_not_that_which_was_returned():
 def test_dates_that_agree_give_the_finer_one():
     frame = LOG.assign(date=DAYS.dt.strftime("%d/%m/%Y"), timestamp=DAYS)
     assert np.array_equal(rows_of(load_events(frame)).stamps.moments(), DAYS)
+
+
+def test_dates_that_agree_give_the_fuller_one():
+    frame = LOG.assign(paid_at=DAYS.where(ROW % 9 > 0), created_at=DAYS.dt.date)
+    assert len(load_events(frame).raw_ratings) == N
 
 
 def test_a_lone_date_of_birth_is_not_the_time():
@@ -224,7 +230,7 @@ def test_a_view_with_the_quantity_0_is_no_return():
 
 @pytest.mark.parametrize("loader", [load_events, load_ratings])
 def test_a_drawn_line_is_skipped(tmp_path, loader):
-    (tmp_path / "log.csv").write_text("user,item\n-----,-----\n1,10\n")
+    (tmp_path / "log.csv").write_text("user,item\n-----,-----\n1,10\n==,==\n")
     assert loader(tmp_path / "log.csv").raw_ratings == [("1", "10", 1, None)]
 
 
