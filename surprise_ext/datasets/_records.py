@@ -69,8 +69,6 @@ def _blank_rows(table: Table) -> np.ndarray:
 
 def _rows_of_dashes(table: Table) -> np.ndarray:
     """Return the rows that are a drawn line, as under a header."""
-    if not table.schema.separator:
-        return np.zeros(len(table.columns["user"][0]), bool)
     is_line = table.holds("user", _dashes_among(table.columns["user"][1].raw))
     if is_line.any():
         is_line &= table.holds("item", _dashes_among(table.columns["item"][1].raw))
@@ -78,7 +76,8 @@ def _rows_of_dashes(table: Table) -> np.ndarray:
 
 
 def _dashes_among(cells: Any) -> list[str]:
-    return [cell for cell in cells if cell and cell[-1] in "-=+:" and DASHES.fullmatch(cell)]
+    texts = (cell for cell in cells if isinstance(cell, str))
+    return [text for text in texts if text[1:2] in "-=" and DASHES.fullmatch(text)]
 
 
 def _blank_stamps(stamps: Any) -> np.ndarray:
