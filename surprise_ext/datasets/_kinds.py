@@ -153,10 +153,12 @@ def _refuse_watched(table: Table, counted: np.ndarray) -> None:
     for role in filter(lambda role: role.startswith(WATCHED), table.columns):
         has_few_values = len(table.columns[role][1]) <= FEW_VALUES
         may_say_no = has_few_values or names.names_an_undoing(schema.column_name(role))
-        if may_say_no and _find_noes(table, role, _texts(table, role)):  # only then count rows
-            noes = _find_noes(table, role, _count_cells(table, role, counted))
-            if noes and not _marks_some_baskets(table, role, counted):
-                saying_no[role] = noes
+        if not (may_say_no and _find_noes(table, role, _texts(table, role))):
+            continue  # its distinct cells settle it, without a look at the rows
+        if _marks_some_baskets(table, role, counted):
+            continue
+        if noes := _find_noes(table, role, _count_cells(table, role, counted)):
+            saying_no[role] = noes
     if not saying_no:
         return
     cause = " and ".join(
@@ -183,7 +185,7 @@ def _marks_some_baskets(table: Table, role: str, counted: np.ndarray) -> bool:
         return False
     texts = _texts(table, role)
     is_yes = np.array([text.casefold() in _YES for text in texts])[table.columns[role][0][counted]]
-    if not is_flag(texts) or is_yes.mean() >= 0.5:
+    if not is_flag(texts) or 2 * np.count_nonzero(is_yes) >= len(is_yes):
         return False
     baskets = table.columns["user"][0][counted] * np.int64(len(table.columns["basket"][1]))
     baskets += table.columns["basket"][0][counted]  # each user may number their own

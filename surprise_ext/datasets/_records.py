@@ -116,10 +116,10 @@ def _refuse_other_rows(table: Table) -> None:
         is_header &= table.holds("item", [item])
         table.refuse(is_header, " repeats the header. Remove it.")
     for role in ("user", "item"):
-        is_long = table.holds(
-            role, [text for text in table.columns[role][1].raw if text and "\n" in text]
-        )
-        table.refuse(is_long, f": the {role} id runs over several lines; close its quote.")
+        texts = list(filter(None, table.columns[role][1].inner_of))
+        if "\n" in "".join(texts):
+            is_long = table.holds(role, [text for text in texts if "\n" in text])
+            table.refuse(is_long, f": the {role} id runs over several lines; close its quote.")
     name = users.raw[inner_users[-1]]
     if inner_users[-1] and name and names.names_a_summary(name):
         is_named = inner_users == inner_users[-1]

@@ -77,8 +77,12 @@ def with_roles(sample: Sample, schema: Schema) -> Schema:
         open_roles = {role: roles[role] for role in roles if role not in places | columns}
         return _find_candidates(sample, open_roles, places, free)
 
-    kind = schema.kind or _kind_of(sample, schema, places, find(RATINGS), find(EVENTS))
-    found = find(EVENTS if kind == "events" else RATINGS)
+    if schema.kind is None:
+        by_kind = {"ratings": find(RATINGS), "events": find(EVENTS)}
+        kind = _kind_of(sample, schema, places, by_kind["ratings"], by_kind["events"])
+        found = by_kind[kind]
+    else:
+        kind, found = schema.kind, find(names.names_for(schema.kind))
     places |= {role: candidates[0] for role, candidates in found.items()}
     _refuse_rivals(sample, schema, found, places)
     time_doubt = _find_time_doubt(sample, schema, kind, found.get("time", []), places)
