@@ -35,15 +35,16 @@ from .._neighbors.scorers import Histories, Scorer
 from .._neighbors.votes import Votes
 from ..datasets._side_files import features_table
 from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for
+from ._activity import Activity
 from ._baskets import Baskets
 from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
-from ._curves import FAMILIES, TERMS, Curves, check_curves
+from ._curves import Curves, check_curves, terms_of
 from ._fit import RidgeFit, catalogue_of
+from ._links import Links, content_links
 from ._regressions import Gram, Learner, require_memory
 from ._search import CUTOFF, Search, Validation
 from ._settings import DECLARED, RidgeSettings, given_settings, settled
-from ._terms import Activity, Links, content_links
 from ._vectors import singular_vectors
 
 __all__ = ["KNNRidge"]
@@ -195,10 +196,10 @@ class KNNRidge(Recommender[RidgeFit]):
             if vectors and best.content
             else None,
         )
-        needs = {FAMILIES[TERMS[name][0]].off_by for name in curves or ()}
-        if "content" in needs and links.alike is None:
+        curve_terms = terms_of(curves or ())
+        if any(term.needs_features for term in curve_terms) and links.alike is None:
             raise ValueError("These curves were learned with features. Give those, and content.")
-        if "order" in needs:
+        if any(term.needs_sequences for term in curve_terms):
             links = learner.with_sequences(links, activity)
         params = {"k": k, **asdict(best), "curves": curves or False, "threshold": threshold}
         params |= {"random_state": seed, "include_seen": bool(self.include_seen)}

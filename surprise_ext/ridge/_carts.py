@@ -18,9 +18,9 @@ from .._judging.tuning import paired_gain, walk
 from .._neighbors.estimates import Terms
 from .._neighbors.scorers import Histories, Request, best_products
 from ._baskets import Baskets, Carts
+from ._links import diagonal
 from ._regressions import Gram, Learner
-from ._scorer import StackedLinks, links_to, side_by_side
-from ._terms import diagonal, one_row
+from ._scorer import StackedLinks, join_columns, links_to
 
 NEIGHBORS = 50  # of each item, at most
 ACTIVITY, PENALTY = 0.5, (20, 1)  # of B; the last are reg and reg_scale
@@ -57,17 +57,22 @@ class CartScorer:
     @classmethod
     def of(cls, baskets: Baskets, together: Rows, weights: CartWeights) -> CartScorer:
         """Return the scorer of one cart without a user. `together` is B."""
-        links = {
-            "basket": together,
-            "again": diagonal(np.full(together.n_rows, float(weights.cart_again))),
-            "bestsellers": one_row(weights.cart_bestsellers * baskets.recent_shares),
-        }
+        links: list[tuple[str, Rows | np.ndarray]] = [
+            ("basket", together),
+            ("again", diagonal(np.full(together.n_rows, float(weights.cart_again)))),
+            ("bestsellers", weights.cart_bestsellers * baskets.recent_shares),
+        ]
         return cls(baskets, StackedLinks(links), np.array([-1]))
+
+    @property
+    def basket_links(self) -> Rows:
+        """B."""
+        return self.links.parts[0]
 
     def _left(self, carts: Histories) -> Rows:
         in_cart, users, n = carts.rows(), self.users[carts.users], len(carts)
         known = np.flatnonzero(users >= 0)
-        return side_by_side(
+        return join_columns(
             in_cart.with_values(np.ones(len(in_cart.values))),
             placed(self.baskets.own_shares.take(users[known]), known, n),
             Rows(np.arange(n + 1), np.zeros(n), np.ones(n), 1),

@@ -12,10 +12,11 @@ from .._core.parallel import Workers, one_blas_thread, steps
 from .._core.rows import Rows, placed, stack
 from .._judging.metrics import Listed
 from .._judging.tuning import paired_gain
-from ._curves import FAMILIES, TERMS, USERS_AT_ONCE, Curves, TermScores, basis
+from ._curves import USERS_AT_ONCE, Curves, TermScores, basis, terms_of
 from ._scorer import LinearScorer
 from ._search import CUTOFF, Validation
 from ._settings import RidgeSettings
+from ._terms import CURVE_INPUTS
 from ._vectors import column_products
 
 FEWEST_USERS, MOST_USERS = 50, 4000  # who have a held-out item in their pool
@@ -37,11 +38,14 @@ def best_curves(
     validation: Validation, settings: RidgeSettings, given: Mapping[str, Any], is_forced: bool
 ) -> Curves | None:
     """Return the curves; or None, unless they gain beyond their error on other users."""
-    names, workers = _names(settings, given), validation.learner.workers
-    links = validation.links_for_curves(settings, "next 0.3" in names)
+    workers = validation.learner.workers
+    keys = [key for key, (term, _) in CURVE_INPUTS.items() if term.has_curves(settings, given)]
+    needs_sequences = any(term.needs_sequences for term in terms_of(keys))
+    links = validation.links_for_curves(settings, needs_sequences)
     first = LinearScorer(validation.activity, validation.least_like, links, settings)
-    bands = _bands(TermScores(first, links, names), validation, workers)
-    if sum(len(band.places) for band in bands) < (1 if is_forced else FEWEST_USERS):
+    bands = _bands(TermScores(first, keys), validation, workers)
+    fewest_users = 1 if is_forced else FEWEST_USERS
+    if sum(len(band.places) for band in bands) < fewest_users:
         return None
     sums = np.sum([np.abs(band.columns).sum(axis=0, dtype=np.float64) for band in bands], axis=0)
     sizes = np.maximum(sums / sum(len(band.columns) for band in bands), 1e-20)
@@ -49,18 +53,11 @@ def best_curves(
         columns = np.hstack(basis(band.columns / sizes.astype(np.float32)))
         bands[place] = band._replace(columns=columns)
     with one_blas_thread:
-        weights = _likeliest(bands, np.zeros(3 * len(names)), workers)
+        weights = _likeliest(bands, np.zeros(3 * len(keys)), workers)
         if not (is_forced or _gains(bands, weights, validation)):
             return None
     curves = np.vstack([sizes, weights.reshape(3, -1)]).T
-    return {name: tuple(curve) for name, curve in zip(names, curves.tolist(), strict=True)}
-
-
-def _names(settings: RidgeSettings, given: Mapping[str, Any]) -> list[str]:
-    """Return the terms to fit: none that the caller has switched off, or that has no links."""
-    is_off = {name: not getattr(settings, name) for name in ("again", "content", "broad")}
-    is_off |= {name: given.get(name) == 0 for name in ("order", "bestsellers")}
-    return [name for name in TERMS if not is_off.get(FAMILIES[TERMS[name][0]].off_by)]
+    return {key: tuple(curve) for key, curve in zip(keys, curves.tolist(), strict=True)}
 
 
 def _bands(scores: TermScores, validation: Validation, workers: Workers) -> list[Band]:
@@ -104,13 +101,17 @@ def _likeliest(bands: list[Band], weights: np.ndarray, workers: Workers) -> np.n
             bends + PENALTY * np.eye(len(weights)),
         )
 
-    (merit, slopes, bends), length = merit_at(weights), 1.0
+    merit, slopes, bends = merit_at(weights)
+    length = 1.0
     for _ in range(MOST_STEPS):
         step = length * np.linalg.solve(bends, slopes)
         if step @ slopes < ENOUGH_GAIN:
             break
-        if (found := merit_at(weights + step))[0] > merit:
-            weights, (merit, slopes, bends), length = weights + step, found, min(1, 2 * length)
+        new_merit, new_slopes, new_bends = merit_at(weights + step)
+        if new_merit > merit:
+            weights = weights + step
+            merit, slopes, bends = new_merit, new_slopes, new_bends
+            length = min(1, 2 * length)
         else:
             length /= 2
     return weights

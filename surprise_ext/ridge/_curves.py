@@ -8,8 +8,7 @@ curve's value can be shared among the items there.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,51 +20,31 @@ from .._core.parallel import Workers, steps
 from .._core.rows import Rows, joined_rows, look_up, placed, stack
 from .._neighbors.estimates import Terms
 from .._neighbors.scorers import Filters, Histories, Request
+from ._links import Factors
 from ._scorer import LinearScorer, links_to, named_terms
-from ._terms import Activity, Links, diagonal, links_of
+from ._terms import CURVE_INPUTS, Term
 
 POOL = 200  # items beyond the number that the user has, which may all rank first
 LEAST_SCORE = 0.01  # in a pool, so that there is room below for the other items
 HALF_LIVES_KEPT = 8  # an older event weighs under 0.4% of the latest, and is left out
 USERS_AT_ONCE = 256
 
-
-class Family(NamedTuple):
-    """The terms that read one kind of link."""
-
-    half_lives: tuple[float, ...]  # there is a term for each
-    told_as: str  # in explanations
-    off_by: str = ""  # the setting that leaves it out if the caller gives 0
+Curves = Mapping[str, Any]  # by a key of CURVE_INPUTS: the term's usual size, a, b and c
 
 
-FAMILIES = {
-    "together": Family((1, 4, 20, math.inf), "together"),
-    "broad": Family((1, 10), "together", "broad"),
-    "order": Family((0.3, 1.5, 5), "order", "order"),
-    "next": Family((0.3, 1.5, 5), "order", "order"),
-    "two_steps": Family((1.5, 5), "order", "order"),
-    "flow": Family((0.3, 1.5, 5), "order", "order"),
-    "again": Family((20, math.inf), "again", "again"),
-    "content": Family((1, 10), "content", "content"),
-    "popular": Family((math.inf,), "bestsellers", "bestsellers"),
-    "bestsellers": Family((math.inf,), "bestsellers", "bestsellers"),
-}
-# By name, such as "order 1.5": each term's family and half-life.
-TERMS = {
-    f"{name} {half_life:g}": (name, half_life)
-    for name, family in FAMILIES.items()
-    for half_life in family.half_lives
-}
-Curves = Mapping[str, Any]  # by the name of a term: its usual size, a, b and c
+def terms_of(keys: Iterable[str]) -> list[Term]:
+    """Return the terms that the curves of these keys read, each once."""
+    return list(dict.fromkeys(CURVE_INPUTS[key].term for key in keys))
 
 
 def check_curves(curves: Any) -> None:
     if curves is None or isinstance(curves, bool | np.bool_):
         return
-    if not (isinstance(curves, Mapping) and curves and set(curves) <= set(TERMS)):
+    if not (isinstance(curves, Mapping) and curves and set(curves) <= set(CURVE_INPUTS)):
         raise checks.invalid("curves", curves, "None, True, False or best_params_['curves']")
     for name, curve in curves.items():
-        if len(numbers := checks.listed(name, curve)) != 4:
+        numbers = checks.listed(name, curve)
+        if len(numbers) != 4:
             raise checks.invalid(name, curve, "four numbers: a size, a, b and c")
         for number, least in zip(numbers, (1e-30, -1e6, -1e6, -1e6), strict=True):
             checks.number(f"curves[{name!r}]", number, least, 1e30)
@@ -83,34 +62,13 @@ def curved(scores: np.ndarray, curves: np.ndarray) -> np.ndarray:
     return a * straight + b * gentle + c * steep
 
 
-class Factors(NamedTuple):
-    """Links of low rank: that from i to j is sources[i] . targets[j]."""
-
-    sources: np.ndarray
-    targets: np.ndarray
-
-
 class TermScores:
-    """The terms before their curves. A family has Rows, Factors, or a value for each item."""
+    """The terms before their curves. A term has Rows, Factors, or a value for each item."""
 
-    def __init__(self, first: LinearScorer, links: Links, names: list[str]) -> None:
-        self.first, self.names = first, names
-        families = dict.fromkeys(TERMS[name][0] for name in names)
-        self.links = {family: self._links_of(family, links) for family in families}
-
-    def _links_of(self, family: str, links: Links) -> Any:
-        activity, ones = self.first.activity, np.ones(links.solved.n_rows)
-        if family in ("together", "order", "content"):
-            return links_of(family, links, activity, self.first.settings, ones)
-        if family == "broad":
-            roots = np.sqrt(activity.counts, dtype=np.float32)[:, None]
-            return Factors(self.first.vectors / roots, self.first.vectors * roots)
-        if family == "flow":
-            return Factors(*map(np.ascontiguousarray, np.hsplit(links.flow, 2)))
-        if family in ("popular", "bestsellers"):
-            counts = activity.liked.history.item_counts if family == "popular" else activity.recent
-            return counts / counts.sum()
-        return diagonal(ones) if family == "again" else getattr(links, family)
+    def __init__(self, first: LinearScorer, keys: list[str]) -> None:
+        self.first = first
+        self.inputs = [CURVE_INPUTS[key] for key in keys]
+        self.links = {term.name: term.unweighted_links(first.learned) for term in terms_of(keys)}
 
     def pools(self, histories: Histories) -> Rows:
         """Return the first step's best items with their scores, seen or not, and without rules."""
@@ -128,12 +86,10 @@ class TermScores:
 
     def weights(self, histories: Histories) -> dict[float, Rows]:
         """Return, for each half-life, each user's events with weights that add up to 1."""
-        activity = self.first.activity
-        if histories.are_new:
-            activity = Activity(histories.ratings.at_least(self.first.least_like))
+        activity = self.first.inputs(histories).activity
         events, n_later = activity.timeline_of(histories.users)
         owners, by_half_life = events.owners(), {}
-        for half_life in {TERMS[name][1] for name in self.names}:
+        for half_life in {half_life for _, half_life in self.inputs}:
             weights = events.values * np.exp2(-n_later / half_life)
             weights /= np.bincount(owners, np.abs(weights))[owners]
             is_kept = n_later <= HALF_LIVES_KEPT * half_life
@@ -142,9 +98,9 @@ class TermScores:
 
     def at(self, weights: dict[float, Rows], wanted: Rows) -> np.ndarray:
         """Return the wanted items' scores, with a row for each term."""
-        scores = np.empty((len(self.names), len(wanted.indices)))
-        for row, name in zip(scores, self.names, strict=True):
-            links, history = self.links[TERMS[name][0]], weights[TERMS[name][1]]
+        scores = np.empty((len(self.inputs), len(wanted.indices)))
+        for row, (term, half_life) in zip(scores, self.inputs, strict=True):
+            links, history = self.links[term.name], weights[half_life]
             if isinstance(links, Rows):
                 row[:] = Products(history, links).at(wanted)
             elif isinstance(links, Factors):
@@ -154,9 +110,9 @@ class TermScores:
                 row[:] = links[wanted.indices]
         return scores
 
-    def parts(self, name: str, history: Rows, items: np.ndarray) -> Rows:
+    def parts(self, term: Term, history: Rows, items: np.ndarray) -> Rows:
         """Return what one term's score of each row's item is the sum of."""
-        links = self.links[TERMS[name][0]]
+        links = self.links[term.name]
         if isinstance(links, Rows):
             return history.with_values(history.values * links_to(links, history, items))
         if isinstance(links, Factors):
@@ -180,9 +136,9 @@ class CurveScorer:
 
     has_several_terms = True
 
-    def __init__(self, first: LinearScorer, links: Links, curves: Curves) -> None:
+    def __init__(self, first: LinearScorer, curves: Curves) -> None:
         self.first, self.curves = first, np.array(list(curves.values()), float)
-        self.scores = TermScores(first, links, list(curves))
+        self.scores = TermScores(first, list(curves))
 
     def _ranked(self, histories: Histories) -> Ranked:
         pools = self.scores.pools(histories)
@@ -200,7 +156,8 @@ class CurveScorer:
             band = request.at(np.arange(first, stop))
             pools, _, factors = self._ranked(band.histories)
             lists = band.lists(0, len(band)).best_entries(pools)
-            if not len(short := np.flatnonzero((lists.counts < band.n) & (pools.counts >= POOL))):
+            short = np.flatnonzero((lists.counts < band.n) & (pools.counts >= POOL))
+            if not len(short):
                 return lists
             rest = self.first.best(replace(band, listed=lists).at(short), Workers())
             rest = rest.with_values(rest.values * rest.spread(factors[short]))
@@ -224,7 +181,8 @@ class CurveScorer:
         def work(first: int, stop: int) -> None:
             band = order[first:stop]
             scores[band], _, factors = self._of_pairs(histories.at(band), items[band])
-            rest = band[is_outside := np.isnan(scores[band])]
+            is_outside = np.isnan(scores[band])
+            rest = band[is_outside]
             first_step = self.first.estimates(histories.at(rest), items[rest], Workers())
             scores[rest] = first_step * factors[is_outside]
 
@@ -240,18 +198,17 @@ class CurveScorer:
         wanted = Rows(np.arange(len(items) + 1), items, scores, len(histories.ratings.items))
         shares: dict[str, list[Rows]] = {}
         values = curved(self.scores.at(weights, wanted), self.curves)
-        for name, value in zip(self.scores.names, values, strict=True):
-            family, half_life = TERMS[name]
-            parts = self.scores.parts(name, weights[half_life], items)
+        for (term, half_life), value in zip(self.scores.inputs, values, strict=True):
+            parts = self.scores.parts(term, weights[half_life], items)
             sums = parts.sums(parts.values)
             ratios = np.divide(value, sums, np.zeros(len(sums)), where=(sums != 0) & ~is_outside)
             parts = parts.with_values(parts.values * parts.spread(ratios))
-            shares.setdefault(FAMILIES[family].told_as, []).append(parts)
+            shares.setdefault(term.explained_as, []).append(parts)
         if is_outside.any():
             terms = self.first.terms(histories, items, workers)
             rows = terms.contributions
             rows = rows.with_values(rows.values * rows.spread(factors * is_outside))
-            for name in self.first.links.by_term:
+            for name in dict.fromkeys(self.first.links.names):
                 shares.setdefault(name, []).append(rows.where(np.asarray(terms.names) == name))
         by_term = {name: joined_rows(*parts).summed() for name, parts in shares.items()}
         return named_terms(by_term, histories)._replace(offsets=offsets * ~is_outside)

@@ -17,12 +17,13 @@ from .._data.trainset import ArrayTrainset
 from .._measures.rows import storage_of_rows
 from .._model.fitted import NO_BASKETS, Fitted
 from .._neighbors.graph import Neighbors
+from ._activity import Activity
 from ._baskets import Baskets
 from ._carts import CartScorer, CartWeights
 from ._curves import CurveScorer
+from ._links import Links, content_links
 from ._scorer import LinearScorer
 from ._settings import DECLARED, RidgeSettings
-from ._terms import Activity, Links, content_links
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class RidgeFit(Fitted):
     @cached_property
     def scorer(self) -> LinearScorer | CurveScorer:
         curves = self.params["curves"]
-        return CurveScorer(self.first_step, self.links, curves) if curves else self.first_step
+        return CurveScorer(self.first_step, curves) if curves else self.first_step
 
     @cached_property
     def first_step(self) -> LinearScorer:
@@ -70,16 +71,17 @@ class RidgeFit(Fitted):
     def basket_neighbors(self) -> Neighbors:
         """For each item, the links from it to what is bought with it."""
         scorer = self.cart_scorer
-        links = storage_of_rows(scorer.links.by_term["basket"])
+        links = storage_of_rows(scorer.basket_links)
         return Neighbors(scorer.baskets.as_ratings, False, sim=links)
 
     @cached_property
     def neighbors(self) -> Neighbors:
         """For each item, the links to it: what goes together with it, and what is alike."""
+        scorer = self.first_step
         links = [
             rows
-            for term, rows in self.first_step.links.by_term.items()
-            if term in ("together", "content")
+            for term, rows in zip(scorer.sparse_terms, scorer.links.parts, strict=True)
+            if term.in_sum.gives_neighbors
         ]
         both = links[0] if len(links) == 1 else joined_rows(*links).summed()
         return Neighbors(self.catalogue, False, sim=storage_of_rows(both.transpose()))

@@ -21,7 +21,8 @@ from .._data.ratings import Ratings
 from .._kernels.regression import Regressions
 from .._kernels.similarities import Dot, WeightedCount
 from .._measures.rows import KernelRows, nearest_rows
-from ._terms import Activity, Links
+from ._activity import Activity
+from ._links import Links
 from ._vectors import factors
 
 LARGEST_TABLE = 4096  # items among which G is held whole; 128 MiB

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import threading
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.neighbors import Products, weighted_sums
 from .._core.parallel import Workers, one_blas_thread, split, steps
 from .._core.rows import Rows, joined_rows, look_up, stack
+from .._data.ratings import Ratings
 from .._neighbors.estimates import Terms
 from .._neighbors.scorers import Histories, Request, best_products
+from ._activity import Activity
+from ._links import Links, as_rows
 from ._settings import RidgeSettings
-from ._terms import Activity, Links, factors_of, history_of, links_of, sparse_terms
+from ._terms import LOW_RANK_TERM, Learned, sparse_terms
 
 SCORES_AT_ONCE = 2**23  # float32; enough users that the matrix product runs at full speed
 TERMS_AT_ONCE = 2**19
@@ -22,16 +27,20 @@ NOISE = 2.0**-20  # of a user's largest possible `broad` score; the vectors are 
 class StackedLinks:
     """The right side of the terms' one product. On its left, their histories stand side by side."""
 
-    def __init__(self, by_term: dict[str, Rows]) -> None:
-        self.by_term, self.stacked = by_term, stack(list(by_term.values()))
-        self.starts = np.cumsum([0, *(rows.n_rows for rows in by_term.values())])
+    def __init__(self, named_links: list[tuple[str, Rows | np.ndarray]]) -> None:
+        """Each term has its name in explanations, and sparse links or a value for each item."""
+        self.names = [name for name, _ in named_links]
+        self.parts = [as_rows(links) for _, links in named_links]
+        self.are_item_values = np.array([not isinstance(links, Rows) for _, links in named_links])
+        self.stacked = stack(self.parts)
+        self.starts = np.cumsum([0, *(rows.n_rows for rows in self.parts)])
 
     def terms(self, own: Rows, links: np.ndarray, histories: Histories, items: np.ndarray) -> Terms:
-        """Return the terms of a left side. That of `bestsellers` names the item itself."""
+        """Return the terms of a left side. A value for each item names the item itself."""
         term_of = self.starts.searchsorted(own.indices, "right") - 1
-        names = np.array(list(self.by_term), object)[term_of]
+        names = np.array(self.names, object)[term_of]
         neighbors = np.where(
-            names == "bestsellers", own.spread(items), own.indices - self.starts[term_of]
+            self.are_item_values[term_of], own.spread(items), own.indices - self.starts[term_of]
         )
         contributions = Rows(own.indptr, neighbors, own.values * links, self.stacked.n_columns)
         return _terms(contributions, links, names, histories)
@@ -67,7 +76,7 @@ def links_to(links: Rows, own: Rows, items: np.ndarray) -> np.ndarray:
     return values
 
 
-def side_by_side(*parts: Rows) -> Rows:
+def join_columns(*parts: Rows) -> Rows:
     """Return one matrix with the columns of all."""
     if len(parts) == 1:
         return parts[0]
@@ -79,6 +88,14 @@ def side_by_side(*parts: Rows) -> Rows:
     return joined_rows(*shifted)
 
 
+class Inputs(NamedTuple):
+    """What the scorers read of some ratings. Each has a row for each of their users."""
+
+    activity: Activity
+    left: Rows  # the sparse terms' histories side by side, in the order of their links
+    weights: Rows  # the history of the low-rank term
+
+
 class LinearScorer:
     """The sparse terms are one product, of their histories side by side and their links stacked.
 
@@ -88,37 +105,49 @@ class LinearScorer:
     def __init__(
         self, activity: Activity, least_like: float, links: Links, settings: RidgeSettings
     ) -> None:
-        self.activity, self.settings, self.least_like = activity, settings, least_like
+        self.settings, self.least_like = settings, least_like
+        self.learned = Learned(links, activity, settings)
+        self.sparse_terms = sparse_terms(settings)
         trends = activity.trends(settings.trend)
         self.links = StackedLinks(
-            {
-                term: links_of(term, links, activity, settings, factors_of(term, settings, trends))
-                for term in sparse_terms(settings)
-            }
+            [
+                (term.explained_as, term.links(self.learned, term.factors(settings, trends)))
+                for term in self.sparse_terms
+            ]
         )
-        self.has_several_terms = len(self.links.by_term) > 1
-        self.right, self.known_left = self.links.stacked, self._left(activity)
-        self.known_weights = activity.weights(settings.half_life)
+        self.has_several_terms = len(self.sparse_terms) > 1
+        self.right = self.links.stacked
 
-        self.rank = min(settings.rank if settings.broad else 0, links.vectors.shape[1])
-        self.vectors = np.ascontiguousarray(links.vectors[:, : self.rank])
+        self._known_inputs = self._compute_inputs(activity)
+        self._latest_batch: tuple[Ratings, Inputs] | None = None
+        self._batch_lock = threading.Lock()
+
+        self.vectors = self.learned.vectors
+        self.rank = self.vectors.shape[1]
         self.from_item = activity.counts**-0.5
-        to_item = (settings.broad * trends * np.sqrt(activity.counts)).astype(np.float32)
+        factors = LOW_RANK_TERM.factors(settings, trends)
+        to_item = (factors * np.sqrt(activity.counts)).astype(np.float32)
         self.targets = targets = self.vectors * to_item[:, None]
         self.target_size = np.einsum("jr,jr->j", targets, targets, dtype=np.float64).max() ** 0.5
 
-    def _left(self, activity: Activity) -> Rows:
-        """Return the terms' histories side by side, in the order of `links`."""
-        return side_by_side(
-            *(history_of(term, activity, self.settings) for term in self.links.by_term)
-        )
+    def _compute_inputs(self, activity: Activity) -> Inputs:
+        histories = [term.in_sum.history(activity, self.settings) for term in self.sparse_terms]
+        weights = LOW_RANK_TERM.in_sum.history(activity, self.settings)
+        return Inputs(activity, join_columns(*histories), weights)
 
-    def _sides(self, histories: Histories) -> tuple[Rows, Rows]:
-        """Return the left side of the product, and h, by the inner ids of these histories."""
+    def inputs(self, histories: Histories) -> Inputs:
+        """Return the inputs of these histories' ratings.
+
+        Those of the latest batch of new histories are kept, since each of its bands asks for them.
+        """
         if not histories.are_new:
-            return self.known_left, self.known_weights
-        activity = Activity(histories.ratings.at_least(self.least_like))
-        return self._left(activity), activity.weights(self.settings.half_life)
+            return self._known_inputs
+        ratings = histories.ratings
+        with self._batch_lock:
+            if self._latest_batch is None or self._latest_batch[0] is not ratings:
+                activity = Activity(ratings.at_least(self.least_like))
+                self._latest_batch = ratings, self._compute_inputs(activity)
+            return self._latest_batch[1]
 
     def _user_vectors(self, weights: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return a vector for each row of h, and the largest score that it can give."""
@@ -127,7 +156,8 @@ class LinearScorer:
         return vectors, np.linalg.norm(vectors, axis=1) * self.target_size
 
     def best(self, request: Request, workers: Workers) -> Rows:
-        (left, weights), users = self._sides(request.histories), request.histories.users
+        _, left, weights = self.inputs(request.histories)
+        users = request.histories.users
         if not self.rank:
             return best_products(left, users, self.right, request, workers)
 
@@ -147,7 +177,8 @@ class LinearScorer:
 
     def estimates(self, histories: Histories, items: np.ndarray, workers: Workers) -> np.ndarray:
         """Return the score of each user for the item in the same place."""
-        (left, weights), users = self._sides(histories), histories.users
+        _, left, weights = self.inputs(histories)
+        users = histories.users
         order, scores = np.argsort(users, kind="stable"), np.empty(len(users))
 
         def work(first: int, stop: int) -> None:
@@ -168,8 +199,9 @@ class LinearScorer:
 
     def terms(self, histories: Histories, items: np.ndarray, workers: Workers) -> Terms:
         """`together` includes `broad`."""
-        own = self._sides(histories)[0].take(histories.users)
-        links, is_together = links_to(self.right, own, items), own.indices < self.links.starts[1]
+        own = self.inputs(histories).left.take(histories.users)
+        links = links_to(self.right, own, items)
+        is_together = own.indices < self.links.starts[1]  # it has the first place in the sum
         if self.rank:
             links[is_together] += self._broad_links(own.where(is_together), histories.users, items)
         return self.links.terms(own, links, histories, items)

@@ -27,10 +27,12 @@ from .._judging.metrics import Listed
 from .._judging.plan import Plan
 from .._judging.runs import request_for
 from .._judging.tuning import paired_gain, trials_table, walk
+from ._activity import Activity
+from ._links import Links, as_rows, content_links
 from ._regressions import Gram, Learner
 from ._scorer import LinearScorer
-from ._settings import DECLARED, RidgeSettings
-from ._terms import Activity, Links, content_links, factors_of, history_of, links_of, sparse_terms
+from ._settings import DECLARED, OF_REGRESSIONS, RidgeSettings
+from ._terms import FIRST_STEP_TERMS, LOW_RANK_TERM, Learned, Term, sparse_terms
 from ._vectors import BYTES_PER_ENTRY, singular_vectors
 
 CUTOFF = 20  # of the NDCG
@@ -43,18 +45,36 @@ KEPT_SCORES = 6  # of each term
 MOST_ROUNDS = 3  # over the settings that are cheap to try
 PATIENCE = 2  # values in a row that may do worse, before such a setting's walk turns back
 
-CHEAP = ("again", "order", "half_life", "bestsellers", "trend", "content", "popularity")
+CHEAP = sorted(
+    (name for name, setting in DECLARED.items() if setting.turn is not None),
+    key=lambda name: cast(int, DECLARED[name].turn),
+)
 COSTLY = ("activity", "reg_scale", "reg")
-# For each term, a weight at which its own favourites enter the pool.
+# Another value of these changes some term's scores. The others only reweigh scores.
+CHANGING_SCORES = {name for term in FIRST_STEP_TERMS for name in term.in_sum.depends_on}
+# For each setting, a value at which its own favourites enter the pool.
 STRONG: dict[str, Any] = {
-    "again": 2,
-    "order": 16,
-    "bestsellers": 4,
-    "content": 8,
-    "half_life": 3,
-    "trend": 1,
-    "popularity": -0.3,
+    term.setting: term.in_sum.strong_weight
+    for term in FIRST_STEP_TERMS
+    if term.setting and term.in_sum.strong_weight
 }
+STRONG |= {"half_life": 3, "trend": 1, "popularity": -0.3}
+
+
+class LatestResults:
+    """The last few results of one computation, since a walk comes back to where it started."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._by_key: dict[Any, Any] = {}  # the one that was used longest ago comes first
+
+    def get(self, key: Any, compute: Callable[[], Any]) -> Any:
+        result = self._by_key.pop(key) if key in self._by_key else compute()
+        self._by_key[key] = result
+        if len(self._by_key) > self.limit:
+            oldest = next(iter(self._by_key))
+            del self._by_key[oldest]
+        return result
 
 
 class Validation:
@@ -78,16 +98,11 @@ class Validation:
         self.has_times = self.activity.liked.history.readable_times is not None
         self.has_repeats = plan.include_seen and bool(fold.are_seen.any())
         self._gram: tuple[float, Gram] | None = None
-        self._kept: dict[str, dict[Any, Any]] = defaultdict(dict)
-
-    def _cached(self, key: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """Keep a result's last few values, since a walk comes back to where it started."""
-        kept = self._kept[key[0]]
-        value = kept.pop(key) if key in kept else compute()
-        kept[key] = value
-        while len(kept) > (KEPT_SCORES if key[0] != "regressions" else 2 if self.learner.k else 1):
-            del kept[next(iter(kept))]
-        return value
+        # Without k, one result of the regressions takes items x items memory.
+        self._kept_regressions = LatestResults(1 if learner.k is None else 2)
+        self._kept_scores: dict[str, LatestResults] = defaultdict(
+            partial(LatestResults, KEPT_SCORES)
+        )
 
     def _solved(self, settings: RidgeSettings) -> Rows:
         if self._gram is None or self._gram[0] != settings.activity:
@@ -114,18 +129,20 @@ class Validation:
         return content_links(vectors, self.activity.liked.item_counts, self.learner.workers)
 
     def _links(self, settings: RidgeSettings) -> Links:
-        return Links(
-            self._cached(settings.key_of("regressions"), partial(self._solved, settings)),
-            self._vectors
-            if settings.rank and settings.broad
-            else np.zeros((len(self.train.items), 0), np.float32),
-            self._following if settings.order else None,
-            self._alike if settings.content else None,
+        solved = self._kept_regressions.get(
+            settings.values_of(OF_REGRESSIONS), partial(self._solved, settings)
         )
+        if settings.rank and settings.broad:
+            vectors = self._vectors
+        else:
+            vectors = np.zeros((len(self.train.items), 0), np.float32)
+        following = self._following if settings.order else None
+        alike = self._alike if settings.content else None
+        return Links(solved, vectors, following, alike)
 
-    def links_for_curves(self, settings: RidgeSettings, with_order: bool) -> Links:
+    def links_for_curves(self, settings: RidgeSettings, needs_sequences: bool) -> Links:
         links = self._links(settings)
-        if not with_order:
+        if not needs_sequences:
             return links
         return self.learner.with_sequences(links._replace(following=self._following), self.activity)
 
@@ -136,21 +153,32 @@ class Validation:
             scorer = LinearScorer(self.activity, self.least_like, self._links(settings), settings)
             lists.append(scorer.best(replace(self.request, n=n), self.learner.workers))
         self.pool = joined_rows(*lists).summed()
-        self._kept = defaultdict(dict, regressions=self._kept["regressions"])
+        self._kept_scores.clear()
 
     def keep_ranks(self, ranks: Sequence[int]) -> None:
         """From here on only these ranks are tried, so further vectors need not be multiplied."""
         if "_vectors" in vars(self):
             self._vectors = np.ascontiguousarray(self._vectors[:, : max(ranks)])
         self.ranks = ranks
-        self._kept.pop("broad", None)
+        self._kept_scores.pop(LOW_RANK_TERM.name, None)
 
-    def _sparse_scores(self, term: str, settings: RidgeSettings) -> np.ndarray:
+    def _scores(self, term: Term, settings: RidgeSettings) -> np.ndarray:
         """Return a term's score of each entry of the pool, without its weight and t."""
-        left = history_of(term, self.activity, settings).take(self.relevant.users)
-        right = links_of(
-            term, self._links(settings), self.activity, settings, np.ones(len(self.train.items))
-        )
+        kept = self._kept_scores[term.name]
+        key = settings.values_of(term.in_sum.depends_on)
+        if term.is_low_rank:
+            by_rank = kept.get(key, partial(self._low_rank_scores, term, settings))
+            return by_rank[self.ranks.index(settings.rank)]
+        return kept.get(key, partial(self._sparse_scores, term, settings))
+
+    def _histories(self, term: Term, settings: RidgeSettings) -> Rows:
+        """Return the left side of a term's product, with a row for each held-out user."""
+        return term.in_sum.history(self.activity, settings).take(self.relevant.users)
+
+    def _sparse_scores(self, term: Term, settings: RidgeSettings) -> np.ndarray:
+        left = self._histories(term, settings)
+        learned = Learned(self._links(settings), self.activity, settings)
+        right = as_rows(term.unweighted_links(learned))
 
         def work(first: int, stop: int) -> np.ndarray:
             return Products(left.band(first, stop), right).at(self.pool.band(first, stop))
@@ -158,10 +186,9 @@ class Validation:
         costs = left.sums_by_column(right.counts) + POOL
         return np.concatenate(self.learner.workers.run(work, costs, "Scores"), dtype=np.float32)
 
-    def _broad_scores(self, settings: RidgeSettings) -> np.ndarray:
-        """Return those of `broad`, with a row for each rank."""
-        weights, counts = self.activity.weights(settings.half_life), self.activity.counts
-        weights = weights.take(self.relevant.users)
+    def _low_rank_scores(self, term: Term, settings: RidgeSettings) -> np.ndarray:
+        """Return the scores with a row for each rank."""
+        weights, counts = self._histories(term, settings), self.activity.counts
         scaled = (weights.values * counts[weights.indices] ** -0.5).astype(np.float32)
         histories = sparse.csr_array(
             (scaled, weights.indices, weights.indptr), (weights.n_rows, len(counts))
@@ -176,18 +203,17 @@ class Validation:
 
     def ndcgs(self, settings: RidgeSettings) -> np.ndarray:
         """Return each held-out user's NDCG@20 under these settings."""
-        scores = {
-            term: self._cached(settings.key_of(term), partial(self._sparse_scores, term, settings))
-            for term in sparse_terms(settings)
-        }
-        if settings.rank and settings.broad:
-            by_rank = self._cached(settings.key_of("broad"), partial(self._broad_scores, settings))
-            scores["broad"] = by_rank[self.ranks.index(settings.rank)]
+        terms = sparse_terms(settings)
+        if settings.rank and LOW_RANK_TERM.weight(settings):
+            terms.append(LOW_RANK_TERM)
         trends = self.activity.trends(settings.trend)
         total = np.zeros(len(self.pool.indices))
-        for term, term_scores in scores.items():
-            factors = factors_of(term, settings, trends)
-            total += (factors[self.pool.indices] if settings.trend else factors[0]) * term_scores
+        for term in terms:
+            factors = term.factors(settings, trends)
+            if settings.trend:
+                total += factors[self.pool.indices] * self._scores(term, settings)
+            else:  # all items have the same factor
+                total += factors[0] * self._scores(term, settings)
         lists = Lists(self.pool.n_rows, self.pool.n_columns, CUTOFF).best_entries(
             self.pool.with_values(total), True
         )
@@ -207,7 +233,7 @@ class Search:
             validation.keep_ranks(self.ranks)
         self.means: dict[RidgeSettings, float] = {}  # of every trial
         self._ndcgs: dict[RidgeSettings, np.ndarray] = {}  # on the current pools
-        self._advance: Callable[[], Any] = bool
+        self._advance: Callable[[], Any] = lambda: None  # the progress bar
 
     def _possible_ranks(self) -> list[int]:
         """Return those that the data has room for, and the memory too."""
@@ -216,10 +242,10 @@ class Search:
             return list(ranks)
         most = min(min(validation.train.shape) for validation in self.validations) / 3
         n_items = sum(len(validation.train.items) for validation in self.validations)
-        ranks = tuple(rank for rank in ranks if rank <= most) or ranks[:1]
-        return [rank for rank in ranks if memory.fits(BYTES_PER_ENTRY * n_items * rank)] or [
-            ranks[0]
+        fitting = [
+            rank for rank in ranks if rank <= most and memory.fits(BYTES_PER_ENTRY * n_items * rank)
         ]
+        return fitting or [ranks[0]]
 
     def start(self) -> RidgeSettings:
         """Return the fixed settings, and usual values for the others."""
@@ -279,22 +305,25 @@ class Search:
         """Return the best of the settings that need no new regressions."""
         for _ in range(MOST_ROUNDS):
             before = best
-            for name in (*CHEAP, "broad") if best.rank and best.broad else CHEAP:
-                best = self._along(best, name, 1 if DECLARED[name].changes else PATIENCE)
+            names = [*CHEAP, "broad"] if best.rank and best.broad else CHEAP
+            for name in names:
+                patience = 1 if name in CHANGING_SCORES else PATIENCE
+                best = self._along(best, name, patience)
             if best == before:
                 break
         return best
 
     def _with_vectors(self, best: RidgeSettings) -> RidgeSettings:
         """A few vectors can harm where many help, so every rank is tried."""
-        if not (self.fixed.get("rank", 1) and self.fixed.get("broad", 1)):
+        if self.fixed.get("rank") == 0 or self.fixed.get("broad") == 0:
             self._fill_pools(best)
             return best
         broad = self.fixed.get("broad", FIRST_BROAD)
         wide = [replace(best, rank=rank, broad=broad) for rank in self.ranks]
         self._fill_pools(best, [replace(settings, broad=2 * broad) for settings in wide[::-3]])
         challenger = self._along(max(wide, key=self._mean), "broad")
-        if not self._beats(challenger, best) and "rank" in self.axes and "broad" in self.axes:
+        may_stay_off = "rank" in self.axes and "broad" in self.axes
+        if not self._beats(challenger, best) and may_stay_off:
             return best
         challenger = self._along(challenger, "rank")
         for validation in self.validations:

@@ -1,216 +1,287 @@
 """The terms of KNNRidge's score. Each is a user's weighted history times links between items.
 
-score(u, j) = t_j * (together + broad + again + order + content) + bestsellers
+    score(u, j) = t_j * (together + broad + again + order + content) + bestsellers
+
+That is the first step. The second ranks its best items again, by curves of these terms and of
+some more. Each term is one record in TERMS, which the scorer, the search and the curves all read.
+A term that has a weight names its setting, which `_settings.py` declares.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._core.lazy import cached_property
-from .._core.parallel import Workers
-from .._core.rows import Rows, grouped, joined_rows, placed
-from .._data.features import Vectors
-from .._data.ratings import Ratings
-from .._measures.features import FeatureRows
-from .._measures.rows import nearest_rows
-from .._neighbors.votes import recent_counts
-from ._settings import RidgeSettings
-
-ORDER_HALF_LIFE = 1.5  # events; that of q
-ORDER_REACH = 60  # events; q is under 1e-12 beyond
-CONTENT_LINKS = 100  # from each item
+from .._core.rows import Rows
+from ._activity import Activity
+from ._links import CONTENT_LINKS, Factors, Links, diagonal
+from ._settings import OF_REGRESSIONS, RidgeSettings
 
 
-class Links(NamedTuple):
-    """What a fit has learned. Each has a row for each item i, and a column for each item j."""
+class Learned(NamedTuple):
+    """What a fit has learned, from which each term makes its links."""
 
-    solved: Rows  # W, before `popularity`
-    vectors: np.ndarray  # V
-    following: Rows | None = None  # O
-    alike: Rows | None = None  # the squared cosines of C
-    in_baskets: Rows | None = None  # B
-    # Only curves read these.
-    next: Rows | None = None  # the share of j in what has followed i
-    two_steps: Rows | None = None  # along O, in either direction
-    flow: Any = None  # factors of `next`: each item's vector as a source, and then as a target
+    links: Links
+    activity: Activity  # of the users that it was fitted to
+    settings: RidgeSettings
 
-    def moved(self, new_ids: np.ndarray, n_items: int) -> Links:
-        """Return the links in another catalogue, in which item i is new_ids[i], or gone at -1.
-
-        A new item has no links.
-        """
-        stay = np.array_equal(new_ids, np.arange(len(new_ids)))
-        is_kept = new_ids >= 0
-
-        def move(links: Any) -> Any:
-            if isinstance(links, np.ndarray):
-                vectors = np.zeros((n_items, links.shape[1]), np.float32)
-                vectors[new_ids[is_kept]] = links[is_kept]
-                return vectors
-            if stay:
-                return links.padded(n_items, n_items)
-            rows = links.where(is_kept[links.indices] & links.spread(is_kept))
-            by_column = grouped(
-                new_ids[rows.indices], rows.spread(new_ids), rows.values, n_items, n_items
-            )
-            return by_column.transpose()
-
-        if stay and n_items == len(new_ids):
-            return self
-        return Links._make(None if links is None else move(links) for links in self)
+    @property
+    def vectors(self) -> np.ndarray:
+        """As many columns of V as the settings use."""
+        rank = self.settings.rank if self.settings.broad else 0
+        return np.ascontiguousarray(self.links.vectors[:, :rank])
 
 
-class Activity:
-    """What the users have had, and when: the ratings that count as had, with their events."""
+@dataclass(frozen=True, kw_only=True)
+class FirstStep:
+    """How a term enters the weighted sum of the first step."""
 
-    def __init__(self, liked: Ratings) -> None:
-        self.liked, self._weights = liked, dict[float, Rows]()
-
-    @cached_property
-    def timeline(self) -> tuple[Rows, np.ndarray]:
-        """Each user's (item, value) in the order of time, and each event's number of later ones."""
-        events = self.liked.history
-        times = np.zeros(len(events), np.int8) if events.times is None else events.times
-        by_time = np.argsort(times, kind="stable")
-        order = grouped(
-            events.inner_users[by_time], by_time, events.values, len(events.users), len(events)
-        ).indices
-        times, values = times[order], events.values[order]
-        # A rating is no weight.
-        values = values if events.feedback.keeps_every_row else np.ones(len(order))
-        rows = Rows(events.user_starts, events.inner_items[order], values, len(events.items), False)
-        starts_visit = np.ones(len(order) + 1, bool)
-        starts_visit[1:-1] = times[1:] != times[:-1]
-        starts_visit[rows.indptr] = True
-        bounds = np.flatnonzero(starts_visit)
-        return rows, rows.spread(rows.indptr[1:]) - np.repeat(bounds[1:], np.diff(bounds))
-
-    def timeline_of(self, users: np.ndarray) -> tuple[Rows, np.ndarray]:
-        """Return some users' part of the timeline."""
-        rows, n_later = self.timeline
-        own = rows.take(users)
-        return own, n_later[own.spread(rows.indptr[users]) + own.places()]
-
-    def weights(self, half_life: float) -> Rows:
-        """Return h: each user's items, ascending. An event halves every `half_life` later ones."""
-        if half_life not in self._weights:
-            if half_life < math.inf:
-                rows, n_later = self.timeline
-                weights = rows.with_values(rows.values * _halved(n_later, half_life)).summed()
-            elif self.liked.feedback.keeps_every_row:
-                weights = self.liked.by_user
-            else:
-                weights = self.liked.by_user.with_values(np.ones(len(self.liked)))
-            self._weights = {half_life: weights}
-        return self._weights[half_life]
-
-    @cached_property
-    def latest(self) -> Rows:
-        """q: the weights of each user's last few events."""
-        rows, n_later = self.timeline
-        weights = rows.with_values(rows.values * _halved(n_later, ORDER_HALF_LIFE))
-        return weights.where(n_later <= ORDER_REACH).summed()
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """n_j, with 1 in place of 0."""
-        return np.maximum(self.liked.item_counts, 1.0)
-
-    @cached_property
-    def recent(self) -> np.ndarray:
-        """Each item's count in the latest tenth of the events, or in all if there are no times."""
-        events = self.liked.history
-        return events.item_counts if events.readable_times is None else recent_counts(events)
-
-    def trends(self, trend: float) -> np.ndarray:
-        """Return t."""
-        counts = self.liked.item_counts
-        if not trend:
-            return np.ones(len(counts))
-        scale = counts.sum() / self.recent.sum() if self.liked.feedback.keeps_every_row else 10
-        return ((scale * self.recent + 5) / (counts + 5)) ** trend
+    place: int  # in the sum; the last bits of a score depend on the order
+    history: Callable[[Activity, RidgeSettings], Rows]  # the left side, with a row for each user
+    depends_on: tuple[str, ...]  # the settings that change its scores, besides its weight and t
+    follows_trend: bool = True  # whether it is multiplied by t
+    strong_weight: float | None = None  # at which its own favourites enter the search's pool
+    gives_neighbors: bool = False  # whether its links count in `get_neighbors`
 
 
-def _halved(n_later: np.ndarray, half_life: float) -> np.ndarray:
-    """Return 0.5^(n_later / half_life). There are few distinct powers, so they are looked up."""
-    return (0.5 ** (np.arange(n_later.max(initial=0) + 1) / half_life))[n_later]
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """All that the scorer, the search and the curves must know of one term."""
+
+    name: str  # saved curves are keyed by it, so it cannot change
+    explained_as: str  # its name in explanations
+    # The right side, with each item's column times that item's factor in the array. It is sparse
+    # rows, Factors, or one value for each item, which then holds whatever the history.
+    links: Callable[[Learned, np.ndarray], Any]
+    half_lives: tuple[float, ...]  # there is a curve for each
+    setting: str | None = None  # its weight in the first step; the caller's 0 switches it off
+    first_step: FirstStep | None = None  # without, only curves read it
+    curves_need_weight: bool = False  # whether a 0 that the search picks switches it off too
+    is_low_rank: bool = False  # whether its links are Factors
+    needs_sequences: bool = False  # whether it reads what `Learner.with_sequences` adds
+    needs_features: bool = False
+
+    @property
+    def in_sum(self) -> FirstStep:
+        """`first_step`, of a term that has one."""
+        assert self.first_step is not None
+        return self.first_step
+
+    def weight(self, settings: RidgeSettings) -> float:
+        return 1 if self.setting is None else getattr(settings, self.setting)
+
+    def factors(self, settings: RidgeSettings, trends: np.ndarray) -> np.ndarray:
+        """Return what the first step multiplies its score of each item by."""
+        if self.in_sum.follows_trend:
+            return self.weight(settings) * trends
+        return self.weight(settings) * np.ones(len(trends))
+
+    def unweighted_links(self, learned: Learned) -> Any:
+        return self.links(learned, np.ones(learned.links.solved.n_rows))
+
+    def has_curves(self, settings: RidgeSettings, given: Mapping[str, Any]) -> bool:
+        """Return whether its curves are fitted, after a search that has ended at `settings`."""
+        if self.setting is None:
+            return True
+        if self.curves_need_weight:
+            return self.weight(settings) != 0
+        return given.get(self.setting) != 0
 
 
-def weight_of(term: str, settings: RidgeSettings) -> float:
-    return 1 if term == "together" else getattr(settings, term)
+def _whole_history(activity: Activity, settings: RidgeSettings) -> Rows:
+    """Return h."""
+    return activity.weights(settings.half_life)
 
 
-def factors_of(term: str, settings: RidgeSettings, trends: np.ndarray) -> np.ndarray:
-    """Return what a term's score of each item is multiplied by."""
-    return weight_of(term, settings) * (np.ones(len(trends)) if term == "bestsellers" else trends)
+def _latest_events(activity: Activity, settings: RidgeSettings) -> Rows:
+    """Return q."""
+    return activity.latest
 
 
-def history_of(term: str, activity: Activity, settings: RidgeSettings) -> Rows:
-    """Return the left side of a term's product: a row for each user."""
-    if term == "order":
-        return activity.latest
+def _history_total(activity: Activity, settings: RidgeSettings) -> Rows:
+    """Return one column, with the sum of h. It goes with links that are a value for each item."""
     weights = activity.weights(settings.half_life)
-    if term == "bestsellers":  # one column, with the sum of h
-        n_users = weights.n_rows
-        return Rows(np.arange(n_users + 1), np.zeros(n_users), weights.sums(weights.values), 1)
-    return weights
+    n_users = weights.n_rows
+    return Rows(np.arange(n_users + 1), np.zeros(n_users), weights.sums(weights.values), 1)
 
 
-def links_of(
-    term: str, links: Links, activity: Activity, settings: RidgeSettings, factors: np.ndarray
-) -> Rows:
-    """Return the right side of a term's product, with each item's column times its factor."""
-    if term == "together":
-        rows, powers = links.solved, activity.counts**settings.popularity
-        return rows.with_values(
-            rows.values * (factors * powers)[rows.indices] / rows.spread(powers)
-        )
-    if term == "again":
-        return diagonal(factors)
-    if term == "bestsellers":
-        return one_row(factors * activity.recent / activity.recent.sum())
-    if term == "content":
-        factors = factors * (activity.liked.item_counts + 1) ** 0.25 / CONTENT_LINKS
-    rows = cast(Rows, links.following if term == "order" else links.alike)
+def _scale_columns(links: Rows | None, factors: np.ndarray) -> Rows:
+    rows = cast(Rows, links)  # a fit has learned the links of every term that is on
     return rows.with_values(rows.values * factors[rows.indices])
 
 
-def diagonal(values: np.ndarray) -> Rows:
-    """Return links from each item to itself."""
-    return Rows(np.arange(len(values) + 1), np.arange(len(values)), values, len(values))
+def _scale_targets(sources: np.ndarray, targets: np.ndarray, factors: np.ndarray) -> Factors:
+    scaled = targets * factors.astype(np.float32)[:, None]
+    return Factors(np.ascontiguousarray(sources), np.ascontiguousarray(scaled))
 
 
-def one_row(values: np.ndarray) -> Rows:
-    """Return links to each item that depend on no other."""
-    items = np.flatnonzero(values)
-    return Rows([0, len(items)], items, values[items], len(values))
+def _together_links(learned: Learned, factors: np.ndarray) -> Rows:
+    powers = learned.activity.counts**learned.settings.popularity
+    rows = _scale_columns(learned.links.solved, factors * powers)
+    return rows.with_values(rows.values / rows.spread(powers))
 
 
-def sparse_terms(settings: RidgeSettings) -> list[str]:
-    """Return the terms that are on, but for `broad`, which is no product of sparse rows."""
-    terms = ("together", "again", "order", "content", "bestsellers")
-    return [term for term in terms if weight_of(term, settings)]
+def _broad_links(learned: Learned, factors: np.ndarray) -> Factors:
+    vectors = learned.vectors
+    roots = np.sqrt(learned.activity.counts, dtype=np.float32)[:, None]
+    return _scale_targets(vectors / roots, vectors * roots, factors)
 
 
-def content_links(vectors: Vectors, item_counts: np.ndarray, workers: Workers) -> Rows:
-    """Return cos(f_i, f_j)^2 for the j with the largest C_ij of each i. Rows are ascending.
+def _flow_links(learned: Learned, factors: np.ndarray) -> Factors:
+    sources, targets = np.hsplit(learned.links.flow, 2)
+    return _scale_targets(sources, targets, factors)
 
-    Popular items outrank one that nobody has, so that one is also linked from its own nearest
-    items, of which those that somebody has come first.
-    """
 
-    def squared_cosines(items: np.ndarray, boosts: np.ndarray) -> Rows:
-        nearest = nearest_rows(FeatureRows(vectors, boosts), items, CONTENT_LINKS, workers)
-        return nearest.with_values((nearest.values / boosts[nearest.indices]) ** 2)
+def _content_links(learned: Learned, factors: np.ndarray) -> Rows:
+    counts = learned.activity.liked.item_counts
+    return _scale_columns(learned.links.alike, factors * (counts + 1) ** 0.25 / CONTENT_LINKS)
 
-    n_items, new_items = len(item_counts), np.flatnonzero(item_counts == 0)
-    links = squared_cosines(np.arange(n_items), (item_counts + 1) ** 0.125)
-    if len(new_items):
-        to_new = squared_cosines(new_items, np.where(item_counts, 1, 0.25))
-        links = joined_rows(links, placed(to_new, new_items, n_items).transpose())
-    links = links.sorted()
-    return links.where(links.run_starts())
+
+def _shares_of_all_events(learned: Learned, factors: np.ndarray) -> np.ndarray:
+    counts = learned.activity.liked.history.item_counts
+    return factors * counts / counts.sum()
+
+
+def _shares_of_recent_events(learned: Learned, factors: np.ndarray) -> np.ndarray:
+    counts = learned.activity.recent
+    return factors * counts / counts.sum()
+
+
+# Curves are fitted, saved and added up in this order.
+TERMS = (
+    Term(
+        name="together",
+        explained_as="together",
+        links=_together_links,
+        half_lives=(1, 4, 20, math.inf),
+        first_step=FirstStep(
+            place=0,
+            history=_whole_history,
+            depends_on=(*OF_REGRESSIONS, "popularity", "half_life"),
+            gives_neighbors=True,
+        ),
+    ),
+    Term(
+        name="broad",
+        explained_as="together",
+        links=_broad_links,
+        half_lives=(1, 10),
+        setting="broad",
+        first_step=FirstStep(place=5, history=_whole_history, depends_on=("half_life",)),
+        curves_need_weight=True,
+        is_low_rank=True,
+    ),
+    Term(
+        name="order",
+        explained_as="order",
+        links=lambda learned, factors: _scale_columns(learned.links.following, factors),
+        half_lives=(0.3, 1.5, 5),
+        setting="order",
+        first_step=FirstStep(place=2, history=_latest_events, depends_on=(), strong_weight=16),
+        needs_sequences=True,
+    ),
+    Term(
+        name="next",
+        explained_as="order",
+        links=lambda learned, factors: _scale_columns(learned.links.next, factors),
+        half_lives=(0.3, 1.5, 5),
+        setting="order",
+        needs_sequences=True,
+    ),
+    Term(
+        name="two_steps",
+        explained_as="order",
+        links=lambda learned, factors: _scale_columns(learned.links.two_steps, factors),
+        half_lives=(1.5, 5),
+        setting="order",
+        needs_sequences=True,
+    ),
+    Term(
+        name="flow",
+        explained_as="order",
+        links=_flow_links,
+        half_lives=(0.3, 1.5, 5),
+        setting="order",
+        is_low_rank=True,
+        needs_sequences=True,
+    ),
+    Term(
+        name="again",
+        explained_as="again",
+        links=lambda learned, factors: diagonal(factors),
+        half_lives=(20, math.inf),
+        setting="again",
+        first_step=FirstStep(
+            place=1, history=_whole_history, depends_on=("half_life",), strong_weight=2
+        ),
+        curves_need_weight=True,
+    ),
+    Term(
+        name="content",
+        explained_as="content",
+        links=_content_links,
+        half_lives=(1, 10),
+        setting="content",
+        first_step=FirstStep(
+            place=3,
+            history=_whole_history,
+            depends_on=("half_life",),
+            strong_weight=8,
+            gives_neighbors=True,
+        ),
+        curves_need_weight=True,
+        needs_features=True,
+    ),
+    Term(
+        name="popular",
+        explained_as="bestsellers",
+        links=_shares_of_all_events,
+        half_lives=(math.inf,),
+        setting="bestsellers",
+    ),
+    Term(
+        name="bestsellers",
+        explained_as="bestsellers",
+        links=_shares_of_recent_events,
+        half_lives=(math.inf,),
+        setting="bestsellers",
+        first_step=FirstStep(
+            place=4,
+            history=_history_total,
+            depends_on=("half_life",),
+            follows_trend=False,
+            strong_weight=4,
+        ),
+    ),
+)
+
+FIRST_STEP_TERMS = sorted(
+    (term for term in TERMS if term.first_step), key=lambda term: term.in_sum.place
+)
+# The first step has room for one term of low rank. It multiplies that term's vectors by itself,
+# since the scorer bounds their rounding errors and the search scores all ranks at once.
+(LOW_RANK_TERM,) = (term for term in FIRST_STEP_TERMS if term.is_low_rank)
+
+
+def sparse_terms(settings: RidgeSettings) -> list[Term]:
+    """Return the first step's terms that are on, and are products of sparse rows."""
+    return [term for term in FIRST_STEP_TERMS if term.weight(settings) and not term.is_low_rank]
+
+
+class CurveInput(NamedTuple):
+    """What one curve reads: a term, on histories that fade at one half-life."""
+
+    term: Term
+    half_life: float
+
+
+# By the key in `best_params_["curves"]`, such as "order 1.5".
+CURVE_INPUTS = {
+    f"{term.name} {half_life:g}": CurveInput(term, half_life)
+    for term in TERMS
+    for half_life in term.half_lives
+}
