@@ -189,7 +189,11 @@ def test_threads_and_bands_change_nothing(name, monkeypatch):
 
 @pytest.mark.parametrize("name", KNNS)
 def test_storage_changes_nothing(name):
-    assert results(new(name, storage="on_demand").fit(FRAME)) == results(fitted(name))
+    dense = KNNS[name](storage="dense", verbose=False).fit(FRAME)
+    on_demand = KNNS[name](storage="on_demand", verbose=False).fit(FRAME)
+    assert results(on_demand) == results(dense)
+    assert isinstance(dense.sim, np.ndarray)
+    assert not isinstance(on_demand.sim, np.ndarray)
 
 
 @each_model
