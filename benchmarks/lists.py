@@ -7,7 +7,7 @@ from itertools import product
 import pandas as pd
 
 import peers
-from common import in_new_process, load, peak_mb, report, run_parts, seconds, split
+from common import FILES, in_new_process, load, peak_mb, report, run_parts, seconds, split
 from surprise_ext import KNNBaseline, KNNBasic, KNNRidge, load_ratings
 from surprise_ext._measures.built_in import MEASURES
 from surprise_ext.evaluation import compare, evaluate_ranking
@@ -74,7 +74,6 @@ def time_splits(folder):
     ]:
         algos = {
             "KNNRidge": KNNRidge(random_state=0),
-            "with the same splitter": KNNRidge(cv=cv, random_state=0),
             "with cv='random'": KNNRidge(cv="random", random_state=0),
             "jaccard": knn("jaccard"),
         }
@@ -142,5 +141,29 @@ def values(folder):
     report("NDCG@10 of item jaccard, on one 80/20 split", rows, 3)
 
 
+def defaults(folder):
+    """No split and no setting is given, but for ml-100k's splitter."""
+    baskets = pd.read_csv(folder / FILES["tafeng"], usecols=["user", "item", "basket"])
+    events = pd.read_csv(
+        folder / FILES["deskdrop"], usecols=["sessionId", "contentId", "timestamp"]
+    )
+    rows = []
+    for label, data, cv, include_seen in [
+        ("ml-100k, by time", load(folder, "ml-100k"), TimeSplit(0.2), False),
+        (
+            "ml-100k, at random",
+            load(folder, "ml-100k"),
+            ShuffleSplit(1, 0.2, random_state=0),
+            False,
+        ),
+        ("Ta-Feng's baskets", baskets, None, True),
+        ("Deskdrop's sessions", events, None, False),
+    ]:
+        algos = {"KNNRidge": KNNRidge(include_seen=include_seen), "jaccard": knn("jaccard")}
+        table = compare(algos, data, cv, include_seen=include_seen)
+        rows.append({"data": label, **table.set_index("algorithm").top_ndcg})
+    report("NDCG@10", rows, 4)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, random_splits, time_splits, gowalla, yelp, measures, values)
+    run_parts(__doc__, random_splits, time_splits, gowalla, yelp, measures, values, defaults)

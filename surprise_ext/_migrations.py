@@ -22,7 +22,7 @@ _GAINED: dict[str, dict[str, Any]] = {
     | {"include_seen": False, "curves": False},
     "KNNBlend": {"times": False},
     "TimeSplit": {"at": None},
-    "BaseSearchCV": {"threshold": None, "include_seen": False, "_is_quiet": False},
+    "BaseSearchCV": {"threshold": None, "include_seen": False, "_is_quiet": False, "_seed": None},
 }
 _FIRST_SETTINGS = ["reg", "reg_scale", "activity", "popularity", "rank", "broad"]
 _IGNORE_OVERLAP = ["cosine", "msd", "pearson", "adjusted_cosine", "constrained_pearson"]

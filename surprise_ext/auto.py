@@ -20,7 +20,14 @@ from ._data.feedback import AUTO, check_threshold
 from ._data.ratings import Ratings
 from ._data.trainset import ArrayTrainset
 from ._judging.fold import Fold
-from ._judging.tuning import FEWEST_RATINGS, affordable_sides, random_folds, trials_table, walk
+from ._judging.tuning import (
+    ENOUGH_HELD_OUT,
+    FEWEST_RATINGS,
+    MOST_HELD_OUT,
+    affordable_sides,
+    trials_table,
+    walk,
+)
 from ._measures.options import parse_sim_options
 from ._model.adapter import NO_FEATURES
 from ._model.fitted import KNNFit
@@ -28,6 +35,7 @@ from ._model.lists import JACCARD_K
 from ._neighbors.estimates import Predictor, Voting
 from ._neighbors.graph import Neighbors
 from .knns import KNNBaseline
+from .model_selection.split import folds_for_estimates
 
 __all__ = ["KNNAuto"]
 
@@ -111,7 +119,7 @@ def _search(
     if len(ratings) < FEWEST_RATINGS:
         return Neighborhood().params(), _table({})
 
-    folds = list(random_folds(ratings, rng))
+    folds = folds_for_estimates(ratings, rng, ENOUGH_HELD_OUT, MOST_HELD_OUT)
     n_held_out = sum(len(fold.held) for fold in folds)
     trials: dict[Neighborhood, np.ndarray] = {}
 
@@ -177,7 +185,7 @@ class KNNAuto(KNNBaseline):
 
     def __init__(
         self,
-        random_state: Any = None,
+        random_state: Any = 0,
         *,
         threshold: float | str | None = AUTO,
         verbose: bool = True,

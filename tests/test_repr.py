@@ -18,7 +18,7 @@ CALLS = [
     "NMF(biased=True, lr_bu=0.1)",
     "SlopeOne()",
     "BaselineOnly(bsl_options={'method': 'sgd'})",
-    "KNNAuto(random_state=0)",
+    "KNNAuto(random_state=1)",
     "KNNBlend(parts={'near': KNNBasic(k=3)})",
     "KNNRidge(k=None, reg=3, cv=TimeSplit(n_splits=2))",
     "KFold(n_splits=3, random_state=0)",
@@ -43,6 +43,6 @@ def test_a_repr_gives_the_call_back(call):
 
 
 def test_a_fit_changes_no_repr_and_a_frame_is_not_printed():
-    assert repr(KNNAuto(0).fit(random_frame())) == "KNNAuto(random_state=0)"
+    assert repr(KNNAuto(1).fit(random_frame())) == "KNNAuto(random_state=1)"
     algo = KNNBasic(sim_options={"name": pd.DataFrame([[1, 0], [0, 1]])})
     assert repr(algo) == "KNNBasic(sim_options={'name': <DataFrame of 2 x 2>})"

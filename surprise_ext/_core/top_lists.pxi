@@ -47,7 +47,7 @@ cdef class Lists:
                 raise ValueError("A filter must have a row for each list, and all columns.")
         self.n_lists, self.n_columns, self.n = n_lists, n_columns, max(0, min(n, n_columns))
         self.only, self.barred, self.listed = only, barred, listed
-        self.has_filters = not (allowed is only is barred is listed is None)
+        self.has_filters = any([given is not None for given in (allowed, only, barred, listed)])
         flags = np.ones(n_columns, bool) if allowed is None else np.asarray(allowed, bool)
         self.allowed = flags = np.ascontiguousarray(flags).reshape(n_columns).view(np.uint8)
         self.is_open = np.array(flags) if only is None else np.zeros(n_columns, np.uint8)

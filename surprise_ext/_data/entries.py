@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .dates import UnreadableTimes
 from .feedback import FEEDBACKS, Feedback, decide_feedback, range_without_strays
 from .ids import Ids
 from .schema import Schema
-from .times import Times, as_numbers
+from .times import Times, as_numbers, ticks_per_second
 
 Self = TypeVar("Self", bound="Entries")
 
@@ -63,12 +63,13 @@ class Entries:
             return decide_feedback(self, is_scale_given=True)
         return FEEDBACKS[self.schema.feedback]
 
+    def with_schema(self: Self, **changes: Any) -> Self:
+        return replace(self, schema=replace(self.schema, **changes))
+
     def with_feedback(self: Self, feedback: Feedback | None = None) -> Self:
         """Return the entries with a feedback, by default their own, that every part will keep."""
         name = (feedback or self.feedback).name
-        if name == self.schema.feedback:
-            return self
-        return replace(self, schema=replace(self.schema, feedback=name))
+        return self if name == self.schema.feedback else self.with_schema(feedback=name)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -128,8 +129,21 @@ class Entries:
     @cached_property
     def times(self) -> np.ndarray | None:
         """Numbers in the order of time. Times that are all equal count as none."""
-        times = None if self.stamps is None else as_numbers(self.stamps.moments())
+        times = (
+            self._order_without_stamps()
+            if self.stamps is None
+            else as_numbers(self.stamps.moments())
+        )
         return None if times is None or (times == times[:1]).all() else times
+
+    def _order_without_stamps(self) -> np.ndarray | None:
+        return None
+
+    @cached_property
+    def are_dated(self) -> bool:
+        """Whether the times are dates or Unix times, which can be compared between users."""
+        has_times = self.stamps is not None and self.readable_times is not None
+        return has_times and ticks_per_second(cast(Times, self.stamps).moments()) is not None
 
     @property
     def readable_times(self) -> np.ndarray | None:

@@ -86,7 +86,9 @@ class Feedback:
             return rows.schema.duplicates
         if self.adds_up:
             return "sum"
-        return "mean" if rows.readable_times is None else "last"
+        # Where it is unclear which column is the time, reading the times will ask.
+        has_times = rows.readable_times is not None or bool(rows.schema.time_doubt)
+        return "last" if has_times else "mean"
 
 
 class Events(Feedback):
@@ -136,7 +138,7 @@ class Likes(Feedback):
         return -1 if np.count_nonzero(values == -1) > np.count_nonzero(values == 0) else 0
 
     def has_opinions(self, ratings: Values) -> bool:
-        return np.count_nonzero(ratings.values != 1) > n_strays(len(ratings))
+        return bool(np.count_nonzero(ratings.values != 1) > n_strays(len(ratings)))
 
     def weights(self, likes: np.ndarray, least_like: float, ratings: Values) -> np.ndarray:
         return (likes > 0).astype(np.float64)
@@ -187,7 +189,9 @@ def decide_feedback(rows: Values, is_scale_given: bool) -> Feedback:
         return EVENTS
     n_ones, n_ignored = np.count_nonzero(values == 1), n_strays(len(values))
     n_dislikes = max(np.count_nonzero(values == 0), np.count_nonzero(values == -1))
-    are_labels = n_ones > n_ignored and len(values) - n_ones - n_dislikes <= n_ignored
+    # Beside many of both labels, a few other values are mistakes, such as double clicks.
+    most_others = max(n_ignored, int(min(n_ones, n_dislikes)) // 20)
+    are_labels = n_ones > n_ignored and len(values) - n_ones - n_dislikes <= most_others
     if are_labels and n_dislikes > n_ignored:
         return LIKES
     may_be_counts = not is_scale_given and np.count_nonzero(values < 0) <= n_ignored
@@ -216,7 +220,8 @@ def range_without_strays(values: np.ndarray) -> tuple[float, float]:
     """Return the lowest and the highest value, with the strays at each end left out."""
     n_ignored = n_strays(len(values))
     lowest, highest = values.min(), values.max()
-    if min(np.count_nonzero(values == lowest), np.count_nonzero(values == highest)) <= n_ignored:
+    n_lowest, n_highest = np.count_nonzero(values == lowest), np.count_nonzero(values == highest)
+    if n_lowest <= n_ignored or n_highest <= n_ignored:
         places = [n_ignored, len(values) - 1 - n_ignored]
         lowest, highest = np.partition(values, places)[places]
     return float(lowest), float(highest)

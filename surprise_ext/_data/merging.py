@@ -114,7 +114,9 @@ def _merged_log(rows: Records) -> Ratings:
     pairs = Pairs.among(rows)
     values = pairs.sums(rows.values)
     if rows.quantities is not None and rows.are_returns.any():
-        times = np.zeros(len(rows)) if rows.readable_times is None else rows.readable_times
+        times = rows.readable_times
+        if times is None or rows.stamps is None:  # returns are numbered apart from orders
+            times = np.zeros(len(rows))
         first_action = np.full(len(values), np.inf)
         np.minimum.at(first_action, pairs.of_entry[~rows.are_returns], times[~rows.are_returns])
         # A return before any purchase undoes something that these rows do not hold.

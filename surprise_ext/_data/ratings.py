@@ -34,7 +34,7 @@ class Ratings(Entries):
             return Records(**self.shared())
         users, items = self.inner_users[self.pair_of], self.inner_items[self.pair_of]
         rows = replace(self.source, inner_users=users, inner_items=items, scale=self.scale)
-        return replace(rows, users=self.users, items=self.items)
+        return replace(rows, users=self.users, items=self.items, schema=self.schema)
 
     @property
     def history(self) -> Entries:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,6 +38,20 @@ class Records(Entries):
         """The rows that are no returns. Inner ids stay."""
         has_returns = self.quantities is not None and self.are_returns.any()
         return self._without_returns if has_returns else self
+
+    def _order_without_stamps(self) -> np.ndarray | None:
+        """Baskets follow each other by their numbers, as in 9, 10 or INV-9, INV-10.
+
+        Only an update can bring a row without a basket, and that is the latest.
+        """
+        if not self.schema.is_ordered_by_basket:
+            return None
+        codes, baskets = self.labels["basket"]
+        names = baskets.raw.tolist()
+        keys = [(math.inf, "") if name is None else (len(name), name) for name in names]
+        ranks = np.empty(len(names), np.int64)
+        ranks[sorted(range(len(names)), key=keys.__getitem__)] = np.arange(len(names))
+        return ranks[codes]
 
     def _columns_at(self, places: np.ndarray) -> dict[str, Any]:
         return super()._columns_at(places) | {

@@ -48,6 +48,8 @@ class Schema:
     width: int = 0  # fields after these must be empty,
     padded: int = 0  # unless the row has this usual length; then a note may stand there
     feedback: str | None = None  # the name of what the values mean; see feedback.py
+    is_ordered_by_basket: bool = False  # a log without times, whose every row names its basket
+    split: tuple[str, float] | None = None  # of a training part: the Split that has made it
     is_scale_found: bool = False  # it is the range of the ratings, and so grows with them
     day_form: str | None = None  # such as "%d/%m/%Y"; it settles an update's unclear dates
     batches: tuple[str, ...] = ()  # a digest of each update that had no times

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from surprise import Trainset
@@ -15,11 +15,14 @@ from .._core.tuples import encode
 from .._data.dataset import testset_of
 from .._data.feedback import EVENTS
 from .._data.ids import Ids
+from .._data.merging import merged
 from .._data.ratings import Ratings, is_known
 from .._data.records import records_of_tuples
 from .._data.schema import Schema
+from .._data.times import Times, as_numbers
 from .._data.trainset import ArrayTrainset, snapshot
 from .._model.adapter import Model
+from .._neighbors.scorers import Histories
 
 
 class Fold:
@@ -60,11 +63,20 @@ class Fold:
         rows = records_of_tuples([(*query, None) for query in self._test], Schema())
         return Ratings(**rows.shared())  # as they are, so that each query keeps its place
 
+    @property
+    def pasts(self) -> Ratings:
+        """The ratings from which the held-out users' lists are made."""
+        return self.train
+
+    def histories(self, users: np.ndarray, catalogue: Ratings) -> Histories:
+        """Return these users' histories, for a model that was fitted to this catalogue."""
+        return Histories(catalogue, users)
+
     @cached_property
     def inner_users(self) -> np.ndarray:
-        """The trainset's inner id of each user of `held`; -1 for one who has no rating there."""
-        users = self.train.users.find(self.held.users.raw)
-        return np.where(is_known(users, self.train.user_counts), users, -1)
+        """The inner id in `pasts` of each user of `held`; -1 for one who has no rating there."""
+        users = self.pasts.users.find(self.held.users.raw)
+        return np.where(is_known(users, self.pasts.user_counts), users, -1)
 
     @cached_property
     def item_codes(self) -> dict[Any, int]:
@@ -109,10 +121,10 @@ class Fold:
 
     @cached_property
     def are_seen(self) -> np.ndarray:
-        """Whether the trainset has each held-out pair too."""
+        """Whether each held-out pair is in its user's past too."""
         users, items = self.queries
         known, are_seen = (users >= 0) & (items >= 0), np.zeros(len(users), bool)
-        are_seen[known] = look_up(self.train.by_user, users[known], items[known]) >= 0
+        are_seen[known] = look_up(self.pasts.by_user, users[known], items[known]) >= 0
         return are_seen
 
     def relevant(self, threshold: float | None, include_seen: bool = False) -> Relevant:
@@ -159,6 +171,51 @@ class Fold:
         return Fold(self._train, self.train.select(self.train.user_order))
 
 
+class VisitorFold(Fold):
+    """A fold whose held-out users are new, as sessions are.
+
+    Each one's last events are sought, and their earlier ones are the history. None reaches the fit.
+    """
+
+    def __init__(self, train: Ratings, after_cut: Ratings) -> None:
+        self.after_cut = after_cut
+        rows = after_cut.rows.actions
+        times = as_numbers(cast(Times, rows.stamps).moments())
+        last_times = np.full(len(rows.users), times.min())
+        np.maximum.at(last_times, rows.inner_users, times)
+        is_last = times == last_times[rows.inner_users]
+        is_visitor = (train.users.find(rows.users.raw) < 0)[rows.inner_users]
+        items = train.items.find(rows.items.raw)[rows.inner_items]
+
+        earlier = replace(rows, inner_items=items, items=train.items)
+        self._pasts = merged(earlier.select(np.flatnonzero(is_visitor & ~is_last & (items >= 0))))
+        has_past = self._pasts.user_counts[rows.inner_users] > 0
+        super().__init__(
+            train, merged(rows.select(np.flatnonzero(is_last & has_past)).renumbered())
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VisitorFold, (self.train, self.after_cut)
+
+    @property
+    def pasts(self) -> Ratings:
+        return self._pasts
+
+    def histories(self, users: np.ndarray, catalogue: Ratings) -> Histories:
+        return Histories(self.pasts.with_items(catalogue.items), users, are_new=True)
+
+
+def as_it_is_judged(fold: Fold) -> Fold:
+    """Return a fold that was cut at one moment, or its visitors if they are the majority."""
+    if fold.train.feedback is not EVENTS or not isinstance(fold.carrier, Ratings):
+        return fold
+    n_known = np.count_nonzero(fold.inner_users >= 0)
+    if 2 * n_known >= len(fold.held.users) or not len(fold.held.rows.actions):
+        return fold
+    visitors = VisitorFold(fold.train, fold.held)
+    return visitors if len(visitors.held.users) > n_known else fold
+
+
 class Folds(NamedTuple):
     """A splitter's folds. Each but the first is built when it is reached."""
 
@@ -190,6 +247,9 @@ class Relevant:
     def items(self) -> np.ndarray:
         """The item of each relevant pair."""
         return self.keys & 0xFFFFFFFF
+
+    def with_item_codes(self, new_codes: np.ndarray) -> Relevant:
+        return Relevant.of(np.repeat(self.users, self.counts), new_codes[self.items])
 
     def sample(self, n_users: int, rng: np.random.RandomState) -> Relevant:
         keep = rng.permutation(len(self.users)) < n_users

@@ -4,20 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._core import checks
+from .._data.entries import Entries
 from .._data.feedback import AUTO, EVENTS, check_threshold
 from .._data.records import Records
-from .._data.times import ticks_per_second
-from .fold import Fold
 
 USUAL_TOP_N = 10
+TEST_SHARE = 0.2
+
+RANDOM = "random"  # any pairs are held out
+TIME = "time"  # everything after one moment
+LAST = "last"  # each user's last rows
+SPLIT_KINDS = [RANDOM, TIME, LAST]
+
+
+class Split(NamedTuple):
+    """A way to hold rows out. `model_selection.split.splitter_of` carries it out."""
+
+    kind: str
+    size: float = TEST_SHARE  # a share of the rows; or, from 1 on, a count for each user
+
+    @classmethod
+    def named(cls, kind: str) -> Split:
+        """Return the split that a caller means by one of SPLIT_KINDS."""
+        return cls(kind, 1 if kind == LAST else TEST_SHARE)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """It starts as the caller's arguments, and `resolved` fits it to the data."""
+    """It starts as the caller's arguments. `for_data` and `resolved` fit it to the data."""
 
     threshold: Any = AUTO  # the least rating of a hit; with None, every held-out item is one
     include_seen: bool = False  # whether lists may repeat a user's items
@@ -25,6 +44,9 @@ class Plan:
     cutoff: int | None = None  # of the precision and recall of estimates; None for neither
     undefined: float = 0  # what those count 0/0 as
     judges_estimates: bool = True
+    # A model that will serve is judged on the future. An experiment splits ratings at random.
+    is_for_serving: bool = False
+    split: Split | None = None
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -34,10 +56,26 @@ class Plan:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), 1))
 
-    def resolved(self, fold: Fold, algos: Iterable[Any] = ()) -> Plan:
-        """Return the plan for this data. Lists are judged unasked where estimates cannot be."""
-        threshold = fold.train.feedback.hit_threshold(fold.train, self.threshold)
-        judges_estimates = threshold is not None and not fold.is_one_class
+    def for_data(self, rows: Records) -> Plan:
+        """Return the plan with the split that suits these rows, unless it has one."""
+        return self if self.split else replace(self, split=self._usual_split(rows))
+
+    def _usual_split(self, rows: Records) -> Split:
+        if rows.schema.split is not None:  # a training part is split again as its whole was
+            return Split(*rows.schema.split)
+        is_log = rows.feedback is EVENTS
+        if not (is_log or self.is_for_serving) or rows.times is None:
+            return Split(RANDOM)
+        if is_log and rows.are_dated:
+            return Split(TIME)
+        if not _has_user_with_two_times(rows):
+            return Split(RANDOM)
+        return Split(LAST, 1) if is_log else Split(LAST)
+
+    def resolved(self, train: Entries, algos: Iterable[Any] = ()) -> Plan:
+        """Return the plan for a training part. Lists are judged where estimates cannot be."""
+        threshold = train.feedback.hit_threshold(train, self.threshold)
+        judges_estimates = threshold is not None and (not len(train) or train.has_opinions)
         top_n = self.top_n
         if self.include_seen or not (judges_estimates and all(map(estimates_ratings, algos))):
             top_n = top_n or USUAL_TOP_N
@@ -48,13 +86,8 @@ def estimates_ratings(algo: Any) -> bool:
     return getattr(algo, "_estimates_ratings_", True)
 
 
-def usual_split(rows: Records) -> str:
-    """Return how these rows are split for judging: by "time", each user's "last", or "random"."""
-    return split_for_tuning(rows) if rows.feedback is EVENTS else "random"
-
-
-def split_for_tuning(rows: Records) -> str:
-    """Return how a model that can use times is tuned: by them, wherever there are any."""
-    if rows.stamps is None or rows.times is None:
-        return "random"
-    return "time" if rows.feedback is EVENTS and ticks_per_second(rows.stamps.moments()) else "last"
+def _has_user_with_two_times(rows: Records) -> bool:
+    times = rows.times_for("A split by time")
+    one_time_of_user = np.zeros(len(rows.users), times.dtype)
+    one_time_of_user[rows.inner_users] = times
+    return bool(np.any(times != one_time_of_user[rows.inner_users]))

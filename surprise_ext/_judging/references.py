@@ -25,8 +25,8 @@ class Reference:
     def __init__(self, rule: Callable[[Ratings, Request], Rows], threshold: Any) -> None:
         self.rule, self.threshold = rule, threshold
 
-    def best(self, request: Request) -> Rows:
-        return self.rule(Votes(request.histories.ratings, self.threshold).liked, request)
+    def best(self, train: Ratings, request: Request) -> Rows:
+        return self.rule(Votes(train, self.threshold).liked, request)
 
     def fit(self, trainset: Any) -> None:
         pass
@@ -56,7 +56,10 @@ def lately_popular(liked: Ratings, request: Request) -> Rows:
 def bought_before(liked: Ratings, request: Request) -> Rows:
     """Rank by the user's own number of events. Ties, and the rest, go as in `lately_popular`."""
     order = _by_recent_events(liked)
-    rows = liked.rows.actions
+    pasts = liked
+    if request.histories.are_new:
+        pasts = Votes(request.histories.ratings, AUTO).liked
+    rows = pasts.rows.actions
     counts = grouped(rows.inner_users, rows.inner_items, np.ones(len(rows)), *rows.shape)
     own = counts.take(request.histories.users).summed()
     own = own.reordered(np.lexsort((np.argsort(order)[own.indices], -own.values, own.owners())))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -54,18 +55,30 @@ class Job(NamedTuple):
     on_a_copy: bool = False  # a quiet one, which is fitted as the first variant
     given: Any = None  # the caller's algorithm, if `algo` is a copy with a seed of its own
     setting: Mapping[str, Any] | None = None  # the arguments that a search has given it
+    seed: int | None = None  # for a copy that has no seed of its own
 
     def run(self, score: Callable[[Run], Score]) -> Outcome:
         """Fit, and score each variant."""
+        if self.seed is None or is_ours(self.algo):
+            return self._run(score)
+        state = np.random.get_state()  # another algorithm may draw from NumPy's own generator
+        np.random.seed(self.seed)
+        try:
+            return self._run(score)
+        finally:
+            np.random.set_state(state)
+
+    def _run(self, score: Callable[[Run], Score]) -> Outcome:
         algo, best_params, start = self.algo, None, time.perf_counter()
         if hasattr(algo, "tuned_on"):
-            algo, best_params = algo.tuned_on(self.fold.train)
+            algo, best_params = algo.tuned_on(self.fold.train, self.seed)
         tuning = time.perf_counter() - start
         named = algo if self.given is None else self.given
         if self.on_a_copy:
             algo = copy.deepcopy(algo)
             for name, value in {"verbose": False, **self.variants[0]}.items():
                 setattr(algo, name, value)
+            give_seed(algo, self.seed)
         start = time.perf_counter()
         try:
             algo.fit(self.fold.trainset_for(algo))
@@ -76,6 +89,12 @@ class Job(NamedTuple):
         runs = _runs(algo, self.fold, self.variants, tuning + time.perf_counter() - start)
         scores = {place: score(replace(run, best_params=best_params)) for place, run in runs}
         return Outcome([scores[place] for place in range(len(self.variants))])
+
+
+def give_seed(algo: Any, seed: int | None) -> None:
+    """Give a copy of an algorithm this seed, if it takes one and has none."""
+    if seed is not None and getattr(algo, "random_state", seed) is None:
+        algo.random_state = seed
 
 
 def _diverged_remark(algo: Any, setting: Mapping[str, Any] | None) -> str:
@@ -116,6 +135,7 @@ def _outcomes(
             return partial(job.run, score), False
         # The random draws are made now, in the order of the jobs, so threads change no result.
         algo = copy.deepcopy(job.algo) if job.on_a_copy else job.algo
+        give_seed(algo, job.seed)
         twin = algo._with_own_seed_(job.fold.train)
         last[:] = algo, twin
         return partial(job._replace(algo=twin, given=algo).run, score), True
@@ -188,30 +208,53 @@ class Run:
 
     def _lists(self, relevant: Relevant, plan: Plan) -> Rows:
         """Return the lists of the users who have a relevant item, by the quickest way there is."""
-        algo, request = self.algo, request_for(self.fold.train, relevant, plan)
+        algo, fold = self.algo, self.fold
+        request = request_for(fold, fold.train, relevant, plan)
         if isinstance(algo, Reference):
-            return algo.best(request)
-        if not hasattr(algo, "recommend_all"):
-            return scorer_by_predict(algo, skip_impossible=False).best(request, Workers())
+            return algo.best(fold.train, request)
+        method = "recommend_for" if request.histories.are_new else "recommend_all"
+        if not hasattr(algo, method):
+            # Such an algorithm cannot take a history, so it meets a visitor as an unknown user.
+            by_id = replace(request, histories=replace(request.histories, are_new=False))
+            return scorer_by_predict(algo, skip_impossible=False).best(by_id, Workers())
         if self.shared:  # a smaller k then takes a part of this graph
             neighbors, k = algo._list_neighbors_(algo._fit_)
             neighbors.graph(k, algo._workers_())
-        if isinstance(algo, Recommender) and not overrides(algo, "recommend_all", "fit"):
+        if isinstance(algo, Recommender) and not overrides(algo, method, "fit"):
             catalogue = algo._fit_.catalogue
-            return self.fold.with_own_codes(
-                algo._best_(algo._fit_, request_for(catalogue, relevant, plan), "sum"),
-                catalogue.items,
-            )
-        users = self.fold.train.users.raw[request.histories.users].tolist()
-        is_asked = plan.include_seen or getattr(algo, "include_seen", False)
-        options = {"include_seen": plan.include_seen} if is_asked else {}
-        frame, code_of = (
-            algo.recommend_all(plan.top_n, users, **options),
-            dict(self.fold.item_codes),
-        )
-        rows = encode(frame["user"].tolist(), {user: row for row, user in enumerate(users)})
-        items = encode(frame["item"].tolist(), code_of)
-        return grouped(rows, items, np.zeros(len(items)), len(users), len(code_of))
+            lists = algo._best_(algo._fit_, request_for(fold, catalogue, relevant, plan), "sum")
+            return fold.with_own_codes(lists, catalogue.items)
+        return self._lists_by_public_method(request)
+
+    def _lists_by_public_method(self, request: Request) -> Rows:
+        algo, histories = self.algo, request.histories
+        is_asked = request.include_seen or getattr(algo, "include_seen", False)
+        options = {"include_seen": request.include_seen} if is_asked else {}
+        if histories.are_new:
+            lists = [
+                algo.recommend_for(items, request.n, **options)["item"].tolist()
+                for items in _items_in_order(histories)
+            ]
+            rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+            raw_items = list(chain.from_iterable(lists))
+        else:
+            users = histories.ratings.users.raw[histories.users].tolist()
+            frame = algo.recommend_all(request.n, users, **options)
+            rows = encode(frame["user"].tolist(), {user: row for row, user in enumerate(users)})
+            raw_items = frame["item"].tolist()
+        code_of = dict(self.fold.item_codes)
+        items = encode(raw_items, code_of)
+        return grouped(rows, items, np.zeros(len(items)), len(request), len(code_of))
+
+
+def _items_in_order(histories: Histories) -> Iterator[list[Any]]:
+    """Yield the raw items of each user's events, oldest first."""
+    events = histories.ratings.history
+    for user in histories.users:
+        places = events.user_order[events.user_starts[user] : events.user_starts[user + 1]]
+        if events.times is not None:
+            places = places[np.argsort(events.times[places], kind="stable")]
+        yield events.items.raw[events.inner_items[places]].tolist()
 
 
 class DivergedRun(Run):
@@ -247,9 +290,9 @@ def ranked_by(algo: Any) -> str:
     return "score" if has_score else "estimate"
 
 
-def request_for(train: Ratings, relevant: Relevant, plan: Plan) -> Request:
+def request_for(fold: Fold, catalogue: Ratings, relevant: Relevant, plan: Plan) -> Request:
     """Return the request for the lists that are judged: from the whole catalogue."""
-    histories, filters = Histories(train, relevant.users), Filters(len(train.items))
+    histories, filters = fold.histories(relevant.users, catalogue), Filters(len(catalogue.items))
     return Request(histories, filters, plan.top_n or 0, plan.include_seen)
 
 

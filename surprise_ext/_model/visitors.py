@@ -109,6 +109,8 @@ def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool)
     earlier = np.zeros(len(own), later.dtype)
     if history.latest_moment is not None:
         earlier = cast(Times, own.stamps).moments()
+    elif own.stamps is None and own.times is not None:  # numbered baskets
+        earlier = own.times - own.times.max()
     own_values, values = own.values, given.values
     if catalogue.feedback.keeps_every_row:
         # What was returned whole has the rating 0, and stays without weight.

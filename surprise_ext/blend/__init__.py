@@ -19,11 +19,12 @@ from .._data.ids import Ids, objects
 from .._data.ratings import Ratings
 from .._data.times import Times, number_of, ticks_per_second
 from .._data.trainset import ArrayTrainset
-from .._judging.tuning import FEWEST_RATINGS, affordable_sides, random_folds
+from .._judging.tuning import FEWEST_RATINGS, affordable_sides
 from .._model.adapter import NO_FEATURES, overrides
 from .._model.lists import JACCARD_K, SCORES, Recommender
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
 from ..auto import Neighborhood, best_baselines
+from ..model_selection.split import folds_for_estimates
 from ._estimates import EXAMPLES, BlendFit
 from ._parts import default_parts, grouped_parts, unfitted
 from ._times import seconds_of
@@ -60,7 +61,7 @@ class KNNBlend(Recommender[BlendFit]):
 
     def __init__(
         self,
-        random_state: Any = None,
+        random_state: Any = 0,
         *,
         parts: Mapping[Hashable, AlgoBase] | None = None,
         times: bool = False,
@@ -87,7 +88,7 @@ class KNNBlend(Recommender[BlendFit]):
             bsl_options, no_weights = Neighborhood().bsl_options, np.empty(0)
             return BlendFit(trainset, ratings, bsl_options, [], [], no_weights, False, no_weights)
 
-        folds = list(random_folds(ratings, rng, EXAMPLES, EXAMPLES))
+        folds = folds_for_estimates(ratings, rng, EXAMPLES, EXAMPLES)
         bsl_options = best_baselines(folds[: 3 if len(ratings) > 50_000 else None]).bsl_options
         sides = [False] if self.parts else affordable_sides(ratings, "KNNBlend", strict=True)
         parts = grouped_parts(self.parts or default_parts(ratings, sides, bsl_options))

@@ -13,6 +13,7 @@ from .._core import checks
 from .._core.parallel import Workers
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset
+from .._judging.runs import give_seed
 from .._model.adapter import Model, overrides
 from .._model.knn import KNN, fit_key, shares_fits
 from .._neighbors.estimates import Voting
@@ -58,6 +59,7 @@ class Part(NamedTuple):
         """Return the part with a quiet copy of its algorithm, fitted to these ratings."""
         algo = copy.deepcopy(unfitted(self.algo))
         algo.verbose = False
+        give_seed(algo, 0)
         if isinstance(algo, Model):
             algo.n_threads = algo.n_threads or n_threads
         algo.fit(ArrayTrainset(ratings))

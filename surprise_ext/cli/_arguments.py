@@ -9,6 +9,7 @@ from .. import __version__
 from .._core.checks import printable
 from .._data.feedback import AUTO
 from .._data.schema import DUPLICATES, LAYOUTS, MAX_EXPANSION
+from .._judging.plan import SPLIT_KINDS
 from ..evaluation._comparison import METRICS
 from . import _experiments as experiments
 from . import _lists as lists
@@ -283,7 +284,7 @@ def _add_experiment(sub: Parser, algo: str, measures: list[str], default_k: str)
 
 def _add_split(sub: Parser) -> None:
     about = "hold out random ratings, the latest, or each user's last (default: by time for events)"
-    sub.add_argument("--split", choices=list(training.SPLITS), help=about)
+    sub.add_argument("--split", choices=SPLIT_KINDS, help=about)
     sub.add_argument("--period", help="hold out this much of the latest time, such as 28D")
     sub.add_argument("--seed", type=_count(0), default=0, help="of what is random (default: 0)")
 

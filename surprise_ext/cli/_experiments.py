@@ -5,15 +5,14 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from .. import evaluation
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
 from .._data.dataset import ratings_of
-from .._judging.fold import Fold
-from .._judging.plan import USUAL_TOP_N, Plan
+from .._judging.plan import USUAL_TOP_N, Plan, Split
 from .._judging.references import references_for
 from .._measures.built_in import MEASURES
 from ..classic import BaselineOnly
@@ -67,11 +66,10 @@ def compare(args: Namespace) -> None:
 
 def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -> Outcome:
     """Compare the given algorithms, or those that suit this data set."""
-    split = models.split_of(args, data)
-    folds = folds_of(models.splitter(args, split, args.folds), data)
+    folds = folds_of(models.splitter(args, data, Plan(), args.folds), data)
     first, n_folds = folds.first, folds.number or 1
     top_n = args.top_n or (USUAL_TOP_N if (args.metric or "").startswith("top_") else None)
-    plan = Plan(args.threshold, args.include_seen, top_n, cutoff=10).resolved(first)
+    plan = Plan(args.threshold, args.include_seen, top_n, cutoff=10).resolved(first.train)
     if (not args.measures or "all" in args.measures) and args.algo not in models.SELF_TUNING:
         usual = FOR_RATINGS if plan.judges_estimates else FOR_ONE_CLASS
         usual = [name for name in usual if name in models.SELF_TUNING or not args.measures]
@@ -79,7 +77,7 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
             usual.append("KNNRidge")
         given = given | _algorithms(args, usual, {}, features)
     models.refuse_unused_features(args, given.values())
-    plan = plan.resolved(first, given.values())
+    plan = plan.resolved(first.train, given.values())
     lists_only = not plan.judges_estimates or list(given) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
     references = references_for(first.train, plan) if plan.top_n else {}
@@ -87,14 +85,15 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
 
     views = ["fold", "user"] if against else ["fold"]
     processes = Processes(args.jobs, "Comparing", True, log=True)
-    done = compared(given, folds, plan, args.ks, views, processes)
+    done = compared(given, folds, plan, args.ks, views, processes, None, args.seed)
     table = done.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")
     describe(args, data)
     if plan.threshold is None and args.threshold is not None and not first.is_one_class:
         note("These look like counts, so only lists are judged. For ratings, give --scale.")
-    method = f"mean of {n_folds} folds" if n_folds > 1 else f"--split {split}"
+    kind, _ = cast(Split, first.train.schema.split)
+    method = f"mean of {n_folds} folds" if n_folds > 1 else f"--split {kind}"
     note(f"{_setting(args)}, {method}" + (f"; lists of {plan.top_n}" if plan.top_n else ""))
     hidden = [name for name in table.columns if name.endswith("_std")]
     hidden += [name for name in table.columns if lists_only and table[name].isna().all()]
@@ -114,7 +113,7 @@ def sparsity(args: Namespace) -> None:
     draw = _plotter(args)
     check_table_destination(args.output, *input_files(args))
     data = read_data(args)
-    plan = Plan().resolved(Fold(ratings_of(data), ratings_of(data)))
+    plan = Plan().resolved(ratings_of(data))
     lists_only = not plan.judges_estimates or list(algos) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "mae")
     if lists_only and not metric.startswith("top_"):

@@ -5,14 +5,14 @@ import io
 import runpy
 from argparse import Namespace
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from .. import knns
 from .._core import checks
 from .._data.dataset import rows_of
 from .._data.dates import UnreadableTimes
 from .._data.feedback import AUTO
-from .._judging.plan import usual_split
+from .._judging.plan import LAST, RANDOM, TIME, Plan, Split
 from .._measures.options import known_name
 from ..auto import KNNAuto
 from ..blend import KNNBlend
@@ -22,7 +22,6 @@ from ._inputs import formula_file, read_features
 
 SELF_TUNING = {cls.__name__: cls for cls in (KNNAuto, KNNBlend, KNNRidge)}
 ALGOS = [*knns.__all__, *SELF_TUNING]
-TEST_SHARE = 0.2
 
 
 def measure_named(name: str) -> tuple[str, Any]:
@@ -70,7 +69,7 @@ def self_tuning(name: str, args: Namespace, **settings: Any) -> Any:
     if SELF_TUNING[name] is not KNNRidge:
         threshold = settings.get("threshold", AUTO)
         return SELF_TUNING[name](random_state=seed, threshold=threshold, verbose=False)
-    cv = splitter(args, split) if split in ("time", "last") else split
+    cv = TimeSplit(args.period) if getattr(args, "period", None) else split
     return KNNRidge(args.k or 100, cv=cv, random_state=seed, verbose=False, **settings)
 
 
@@ -82,24 +81,22 @@ def named_split(args: Namespace) -> str | None:
     return "time" if period else split
 
 
-def split_of(args: Namespace, data: Any) -> str:
-    """Return the split that was named, or else the one that suits the data."""
+def splitter(args: Namespace, data: Any, plan: Plan, n_folds: int | None = None) -> Any:
+    """Return the splitter of --split or --period, or else that of the plan."""
+    rows, kind = rows_of(data), named_split(args)
     try:
-        split = named_split(args) or usual_split(rows_of(data))
-        if split != "random":
-            rows_of(data).times_for("--period" if args.period else f"--split {split}")
+        if kind not in (None, RANDOM):
+            rows.times_for("--period" if args.period else f"--split {kind}")
+        split = cast(Split, plan.for_data(rows).split) if kind is None else Split.named(kind)
     except UnreadableTimes as error:
         raise ValueError(f"{error} Or do without times, by --split random.") from None
-    return split
-
-
-def splitter(args: Namespace, split: str, folds: int | None = None) -> Any:
-    """Return the splitter of a split, with --period and --folds."""
-    if split == "last" and folds:
+    if split.kind == LAST and (n_folds or 1) > 1:
         raise ValueError("--split last makes one split. Leave out --folds, or give --split random.")
-    return (
-        TimeSplit(args.period, folds or 1) if args.period else splitter_of(split, args.seed, folds)
-    )
+    if args.period:
+        return TimeSplit(args.period, n_folds or 1)
+    if kind == TIME:
+        return TimeSplit(min(split.size, 1 / (1 + (n_folds or 1))), n_folds or 1)
+    return splitter_of(split, args.seed, n_folds)
 
 
 def fitted(algo: Any, data: Any) -> Any:

@@ -22,7 +22,7 @@ from .._core.files import is_stream
 from .._core.lazy import pd
 from .._core.parallel import has_display, write_note
 from ..datasets._source import COMPRESSED
-from ..evaluation._styles import STYLES
+from ..evaluation._styles import STYLES, as_aligned_text, cells
 
 
 class PipeAware:
@@ -53,30 +53,13 @@ def note(message: str) -> None:
     write_note(printable(message))
 
 
-def cells(frame: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
-    """Return the header and the rows as text, and which columns hold numbers."""
-    values = [tuple(frame.columns), *frame.itertuples(index=False, name=None)]
-    rows = [list(map(_cell, row)) for row in values]
-    return rows, [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
-
-
-def _cell(value: Any) -> str:
-    if value is None or value is pd.NA or value != value:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:.4f}" if value == 0 or abs(value) >= 5e-5 else f"{value:.1e}"
-    return printable(str(value))
+def say(text: str) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def show(frame: pd.DataFrame) -> None:
-    """Print text columns flush left and numbers flush right."""
-    rows, is_number = cells(frame)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligns = [str.rjust if right else str.ljust for right in is_number]
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    for row in rows:
-        line = "  ".join(align(cell, w) for cell, align, w in zip(row, aligns, widths, strict=True))
-        print(line.rstrip().encode(encoding, "replace").decode(encoding))
+    say("\n".join(as_aligned_text(frame)))
 
 
 SECONDS_BETWEEN_SIGNS = 30

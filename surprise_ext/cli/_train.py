@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
+import sys
 from argparse import Namespace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,19 @@ import numpy as np
 from .._core import files
 from .._data.dataset import ArrayDataset, ratings_of
 from .._data.feedback import AUTO
-from .._judging.fold import Fold
 from .._judging.plan import Plan
 from .._model.file import form_of, write_model
 from .._model.knn import KNN
 from ..auto import KNNAuto
 from ..datasets._load import read_more
-from ..evaluation._backtest import Report, backtest, described
+from ..evaluation._backtest import Backtest, backtest
 from ..evaluation._guard import objections
 from ..knns import KNNBaseline
-from ..model_selection.split import ShuffleSplit, folds_of
+from ..model_selection.split import StrayDateError, folds_of
 from ..ridge import KNNRidge
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_destination, note, write_safely
-from ._report import not_beaten, print_report
-
-SPLITS = {"random": "a random fifth", "time": "the latest fifth", "last": "each user's last item"}
+from ._output import check_destination, note, say, write_safely
 
 
 def train(args: Namespace) -> None:
@@ -47,10 +44,10 @@ def train(args: Namespace) -> None:
     del replaced, earlier
     report = _backtest(args, algo, data)
     try:
-        if args.require_gain:
-            _require_gain(report)
+        if args.require_gain and (doubt := report._doubt()):
+            raise ValueError(f"No model was written, as --require-gain was given and {doubt}.")
         model = models.fitted(algo, data)
-        model.backtest_ = report
+        model.backtest_ = report.to_dict()
         if hasattr(model, "best_params_"):
             best = model.best_params_
             best = best | {"curves": True} if best.get("curves") else best
@@ -59,9 +56,13 @@ def train(args: Namespace) -> None:
         _save(model, args.output)
     finally:
         if args.report:
-            text, mode = json.dumps(report, indent=1) + "\n", files.mode_of(args.data)
+            text, mode = report.to_json(), files.mode_of(args.data)
             write_safely(args.report, lambda draft: Path(draft).write_text(text), mode)
-        print_report(report)
+        if text := str(report):
+            say(text)
+        sys.stdout.flush()
+        for remark in report.remarks:
+            note(remark)
 
 
 def _replaced_model(args: Namespace) -> Any:
@@ -74,25 +75,20 @@ def _replaced_model(args: Namespace) -> Any:
         raise ValueError(f"{error} To replace it unseen, give --force.") from None
 
 
-def _backtest(args: Namespace, algo: Any, data: Any) -> Report:
-    """Return the report. A split that cannot be made is a mistake only if a period was given."""
-    split, include_seen = models.split_of(args, data), getattr(algo, "include_seen", False)
-    held_out = f"the last {args.period}" if args.period else SPLITS[split]
-    report: Report = {"split": held_out, "include_seen": include_seen, "lists": [], "carts": None}
-    fold = _fold(args, split, data) if args.period else None
+def _backtest(args: Namespace, algo: Any, data: Any) -> Backtest:
+    """Return the backtest by --split or --period, or else by the split that suits the data."""
+    cv = models.splitter(args, data, Plan(is_for_serving=True), n_folds=1)
+    if args.period:
+        with suppress(StrayDateError):  # any other mistake in the period shows before the work
+            folds_of(cv, data)
     inputs.describe(args, data)
     if args.settings_from:
         note("The settings come from an earlier search, which may have seen what is held out here.")
-    try:
-        report |= described(fold := fold or _fold(args, split, data))
-        if not report["problem"]:
-            plan = Plan(args.threshold, include_seen, args.n)
-            report |= backtest(type(algo).__name__, algo, fold, plan)
-        elif isinstance(algo, KNNRidge) and args.period:
-            algo.cv = None  # nor can it be tuned on that period
-    except ValueError as error:
-        report["problem"] = str(error)
-    return report
+    cv = cv if models.named_split(args) else None
+    result = backtest(algo, data, cv, args.n, threshold=args.threshold, random_state=args.seed)
+    if result.problem and isinstance(algo, KNNRidge) and args.period:
+        algo.cv = None  # nor can it be tuned on that period
+    return result
 
 
 def update(args: Namespace) -> None:
@@ -173,19 +169,3 @@ def _with_earlier_settings(earlier: Any, args: Namespace, settings: dict[str, An
         f"{args.settings_from} holds a {type(earlier).__name__}, which has no search to reuse. "
         "Leave out --settings-from, or renew that model with surprise-ext update."
     )
-
-
-def _fold(args: Namespace, split: str, data: Any) -> Fold:
-    by_chance = ShuffleSplit(1, models.TEST_SHARE, random_state=args.seed)
-    return folds_of(by_chance if split == "random" else models.splitter(args, split), data).first
-
-
-def _require_gain(report: Report) -> None:
-    tables = [table for table in report["lists"] if table["include_seen"] == report["include_seen"]]
-    if not tables or tables[0]["problem"]:
-        cause = "the backtest cannot be measured"
-    elif rows := not_beaten(tables[0]):
-        cause = f"its top_ndcg does not beat {' and '.join(rows)} by over two standard errors"
-    else:
-        return
-    raise ValueError(f"No model was written, as --require-gain was given and {cause}.")

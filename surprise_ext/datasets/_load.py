@@ -153,12 +153,20 @@ def load(source: Any, schema: Schema, feedback: Feedback | None = None) -> Array
     rows = _read(source, schema, _usable)
     rows = rows.with_feedback(feedback or decide_feedback(rows, schema.scale is not None))
     if rows.feedback is EVENTS:
-        return ArrayDataset(rows)
+        return ArrayDataset(rows.with_schema(is_ordered_by_basket=_has_only_baskets(rows)))
     rows = replace(rows, schema=replace(rows.schema, is_scale_found=schema.scale is None))
     ratings = merged_aloud(rows)
     scale = schema.scale or _scale_that_holds(rows, ratings)
     check_scale(ratings.values, scale)
     return ArrayDataset(ratings, surprise.Reader(rating_scale=scale))
+
+
+def _has_only_baskets(rows: Records) -> bool:
+    """Return whether a log has no times, and every row names its basket."""
+    if rows.stamps is not None or "basket" not in rows.labels:
+        return False
+    codes, baskets = rows.labels["basket"]
+    return not np.any(codes == baskets.inner_of.get(None, -1))
 
 
 def _scale_that_holds(rows: Records, ratings: Ratings) -> tuple[float, float]:

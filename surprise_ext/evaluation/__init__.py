@@ -1,5 +1,6 @@
 """Experiments and metrics, for any Surprise algorithm."""
 
+from ._backtest import Backtest, backtest
 from ._compare import compare, evaluate_ranking, precision_recall_at_k, study
 from ._plot import plot_sweep
 from ._significance import paired_test
@@ -7,6 +8,8 @@ from ._sparsity import sweep, thin
 from ._tables import results_table
 
 __all__ = [
+    "Backtest",
+    "backtest",
     "compare",
     "evaluate_ranking",
     "paired_test",

@@ -48,7 +48,7 @@ class Cache:
         """Return the name of a run. `question` is what is asked of the fitted algorithm."""
         if fold not in self._folds:
             held = fold.carrier.held if isinstance(fold.carrier, TimedTestset) else fold.held
-            parts = map(ratings_to_plain, (fold.train, fold.held, held))
+            parts = map(ratings_to_plain, (fold.train, fold.pasts, fold.held, held))
             self._folds[fold] = joblib.hash([joblib.hash(part) for part in parts])
         of_algo = self._algos.get(id(algo)) or _essence(algo, [])
         return joblib.hash((__version__, of_algo, self._folds[fold], repr(question)))

@@ -61,7 +61,8 @@ def compare(
         cv: A number of random folds, a splitter, or (trainset, testset) pairs. By default events
             with times are split by them, and anything else into five random folds.
         n_jobs: As in joblib.
-        random_state: Decides random folds. None draws new ones each time.
+        random_state: Decides random folds, and seeds each algorithm that has no seed. With None,
+            every run differs.
         cutoff, undefined: The `k` and the `undefined` of `precision_recall_at_k`.
         threshold: As in `cross_validate`. Without one, only lists are judged.
         top_n: Add the metrics of `evaluate_ranking` as columns that start with top_, and the
@@ -97,7 +98,7 @@ def compare(
     plan, view = Plan(threshold, include_seen, top_n, cutoff, undefined), _view(by)
     algos, folds = entrants_of(algos, random_state), folds_of(cv, data, random_state)
     processes = Processes(n_jobs, "Comparing", verbose, log=True)
-    return compared(algos, folds, plan, ks, [view], processes).table(by)
+    return compared(algos, folds, plan, ks, [view], processes, None, random_state).table(by)
 
 
 def study(
@@ -125,7 +126,7 @@ def study(
         datasets: Names to data sets.
         cv, threshold: As in `compare`; or a dict with one for each data set.
         n_jobs: As in joblib, so a Dask cluster can do the work.
-        random_state: Decides random folds.
+        random_state: As in `compare`.
         cache: A folder that keeps each finished fit's scores. A stopped study goes on where it was,
             and whatever has a changed formula, setting or data set is run again. Its files are
             pickles, so use only a folder of your own.
@@ -167,7 +168,9 @@ def study(
         experiments[name] = data, splitter_for(setting("cv", cv, name), data, random_state), plan
     for name, (data, splitter, plan) in experiments.items():
         processes = Processes(n_jobs, f"Comparing on {name}", verbose, log=True)
-        done = compared(algos, folds_of(splitter, data), plan, ks, [view], processes, store)
+        done = compared(
+            algos, folds_of(splitter, data), plan, ks, [view], processes, store, random_state
+        )
         tables.append(done.table(by))
         tables[-1].insert(0, "dataset", [name] * len(tables[-1]))
     return pd.concat(tables, ignore_index=True)
@@ -287,5 +290,5 @@ def evaluate_ranking(
     train = algo._fit_.ratings if is_ours else snapshot(algo.trainset)
     plan = Plan(threshold, include_seen, checks.whole_number("n", n, 1))
     fold = Fold(train, read_testset(testset, train))
-    listed = Run(algo, fold).listed(plan.resolved(fold))
+    listed = Run(algo, fold).listed(plan.resolved(train))
     return {name: float(metric.overall(listed)) for name, metric in LIST_METRICS.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -73,7 +74,7 @@ class Columns:
         estimated = self._estimated(run)
         fold = run.tested if estimated else run.fold
         held, inner = fold.held, fold.inner_users
-        counts = np.where(inner < 0, 0, fold.train.user_counts[inner])
+        counts = np.where(inner < 0, 0, fold.pasts.user_counts[inner])
         columns = {"user": held.users.index, "train_ratings": counts}
         columns |= dict.fromkeys(RATING_COLUMNS, math.nan)
         if estimated:
@@ -84,7 +85,7 @@ class Columns:
         if listed := self._listed(run):
             for name, metric in LIST_METRICS.items():
                 if metric.per == "user":
-                    values = np.full(len(fold.train.users) + 1, np.nan)  # -1 finds the last
+                    values = np.full(len(fold.pasts.users) + 1, np.nan)  # -1 finds the last
                     values[listed.relevant.users] = metric.values(listed)
                     columns[f"top_{name}"] = values[inner]
         return columns
@@ -135,6 +136,7 @@ class Comparison:
         views: list[str],
         processes: Processes,
         cache: Cache | None = None,
+        seed: int | None = 0,
     ) -> None:
         """Fit and judge everything. `views` are "fold", "user" or "item": what tables may be by."""
         score = partial(_views, Columns(self.plan), views)
@@ -144,11 +146,11 @@ class Comparison:
         def jobs() -> Iterator[Job]:
             for fold in folds:
                 for _, algo, variants in self.fits:
-                    key = cache and cache.key(algo, fold, (variants, self.plan, views))
+                    key = cache and cache.key(algo, fold, (variants, self.plan, views, seed))
                     slots.append(slot := [key, cache and cache.load(key)])
                     if slot[1] is None:
                         waiting.append(slot)
-                        yield Job(algo, fold, variants, on_a_copy=True)
+                        yield Job(algo, fold, variants, on_a_copy=True, seed=seed)
 
         for scores in run_all(jobs(), n_folds and n_folds * len(self.fits), score, processes):
             slot = waiting.popleft()
@@ -234,12 +236,20 @@ def compared(
     views: list[str],
     processes: Processes,
     cache: Cache | None = None,
+    random_state: Any = 0,
 ) -> Comparison:
     """Run the algorithms on the folds. The first fold resolves the plan."""
-    plan = plan.resolved(folds.first, algos.values())
+    plan = plan.resolved(folds.first.train, algos.values())
     comparison = Comparison(algos, plan, parse_ks(ks), folds.first.train)
-    comparison.run(folds.every, folds.number, views, processes, cache)
+    comparison.run(folds.every, folds.number, views, processes, cache, _seed_of(random_state))
     return comparison
+
+
+def _seed_of(random_state: Any) -> int | None:
+    """Return the seed for algorithms that have none. With None, they stay without."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(copy.deepcopy(random_state).randint(2**31 - 1))
+    return random_state
 
 
 def entrants_of(algos: Any, random_state: Any) -> Algorithms:

@@ -19,7 +19,7 @@ from .._data.feedback import AUTO
 from .._judging.fold import Fold
 from .._judging.plan import Plan
 from ..datasets._load import as_dataset
-from ..model_selection.split import ShuffleSplit, folds_of
+from ..model_selection.split import folds_of, splitter_for
 from ._comparison import Algorithms, Comparison, entrants_of, has_k, parse_ks, several
 
 # The levels at which Feng et al. tested the ratio measure.
@@ -92,15 +92,16 @@ def sweep(
     top_n: int | None = None,
     threshold: float | str | None = AUTO,
 ) -> pd.DataFrame:
-    """For each sparsity and seed: thin the data, split it 80/20, and score each algorithm.
+    """For each sparsity and seed: thin the data, hold out a fifth, and score each algorithm.
 
+    Ratings are split at random, and a log as in `compare`.
     An algorithm of ours is fitted once for all the ks (`KNNRidge` and a subclass for each). One
     that has no k scores the same at each.
 
     Args:
         algos, data: As in `compare`.
-        sparsities: By default those from 97% to 99.9% that the data allows. A level of None or 0
-            is the data as it is.
+        sparsities: By default those from 97% to 99.9% that the data allows; or, for sparser
+            data, all, a half and a quarter of it. A level of None or 0 is the data as it is.
         ks: Numbers of neighbours. By default each algorithm's own.
         seeds: The seeds, or how many.
         n_jobs, verbose, top_n, threshold: As in `compare`.
@@ -128,10 +129,12 @@ def sweep(
     seeds, ks = several("seeds", seeds), parse_ks(ks)
     for seed in seeds:
         checks.whole_number("seed", seed, 0)
-    plan = Plan(threshold, top_n=top_n).resolved(Fold(grid.ratings, grid.ratings), algos.values())
+    plan = Plan(threshold, top_n=top_n).for_data(grid.ratings.rows)
+    plan = plan.resolved(grid.ratings, algos.values())
 
     def fold(level: float, seed: int) -> Fold:
-        return folds_of(ShuffleSplit(1, 0.2, random_state=seed), grid.thinned(level, seed)).first
+        thinned = grid.thinned(level, seed)
+        return folds_of(splitter_for(None, thinned, seed, plan, n_folds=1), thinned).first
 
     points, comparison = list(product(levels, seeds)), Comparison(algos, plan, ks, grid.ratings)
     processes = Processes(n_jobs, "Sweeping", verbose, log=True)
@@ -151,10 +154,10 @@ def _default_levels(grid: Grid) -> list[float]:
     levels = [level for level in USUAL_SPARSITIES if grid.allows(level, least_cells=2)]
     state = f"The data is already {grid.sparsity:.2%} sparse, with {grid.n_filled:,} ratings"
     if not levels:
-        raise ValueError(
-            f"{state}, and allows no level from 97% to 99.9%. Give other sparsities; 0 is the data "
-            "as it is."
-        )
+        shares = [share for share in (1, 0.5, 0.25) if share * grid.n_filled >= 2]
+        if not shares:
+            raise ValueError(f"{state}. Give at least two, so that one can be held out.")
+        return [1 - share * (1 - grid.sparsity) for share in shares]
     if skipped := [f"{level:.1%}" for level in USUAL_SPARSITIES if level not in levels]:
         checks.warn(f"{state}, so these levels are skipped: {', '.join(skipped)}.")
     return levels

@@ -1,4 +1,4 @@
-"""How text and tables are written as LaTeX or as Markdown."""
+"""How text and tables are written as LaTeX, as Markdown or for a terminal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from .._core.checks import printable
+from .._core.lazy import pd
 
 _TEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -84,3 +87,31 @@ STYLES = {
         stars=lambda n: r"\*" * n,
     ),
 }
+
+
+def cells(frame: pd.DataFrame) -> tuple[list[list[str]], list[bool]]:
+    """Return the header and the rows as text, and which columns hold numbers."""
+    values = [tuple(frame.columns), *frame.itertuples(index=False, name=None)]
+    rows = [list(map(_cell, row)) for row in values]
+    return rows, [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+
+
+def _cell(value: Any) -> str:
+    if value is None or value is pd.NA or value != value:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or abs(value) >= 5e-5 else f"{value:.1e}"
+    return printable(str(value))
+
+
+def as_aligned_text(frame: pd.DataFrame) -> list[str]:
+    """Return the lines of a table, with text flush left and numbers flush right."""
+    rows, is_number = cells(frame)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = [str.rjust if right else str.ljust for right in is_number]
+    return [
+        "  ".join(
+            align(cell, width) for cell, align, width in zip(row, aligns, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]

@@ -26,7 +26,7 @@ from .._model.knn import fit_key, shares_fits
 from .._neighbors.estimates import Voting
 from ..datasets._load import as_dataset
 from .split import folds_of, splitter_for
-from .validation import Scores, WantedMetrics, larger_is_better
+from .validation import USUAL_FOR_LISTS, USUAL_MEASURES, Scores, WantedMetrics, larger_is_better
 
 __all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]
 
@@ -41,6 +41,7 @@ class BaseSearchCV(stock.BaseSearchCV):
         self.threshold: Any = AUTO
         self.include_seen = False
         self._is_quiet = False  # its fits print nothing
+        self._seed: int | None = None  # for algorithms that have none
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(_migrations.with_all_arguments(state, type(self)))
@@ -115,7 +116,14 @@ class BaseSearchCV(stock.BaseSearchCV):
                 for place in group
             ]
             setting = settings[group[0]]
-            return Job(self.algo_class(**setting), fold, variants, self._is_quiet, setting=setting)
+            return Job(
+                self.algo_class(**setting),
+                fold,
+                variants,
+                self._is_quiet,
+                setting=setting,
+                seed=self._seed,
+            )
 
         pairs = list(product(groups.values(), folds))
         options = {"pre_dispatch": self.pre_dispatch, "verbose": self.joblib_verbose}
@@ -128,6 +136,12 @@ class BaseSearchCV(stock.BaseSearchCV):
             for place, scored in zip(group, found, strict=True):
                 scores[place].append(scored)
         return scores
+
+
+def _measures_for(algo_class: Any, measures: Iterable[str]) -> Iterable[str]:
+    """Return the metrics of lists in place of the default, where no ratings are estimated."""
+    is_unsuited = measures is USUAL_MEASURES and not estimates_ratings(algo_class)
+    return USUAL_FOR_LISTS if is_unsuited else measures
 
 
 def _table(scores: list[list[Scores]], larger: dict[str, bool]) -> dict[str, Any]:
@@ -190,7 +204,7 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
         self,
         algo_class: Any,
         param_grid: Mapping[str, Any],
-        measures: Iterable[str] = ("rmse", "mae"),
+        measures: Iterable[str] = USUAL_MEASURES,
         cv: Any = None,
         refit: bool | str = False,
         return_train_measures: bool = False,
@@ -201,6 +215,7 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
         threshold: float | str | None = AUTO,
         include_seen: bool = False,
     ) -> None:
+        measures = _measures_for(algo_class, measures)
         names = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen).names
         running = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "joblib_verbose": joblib_verbose}
         super().__init__(algo_class, param_grid, names, cv, refit, return_train_measures, **running)
@@ -231,7 +246,7 @@ class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
         algo_class: Any,
         param_distributions: Mapping[str, Any],
         n_iter: int = 10,
-        measures: Iterable[str] = ("rmse", "mae"),
+        measures: Iterable[str] = USUAL_MEASURES,
         cv: Any = None,
         refit: bool | str = False,
         return_train_measures: bool = False,
@@ -243,6 +258,7 @@ class RandomizedSearchCV(BaseSearchCV, stock.RandomizedSearchCV):
         threshold: float | str | None = AUTO,
         include_seen: bool = False,
     ) -> None:
+        measures = _measures_for(algo_class, measures)
         names = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen).names
         running = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "joblib_verbose": joblib_verbose}
         running |= {"refit": refit, "return_train_measures": return_train_measures}
@@ -286,9 +302,10 @@ class NestedSearch:
         self.search.refit, self.search._is_quiet = False, True
         self._estimates_ratings_ = estimates_ratings(search.algo_class)
 
-    def tuned_on(self, train: Ratings) -> tuple[Any, dict[str, Any]]:
+    def tuned_on(self, train: Ratings, seed: int | None) -> tuple[Any, dict[str, Any]]:
         """Return an unfitted algorithm with the best settings, and those."""
         search, data = copy.deepcopy(self.search), ArrayDataset(train)
         search.cv = splitter_for(search.cv, data, copy.deepcopy(self.random_state))
+        search._seed = seed
         search.fit(data)
         return search.best_estimator[self.metric], search.best_params[self.metric]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import chain, pairwise
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from surprise import Trainset
@@ -22,14 +22,17 @@ from .._core.lazy import pd
 from .._data.dataset import ratings_of, rows_of
 from .._data.dates import is_compact_date
 from .._data.entries import Entries
+from .._data.feedback import n_strays
 from .._data.merging import merged
 from .._data.ratings import Ratings
 from .._data.records import Records
-from .._data.times import Times, are_dated, number_of, read_date, ticks_per_second
-from .._judging.fold import Fold, Folds
-from .._judging.plan import usual_split
+from .._data.times import Times, are_dated, moment_as_text, number_of, read_date, ticks_per_second
+from .._judging.fold import Fold, Folds, as_it_is_judged
+from .._judging.plan import LAST, RANDOM, TEST_SHARE, TIME, Plan, Split
 from .._judging.runs import NO_FOLDS
+from .._judging.tuning import FEWEST_RATINGS, random_folds
 from ..datasets._load import as_dataset
+from ._usual import are_among_last, in_fixed_order
 
 __all__ = [
     "KFold",
@@ -50,7 +53,7 @@ class _Splitter:
     """A subclass gives the places of each fold's two parts, and the rest is shared."""
 
     n_splits: int
-    _by_time = False  # then its places are those of single rows, and else of whole pairs
+    _kind = RANDOM  # then its places are those of whole pairs, and else of single rows
 
     __repr__ = checks.call_repr
 
@@ -230,7 +233,7 @@ class TimeSplit(_Splitter):
     [('eve', 'Heat', 4.0)]
     """
 
-    _by_time = True
+    _kind = TIME
 
     def __init__(
         self, test_size: float | str | timedelta = 0.2, n_splits: int = 1, *, at: Any = None
@@ -272,12 +275,15 @@ class TimeSplit(_Splitter):
         raise checks.invalid("test_size", self.test_size, f"{wanted}; or a share or a count")
 
     def _places(self, rows: Records) -> Places:
-        times, left = rows.times_for("TimeSplit"), np.ones(len(rows), bool)
+        # The numbers of baskets order one user's events, and name no moment.
+        times = rows.with_schema(is_ordered_by_basket=False).times_for("TimeSplit")
+        left = np.ones(len(rows), bool)
         assert rows.stamps is not None
         if self.at is not None:
             earlier_parts = self._before_moment(times, rows.stamps)
         elif (period := self._period()) is not None:
             earlier_parts = self._before_periods(times, rows.stamps, period)
+            _refuse_stray_date(rows, earlier_parts[0])
         else:
             earlier_parts = self._before_counts(times, times[~rows.are_returns])
         for earlier in earlier_parts:
@@ -345,6 +351,24 @@ class TimeSplit(_Splitter):
         return [times < distinct[cut] for cut in cuts[1:]]
 
 
+class StrayDateError(ValueError):
+    """The latest period holds next to nothing, since a date lies far beyond all others."""
+
+
+def _refuse_stray_date(rows: Records, is_earlier: np.ndarray) -> None:
+    times, n_held = rows.times_for("TimeSplit"), np.count_nonzero(~is_earlier)
+    if n_held > n_strays(len(rows)):
+        return
+    end, stray = np.flatnonzero(is_earlier)[times[is_earlier].argmax()], times.argmax()
+    gap, span = times[~is_earlier].min() - times[end], times[end] - times.min()
+    if gap > span / 10:
+        raise StrayDateError(
+            f"The last period holds only {n_held:,} row(s), too few to judge by, since the date "
+            f"{moment_as_text(rows, stray)} lies far after all others, which end at "
+            f"{moment_as_text(rows, end)}. Correct or remove that date."
+        )
+
+
 class LeaveLastOut(_Splitter):
     """Hold out each user's latest ratings or events, as studies of the next item do.
 
@@ -362,7 +386,7 @@ class LeaveLastOut(_Splitter):
     ('ann', 'Up', 3.0)
     """
 
-    _by_time = True
+    _kind = LAST
 
     def __init__(self, n: float = 1) -> None:
         self.n, self.n_splits = _share_or_count("n", n), 1
@@ -435,24 +459,58 @@ _OURS_FOR = {
 }
 
 
-def splitter_of(split: str, random_state: Any = None, n_folds: int | None = None) -> Any:
-    """Return the usual splitter by "time", by each user's "last", or at "random"."""
-    if split == "time":
-        return TimeSplit(min(0.2, 1 / (1 + (n_folds or 1))), n_folds or 1)
-    return LeaveLastOut() if split == "last" else KFold(n_folds or 5, random_state)
+class _UsualTimeSplit(TimeSplit):
+    """A Plan's split at one moment."""
+
+    def _places(self, rows: Records) -> Places:
+        order = in_fixed_order(rows)
+        for earlier, later in super()._places(rows.select(order)):
+            yield order[earlier], order[later]
 
 
-def splitter_for(cv: Any, data: Any, random_state: Any = None) -> Any:
-    """Return the splitter that `cv` stands for. None is the one that suits the data."""
+class _UsualLastSplit(LeaveLastOut):
+    """A Plan's split of each user's last rows, which parts no basket."""
+
+    def _places(self, rows: Records) -> Places:
+        order, is_held = in_fixed_order(rows), are_among_last(rows, self.n)
+        if not is_held.any():
+            raise ValueError(
+                "No user has enough rows at different times to hold the last ones out. Give more "
+                "rows, or cv=5 (--split random)."
+            )
+        yield order[~is_held[order]], order[is_held[order]]
+
+
+def splitter_of(split: Split, random_state: Any = None, n_folds: int | None = None) -> Any:
+    """Return the splitter of a Plan's split. Random folds are five by default, and others one."""
+    if split.kind == TIME:
+        n_folds = n_folds or 1
+        return _UsualTimeSplit(min(split.size, 1 / (1 + n_folds)), n_folds)
+    if split.kind == LAST:
+        return _UsualLastSplit(split.size)
+    if n_folds == 1:
+        return ShuffleSplit(1, TEST_SHARE, random_state=random_state)
+    return KFold(n_folds or 5, random_state)
+
+
+def splitter_for(
+    cv: Any,
+    data: Any,
+    random_state: Any = None,
+    plan: Plan | None = None,
+    n_folds: int | None = None,
+) -> Any:
+    """Return the splitter that `cv` stands for. None is that of the plan, for this data."""
     if cv is None:
-        return splitter_of(usual_split(rows_of(data)), random_state)
+        split = cast(Split, (plan or Plan()).for_data(rows_of(data)).split)
+        return splitter_of(split, random_state, n_folds)
     if isinstance(cv, Real | str):
         return KFold(checks.whole_number("cv", cv, 2), random_state)
     return get_cv(cv)
 
 
 def folds_of(cv: Any, data: Any, random_state: Any = None) -> Folds:
-    """Return the folds that `cv.split` would give.
+    """Return the folds that `cv.split` would give, as they are judged.
 
     Surprise's splitters and ours get there without tuples.
     """
@@ -466,6 +524,8 @@ def folds_of(cv: Any, data: Any, random_state: Any = None) -> Folds:
         cv.n_splits = len(data.folds_files)
     if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
         folds, n_folds = _folds_at(ours, cv, data), cv.get_n_folds()
+        if ours._kind == TIME:
+            folds = map(as_it_is_judged, folds)
     else:
         folds, n_folds = (Fold(*parts) for parts in cv.split(data)), getattr(cv, "n_splits", None)
     if (first := next(folds, None)) is None:
@@ -476,14 +536,18 @@ def folds_of(cv: Any, data: Any, random_state: Any = None) -> Folds:
 def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
     """Yield the folds of a splitter with the settings of `cv`.
 
-    A split by time cuts the rows, and each part is then merged. Any other cuts whole pairs.
+    A split by time cuts the rows, and each part is then merged. Any other cuts whole pairs. The
+    training part remembers its split, so that a model can be tuned as it is judged.
     """
-    whole: Entries = rows_of(data) if splitter._by_time else ratings_of(data)
+    is_by_time = splitter._kind != RANDOM
+    whole: Entries = rows_of(data) if is_by_time else ratings_of(data)
     builders = data.construct_trainset, data.construct_testset
     is_plain = all(getattr(build, "__module__", None) in _OWN_MODULES for build in builders)
     for places in splitter._places(cv, whole):
         parts: list[Any] = [whole.select(part).renumbered() for part in places]
-        train, test = map(merged, parts) if splitter._by_time else parts
+        size = cv.n if splitter._kind == LAST else len(parts[1]) / sum(map(len, parts))
+        parts[0] = parts[0].with_schema(split=(splitter._kind, float(size)))
+        train, test = map(merged, parts) if is_by_time else parts
         if is_plain:
             yield Fold(train, test)
         else:  # a subclass builds its own
@@ -492,3 +556,23 @@ def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
 
 
 _OWN_MODULES = ("surprise.dataset", "surprise_ext._data.dataset")
+
+
+def folds_for_estimates(
+    ratings: Ratings, rng: np.random.RandomState, enough: float, most: int
+) -> list[Fold]:
+    """Return the folds on which a model for ratings tunes itself. They keep the inner ids.
+
+    Only a split at one moment changes which settings win, since many of its users are new. Each
+    user's last ratings pick no better settings than random tenths do, even where they are sought.
+    """
+    rows = Records(**ratings.shared())
+    with suppress(ValueError):  # the times may be unreadable, or leave nothing to hold out
+        split = cast(Split, Plan().for_data(rows).split)
+        if split.kind == TIME:
+            earlier, later = next(splitter_of(split)._places(rows))
+            if min(len(earlier), len(later)) >= FEWEST_RATINGS:
+                return [
+                    Fold(ratings.select(earlier), ratings.select(rng.permutation(later)[:most]))
+                ]
+    return list(random_folds(ratings, rng, enough, most))

@@ -24,6 +24,8 @@ __all__ = ["cross_validate", "fit_and_score", "print_summary"]
 
 OF_ERRORS = ["rmse", "mse", "mae"]
 OF_RATINGS = [*OF_ERRORS, "fcp"]
+USUAL_MEASURES = ("rmse", "mae")
+USUAL_FOR_LISTS = ("ndcg@10", "recall@10")  # where there are no ratings to estimate
 FOR_LISTS = ", ".join(f"'{name}@10'" for name in LIST_METRICS)
 
 
@@ -91,7 +93,7 @@ class WantedMetrics:
                 f"{cause}, so {' and '.join(of_ratings)} cannot tell a good model from a bad one. "
                 f"Give measures for lists: {FOR_LISTS}."
             )
-        return replace(self, plan=self.plan.resolved(fold))
+        return replace(self, plan=self.plan.resolved(fold.train))
 
 
 def _cutoff(name: str) -> int:
@@ -116,7 +118,7 @@ def _metric(name: str) -> Metric:
 def cross_validate(
     algo: AlgoBase,
     data: Any,
-    measures: Iterable[str] = ("rmse", "mae"),
+    measures: Iterable[str] = USUAL_MEASURES,
     cv: Any = None,
     return_train_measures: bool = False,
     n_jobs: int | None = 1,
@@ -133,7 +135,8 @@ def cross_validate(
         data: A Dataset of ratings or events, a DataFrame or a sparse matrix.
         measures: Surprise's word for metrics: "rmse", "mse", "mae" and "fcp". For lists, "ndcg@10",
             and likewise precision, recall, f1, map, mrr, hit, coverage, novelty, diversity and
-            gini, at any cutoff. Those are NaN on the trainset.
+            gini, at any cutoff. Those are NaN on the trainset. For clicks, events and `KNNRidge`,
+            the default is "ndcg@10" and "recall@10".
         cv: A number of folds, a splitter, or a list of (trainset, testset). By default events
             with times are split by them, and anything else into five random folds.
         return_train_measures, n_jobs, pre_dispatch, verbose: As in Surprise.
@@ -156,6 +159,10 @@ def cross_validate(
     """
     metrics = WantedMetrics.parse(measures, threshold, return_train_measures, include_seen)
     folds, n_folds, first = folds_of(cv, data)
+    if measures is USUAL_MEASURES and (first.is_one_class or not estimates_ratings(algo)):
+        metrics = WantedMetrics.parse(
+            USUAL_FOR_LISTS, threshold, return_train_measures, include_seen
+        )
     metrics = metrics.resolved(first, algo)
     del first
     is_alone = runs_here(n_jobs)  # or else threads might share the algorithm

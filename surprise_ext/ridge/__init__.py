@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from surprise import Trainset
@@ -23,7 +23,7 @@ from .._data.features import feature_vectors
 from .._data.feedback import AUTO, EVENTS
 from .._data.ratings import Ratings, is_known
 from .._judging.fold import Fold, NothingRelevantError
-from .._judging.plan import Plan, split_for_tuning
+from .._judging.plan import RANDOM, SPLIT_KINDS, Plan, Split
 from .._judging.tuning import FEWEST_RATINGS, random_folds
 from .._model.adapter import NO_FEATURES, read_training_data
 from .._model.lists import Recommender
@@ -34,7 +34,7 @@ from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Histories, Scorer
 from .._neighbors.votes import Votes
 from ..datasets._side_files import features_table
-from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for
+from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for, splitter_of
 from ._activity import Activity
 from ._baskets import Baskets
 from ._carts import basket_links, best_weights, given_weights
@@ -48,8 +48,6 @@ from ._settings import DECLARED, RidgeSettings, given_settings, settled
 from ._vectors import singular_vectors
 
 __all__ = ["KNNRidge"]
-
-RANDOM = "random"  # as `cv`
 
 
 class KNNRidge(Recommender[RidgeFit]):
@@ -82,9 +80,10 @@ class KNNRidge(Recommender[RidgeFit]):
         include_seen: Tune for lists that may repeat items, and make those the default.
         threshold: A lower rating, or sum of events, is a dislike: it counts as seen but not as had.
             "auto" is 3 on five stars; see docs/values.md. With None, every rating is a like.
-        cv: A splitter for the search, or "random" for random tenths. By default it is by time
-            wherever there are times. `half_life`, `trend`, `order`, `bestsellers` and `again` are
-            tried only by time; the last needs `include_seen` too.
+        cv: A splitter for the search; or "random", "time" or "last". By default the model is tuned
+            as it is judged: by the kind of split that made its trainset, and else by time wherever
+            there are times. `half_life`, `trend`, `order`, `bestsellers` and `again` are tried only
+            by time; the last needs `include_seen` too.
         random_state: Decides the held-out ratings, and the start of the vectors.
         verbose: Show progress bars on a terminal.
         n_threads: By default OMP_NUM_THREADS, or else every core. It changes no result.
@@ -123,7 +122,7 @@ class KNNRidge(Recommender[RidgeFit]):
         include_seen: bool = False,
         threshold: float | str | None = AUTO,
         cv: Any = None,
-        random_state: Any = None,
+        random_state: Any = 0,
         verbose: bool = True,
         n_threads: int | None = None,
     ) -> None:
@@ -216,7 +215,9 @@ class KNNRidge(Recommender[RidgeFit]):
     ) -> tuple[RidgeSettings, Curves | None, dict[str, np.ndarray]]:
         """Return the best settings that agree with those given, any curves, and the trials."""
         given, quiet = given_settings(self), replace(learner, workers=learner.workers.quiet)
-        plan = Plan(self.threshold, self.include_seen, CUTOFF).resolved(Fold(ratings, ratings))
+        plan = Plan(self.threshold, self.include_seen, CUTOFF, is_for_serving=True).resolved(
+            ratings
+        )
         evidence = {"time": True, "repeats": plan.include_seen, "features": features is not None}
         validations, least_like = [], ratings.feedback.least_value(threshold)
         curves: Curves | None = None
@@ -230,13 +231,13 @@ class KNNRidge(Recommender[RidgeFit]):
             )
 
         if is_open():
-            evidence["time"], folds = _folds(self.cv, ratings, least_like, learner.seed)
+            evidence["time"], folds = _folds(self.cv, plan, ratings, least_like, learner.seed)
             for fold in folds if is_open() else ():
                 try:
                     _liked(fold.train, threshold)
                     validations.append(Validation(fold, plan, least_like, features, quiet))
                 except NothingRelevantError as error:
-                    if self.cv not in (None, RANDOM):
+                    if self.cv not in (None, *SPLIT_KINDS):
                         checks.warn(f"KNNRidge cannot tune on a fold of cv. {error}")
             evidence["time"] &= all(validation.has_times for validation in validations)
             evidence["repeats"] = any(validation.has_repeats for validation in validations)
@@ -375,6 +376,8 @@ def _seed_of(random_state: Any) -> int:
 
 def _liked(ratings: Ratings, threshold: float | None) -> Ratings:
     """Return the ratings that count as had."""
+    if not len(ratings):
+        raise NothingRelevantError("Nothing is left to train on. Give more rows, or another cv.")
     if (least := ratings.feedback.least_value(threshold)) > ratings.extremes[1]:
         raise ValueError(
             f"No rating reaches threshold={least:g}; the highest is {ratings.extremes[1]:g}. Lower "
@@ -385,26 +388,25 @@ def _liked(ratings: Ratings, threshold: float | None) -> Ratings:
     return ratings.at_least(least)
 
 
-def _folds(cv: Any, ratings: Ratings, least_like: float, seed: int) -> tuple[bool, Iterable[Fold]]:
+def _folds(
+    cv: Any, plan: Plan, ratings: Ratings, least_like: float, seed: int
+) -> tuple[bool, Iterable[Fold]]:
     """Return whether the search's folds are by time, and those folds."""
     data = ArrayDataset(ratings)
-    if cv not in (None, RANDOM):
+    if cv not in (None, *SPLIT_KINDS):
         cv = splitter_for(cv, data, seed)
         return isinstance(cv, TimeSplit | LeaveLastOut), folds_of(cv, data).every
     if np.count_nonzero(ratings.history.values >= least_like) < FEWEST_RATINGS:
         return False, []
     try:
-        split = RANDOM if cv else split_for_tuning(ratings.rows)
+        split = Split.named(cv) if cv else cast(Split, plan.for_data(ratings.rows).split)
+        if cv not in (None, RANDOM):
+            ratings.rows.times_for(f"cv={cv!r}")
     except UnreadableTimes as error:
         raise UnreadableTimes(f"{error} Or tune without times, by cv='random'.") from None
-    if split != RANDOM:
-        cv = (
-            TimeSplit()
-            if split == "time"
-            else LeaveLastOut(1 if ratings.feedback is EVENTS else 0.2)
-        )
+    if split.kind != RANDOM:
         with suppress(ValueError):  # the times may leave nothing to hold out, or to find
-            fold = folds_of(cv, data).first
+            fold = folds_of(splitter_of(split), data).first
             fold.relevant(None, include_seen=True)
             return True, [fold]
     return False, random_folds(ratings, np.random.RandomState(seed), most=None)

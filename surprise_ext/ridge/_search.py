@@ -21,13 +21,13 @@ from .._core.neighbors import Lists, Products, partial_dots
 from .._core.parallel import progress_bar, steps
 from .._core.rows import Rows, joined_rows
 from .._data.features import feature_vectors
-from .._data.ids import Ids
 from .._judging.fold import Fold
 from .._judging.metrics import Listed
 from .._judging.plan import Plan
 from .._judging.runs import request_for
 from .._judging.tuning import paired_gain, trials_table, walk
 from ._activity import Activity
+from ._fit import catalogue_of
 from ._links import Links, as_rows, content_links
 from ._regressions import Gram, Learner
 from ._scorer import LinearScorer
@@ -85,14 +85,18 @@ class Validation:
     ) -> None:
         relevant = fold.relevant(plan.threshold, plan.include_seen)
         n_users = max(FEWEST_SAMPLED, len(fold.train) // RATINGS_PER_SAMPLED)
-        self.relevant = relevant.sample(n_users, np.random.RandomState(learner.seed))
-        # Held-out items that nobody has yet can be listed by their features.
-        self.train = (
-            fold.train if features is None else fold.train.with_items(Ids("item", fold.item_codes))
-        )
+        relevant = relevant.sample(n_users, np.random.RandomState(learner.seed))
+        # Every item that has features competes, and not only those that will turn out to sell.
+        self.train = catalogue_of(fold.train, features)
+        if features is not None:
+            relevant = relevant.with_item_codes(self.train.items.extended(list(fold.item_codes))[0])
+        self.relevant = relevant
         self.least_like = least_like
         self.activity = Activity(self.train.at_least(self.least_like))
-        self.request = request_for(self.train, self.relevant, plan)
+        self.request = request_for(fold, self.train, self.relevant, plan)
+        self.pasts = self.activity  # of the held-out users
+        if self.request.histories.are_new:
+            self.pasts = Activity(self.request.histories.ratings.at_least(least_like))
         self.features, self.learner = features, learner
         self.ranks: Sequence[int] = ()
         self.has_times = self.activity.liked.history.readable_times is not None
@@ -173,7 +177,7 @@ class Validation:
 
     def _histories(self, term: Term, settings: RidgeSettings) -> Rows:
         """Return the left side of a term's product, with a row for each held-out user."""
-        return term.in_sum.history(self.activity, settings).take(self.relevant.users)
+        return term.in_sum.history(self.pasts, settings).take(self.relevant.users)
 
     def _sparse_scores(self, term: Term, settings: RidgeSettings) -> np.ndarray:
         left = self._histories(term, settings)

@@ -86,6 +86,13 @@ def test_one_stray_changes_neither_the_feedback_nor_who_gets_a_list(shape, stray
         assert model.fit(data).recommend_all().user.nunique() >= 0.9 * 60
 
 
+@pytest.mark.parametrize(("shape", "stray"), [("labels", 2), ("thumbs", 0)])
+def test_labels_stay_likes_beside_a_few_other_values(shape, stray):
+    frame = frame_of(shape)
+    frame.loc[:8, "rating"] = stray
+    assert feedback_of(load_ratings(frame)) == "likes"
+
+
 @pytest.mark.parametrize("stray", [-99, 10, 50])
 def test_a_stray_rating_does_not_move_the_limit_of_a_dislike(stray):
     frame = frame_of("stars")

@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 OPTIONS = {"name": "jaccard", "user_based": False}
 FRAME, LOG = random_frame(60, 40, 0.3), random_log()
 KIND = FRAME.rating.map({1: 1, 2: 3, 3: 4, 4: 4, 5: 5})  # as people rate: most are likes
+IN_ORDER = LOG.sort_values("date")
 KINDS = {
     "stars": FRAME.assign(rating=KIND),
     "out of ten": FRAME.assign(rating=2.5 * (KIND - 1)),
@@ -85,8 +86,11 @@ def test_the_automatic_threshold(kind, threshold):
 @pytest.mark.parametrize(
     ("frame", "cv"),
     [
-        (LOG, TimeSplit()),
-        (KINDS["clicks"], LeaveLastOut()),
+        (
+            IN_ORDER.assign(date=pd.date_range("2024-01-01", periods=len(LOG), freq="h")),
+            TimeSplit(),
+        ),
+        (IN_ORDER.assign(date=range(len(LOG))), LeaveLastOut()),
         (LOG.drop(columns="date"), KFold(5, 0)),
         (FRAME, KFold(5, 0)),
     ],
@@ -142,7 +146,7 @@ def test_a_metric_of_ratings_is_refused_where_it_tells_nothing():
     with pytest.raises(ValueError, match=r"no ratings.*'ndcg@10'"):
         GridSearchCV(KNNBasic, {"k": [1, 2]}).fit(KINDS["clicks"])
     with pytest.raises(ValueError, match=r"scores are no ratings.*'ndcg@10'"):
-        cross_validate(KNNRidge(), FRAME)
+        cross_validate(KNNRidge(), FRAME, ["rmse"])
 
 
 @pytest.mark.parametrize(("kind", "threshold"), [("stars", 3), ("out of ten", 5), ("counts", None)])
@@ -159,7 +163,7 @@ def test_what_was_returned_whole_is_seen_but_not_had():
     more = pd.DataFrame(rows, columns=["user", "item", "quantity", "date"])
     more["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(more.date, "D")
     log = pd.concat([LOG.assign(quantity=1), more], ignore_index=True)
-    settings = KNNRidge(again=4, include_seen=True, random_state=0).fit(log).best_params_
+    settings = KNNRidge(again=4, include_seen=True, cv=TimeSplit()).fit(log).best_params_
     whole = KNNRidge(**settings).fit(log)
     for model in (whole, KNNRidge(**settings).fit(log[:-3]).updated(log[-3:])):
         for listed in (model.recommend("ann"), model.recommend("ann", recent=["i2"])):

@@ -171,7 +171,7 @@ def test_list_measures_take_any_algorithm_and_are_nan_on_the_trainset(split):
 def test_rmse_on_one_class_data_is_refused_and_names_the_list_measures():
     clicks = load_ratings(random_frame()[["user", "item"]])
     with pytest.raises(ValueError, match=r"RMSE.*'ndcg@10'"):
-        cross_validate(KNNBasic(**JACCARD), clicks, cv=3)
+        cross_validate(KNNBasic(**JACCARD), clicks, ["rmse"], cv=3)
 
 
 @pytest.mark.parametrize(
