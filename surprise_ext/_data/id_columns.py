@@ -191,7 +191,7 @@ def _pick_best(frame: pd.DataFrame, places: list[int], matches: dict[int, int], 
 def _doubt(frame: pd.DataFrame, places: list[int], ids: Ids) -> ValueError:
     def describe(place: int) -> str:
         example = frame.iloc[:, place].dropna().tolist()[0]
-        return f"{shown(frame.columns[place])} (such as {shown(example)})"
+        return f"{shown(frame.columns.tolist()[place])} (such as {shown(example)})"
 
     first, second = map(describe, places[:2])
     return ValueError(

@@ -18,15 +18,19 @@ _USER = (
     "student rater critic viewer buyer account"
 )
 _BASKET = "basket invoice order cart transaction receipt"
-_COUNT = "count cnt play plays playcount playtime hours minutes listens views clicks visits"
+_COUNT = "count cnt play plays playcount playtime hours minutes listens streams views clicks visits"
+_ANY_RATING = "*rating"
+_ANY_COUNT = "*plays *listens *streams *views *clicks *visits"
 RATINGS: Names = {
     "user": (_USER, "username name session"),
     "item": (_ITEM, "title movietitle booktitle itemname productname"),
     "rating": (
         "rating r rui rate score star overall grade bookrating userrating movierating starrating "
         "reviewscore",
+        _ANY_RATING,
         "value vote weight count play playcount preference label",
         f"{_COUNT} hoursplayed minutesplayed",
+        _ANY_COUNT,
     ),
     "time": (
         "timestamp ts unixtime unixreviewtime",
@@ -187,6 +191,12 @@ def names_an_amount(name: str) -> bool:
 def names_a_count(name: str) -> bool:
     """Return whether the name says that a column holds counts, as 'plays' and 'hours' do."""
     return not {*_stems(name), *words_of(name)}.isdisjoint(_COUNT.split())
+
+
+def names_any_rating(name: str) -> bool:
+    """Return whether only its last word is a rating's, as in 'My Rating' and 'Average Rating'."""
+    is_loose = not _spellings(name).isdisjoint([_ANY_RATING, *_ANY_COUNT.split()])
+    return is_loose and len(words_of(name)) > 1 and "rating" not in columns_named([name], SURE)
 
 
 def names_a_moment(name: str) -> bool:

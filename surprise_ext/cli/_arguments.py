@@ -226,7 +226,7 @@ def _add_reading(sub: Parser) -> None:
     flag("--layout", choices=LAYOUTS, help=about)
     about = "stands for no rating or no customer, such as 99; repeat it for several"
     flag("--missing", action="append", metavar="FILLER", help=about)
-    about = "of a repeated pair (default: mean; last in update)"
+    about = "of a repeated pair (default: sum for counts; else last, or mean without times)"
     flag("--duplicates", choices=DUPLICATES, help=about)
     flag("--sheet", metavar="NAME", help="of a workbook that has several")
     flag("--time-format", metavar="FORMAT", help="of dates, such as %%d/%%m/%%Y")

@@ -30,6 +30,7 @@ from .._model.file import load_model
 from .._model.lists import Recommender
 from ..datasets._kinds import parse_weights
 from ..datasets._load import CREDIT, demo_titles, load, load_demo, schema_like
+from ..datasets._questions import label_of
 from ..datasets._roles import parse_columns
 from ..datasets._side_files import (
     load_features,
@@ -117,7 +118,17 @@ def describe(args: Namespace, data: Dataset) -> None:
         counts = (
             f"{len(ratings):,} ratings, {sides}, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}"
         )
-    note(f"{args.data or CREDIT}: {counts}; the first is of {ratings.name_of(0)}")
+    reading = f"read as {ratings.feedback.name}{_describe_columns(ratings.schema)}"
+    note(f"{args.data or CREDIT}: {counts}; {reading}; the first is of {ratings.name_of(0)}")
+
+
+def _describe_columns(schema: Schema) -> str:
+    """Return each role's column by name or, without a header, by position from 0."""
+    if schema.layout != "long" or not schema.places:
+        return ""
+    roles = sorted(schema.places, key=schema.places.__getitem__)
+    labels = [f"{role}={label_of(schema.header, schema.places[role])}" for role in roles]
+    return f" from {', '.join(labels)}"
 
 
 def _builtin(name: str) -> str:

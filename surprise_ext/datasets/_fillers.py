@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.checks import shown
 from .._data.ids import Coded
+from .._data.names import names_a_count
 from .._data.records import Records
 from .._data.schema import Schema
 from ._questions import to_paste
@@ -78,17 +79,18 @@ def refuse_fillers(rows: Records) -> None:
     schema = rows.schema
     if schema.missing is not None:
         return
-    if schema.layout == "wide" and schema.kind == "ratings" and schema.scale is None:
-        _refuse_filler_of_sheet(rows.values)
-    elif schema.places and _role_of_numbers(schema) == "user" and schema.layout == "long":
+    if "rating" in schema.places:
+        if schema.scale is None and not names_a_count(schema.rating_name):
+            _refuse_filler_among_ratings(rows.values, is_sheet=schema.layout == "wide")
+    elif schema.places and schema.layout == "long":
         _refuse_heavy_users(rows)
 
 
-def _refuse_filler_of_sheet(values: np.ndarray) -> None:
+def _refuse_filler_among_ratings(values: np.ndarray, is_sheet: bool) -> None:
     is_usual = values == USUAL_FILLER
-    if len(values) > np.count_nonzero(values == 0) > max(len(values) / 2, LEAST_ZEROS):
+    if is_sheet and len(values) > np.count_nonzero(values == 0) > max(len(values) / 2, LEAST_ZEROS):
         filler = 0
-    elif is_usual.any() and values[~is_usual].max(initial=0) <= 20:
+    elif is_usual.any() and not is_usual.all() and values[~is_usual].max() <= 20:
         filler = USUAL_FILLER
     else:
         return

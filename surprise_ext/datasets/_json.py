@@ -9,8 +9,11 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from .._core.lazy import pd
 from .._data.columns import with_nested_columns
+from .._data.names import PAIRS, columns_named
 from .._data.schema import Schema
 from ._source import BadFile, NoRows, Part, naming_errors, read_blocks, write_cell
 
@@ -30,8 +33,9 @@ def read_json(parts: list[Part], schema: Schema) -> tuple[pd.DataFrame, Callable
     for part in parts:
         with naming_errors(part.name), closing(read_blocks(part.path, schema)) as blocks:
             for unit, numbers, records in _read_batches(blocks):
-                frames.append(_frame_of(records, part, schema))
-                origins.append((part, unit, numbers))
+                frame = _frame_of(records, part, schema)
+                frames.append(frame)
+                origins.append((part, unit, np.asarray(numbers)[frame.index]))
     if not frames:
         raise NoRows("it holds no ratings.")
 
@@ -108,11 +112,40 @@ def _mend(text: str) -> str:
 
 def _frame_of(records: list[dict[str, Any]], part: Part, schema: Schema) -> pd.DataFrame:
     """Cells become text, apart from those of features, which may be lists or vectors."""
-    frame = with_nested_columns(pd.DataFrame(records, dtype=object), schema.columns)
+    frame = pd.DataFrame(records, dtype=object)
+    if (field := _find_list_of_items(frame, schema)) is None:
+        frame = with_nested_columns(frame, schema.columns)
+    else:
+        frame = _with_a_row_for_each_item(frame, field, schema)
     frame = frame.assign(**{key: value for key, value in part.keys.items() if key not in frame})
     if schema.kind == "features":
         return frame
-    return pd.DataFrame({name: _write_cells(frame[name], schema) for name in frame}, frame.index)
+    cells = {name: _write_cells(frame[name], schema).array for name in frame}
+    return pd.DataFrame(cells, frame.index)
+
+
+def _find_list_of_items(frame: pd.DataFrame, schema: Schema) -> str | None:
+    """Return the field of the item if it lists objects, as "items": [{"item_id": 7}] does."""
+    if schema.kind not in ("ratings", "events", None):
+        return None
+    header = list(frame.columns)
+    given = str((schema.columns or {}).get("item")).partition(".")[0]
+    named = [header[place] for place in columns_named(header, PAIRS).get("item", [])]
+    for field in [given] if given in header else named:
+        lists = [cell for cell in frame[field].tolist() if isinstance(cell, list)]
+        if lists and all(isinstance(item, dict) for item in chain.from_iterable(lists)):
+            return field
+    return None
+
+
+def _with_a_row_for_each_item(frame: pd.DataFrame, field: str, schema: Schema) -> pd.DataFrame:
+    """An item's fields become columns, but for those of the record's. Its "id" takes its place."""
+    frame = with_nested_columns(frame.explode(field), schema.columns)
+    objects = [cell if isinstance(cell, dict) else {"id": cell} for cell in frame[field]]
+    items = pd.DataFrame(objects, dtype=object)
+    items = items.drop(columns=frame.columns.drop("id", errors="ignore"), errors="ignore")
+    items = items.rename(columns={"id": field})
+    return frame.drop(columns=field).assign(**{str(name): items[name].to_numpy() for name in items})
 
 
 def _write_cells(cells: pd.Series, schema: Schema) -> pd.Series:

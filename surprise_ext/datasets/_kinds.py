@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,13 @@ from .._data import names
 from .._data.entries import LARGEST_RATING
 from .._data.ids import id_as_text
 from .._data.schema import Schema
-from ._fillers import NOTHING, filled_cells
+from ._fillers import NOTHING, filled_cells, guest_names
+from ._orders import filled_by_order, number_orders
 from ._questions import columns_with, to_paste
 from ._sample import DATE, Sample, is_number, to_float
 from ._source import BadFile
 from ._table import Table
+from ._traits import LEAST_REPEATS
 
 FEW_VALUES = 50  # a column with more holds no kinds
 LONGEST_KIND = 40  # characters
@@ -41,10 +43,19 @@ def parse_weights(weights: Any) -> dict[Any, float] | None:
     }
 
 
-def is_flag(cells: Iterable[str]) -> bool:
-    """Return whether the cells say yes and no, and nothing else."""
+def are_answers(cells: Iterable[str]) -> bool:
+    """Return whether each cell says yes or no, and some say no."""
     answers = {cell.casefold() for cell in cells if cell not in NOTHING}
-    return answers <= _NO | _YES and bool(answers & _NO) and bool(answers & _YES)
+    return answers <= _NO | _YES and bool(answers & _NO)
+
+
+def is_flag(cells: Collection[str]) -> bool:
+    """Return whether the cells say yes and no, and nothing else."""
+    return are_answers(cells) and any(map(says_yes, cells))
+
+
+def says_yes(cell: str) -> bool:
+    return cell.casefold() in _YES
 
 
 def columns_to_watch(sample: Sample, schema: Schema) -> dict[str, int]:
@@ -118,10 +129,12 @@ def _listed(counts: dict[str, int]) -> str:
 
 
 def _weights_without(noes: list[str], counts: dict[str, int]) -> dict[str, float]:
-    return {text: 0 if text in noes else 1 for text in list(counts)[:FEW_VALUES]}
+    """A thumb down stays a dislike, so that its item is not listed."""
+    weights = {text: -1 if text == "-1" else 0 for text in noes}
+    return {text: weights.get(text, 1) for text in list(counts)[:FEW_VALUES]}
 
 
-def _find_noes(table: Table, role: str, cells: Iterable[str]) -> list[str]:
+def _find_noes(table: Table, role: str, cells: Collection[str]) -> list[str]:
     """Return those of a column's cells that say no. Under a name like 'refunded', a yes does."""
     name = table.schema.column_name(role)
     if names.names_an_undoing(name):
@@ -137,7 +150,7 @@ def _says_it_happened(cell: str) -> bool:
     """Return whether the cell is a yes, an amount or a date."""
     if is_number(cell):
         return to_float(cell) != 0
-    return cell.casefold() in _YES or DATE.match(cell) is not None
+    return says_yes(cell) or DATE.match(cell) is not None
 
 
 def rows_saying_no(table: Table) -> np.ndarray:
@@ -155,7 +168,8 @@ def _refuse_watched(table: Table, counted: np.ndarray) -> None:
         may_say_no = has_few_values or names.names_an_undoing(schema.column_name(role))
         if not (may_say_no and _find_noes(table, role, _texts(table, role))):
             continue  # its distinct cells settle it, without a look at the rows
-        if _marks_some_baskets(table, role, counted):
+        table = filled_by_order(table, role)
+        if _is_about_something_else(table, role, counted):
             continue
         if noes := _find_noes(table, role, _count_cells(table, role, counted)):
             saying_no[role] = noes
@@ -179,16 +193,36 @@ def _refuse_watched(table: Table, counted: np.ndarray) -> None:
     )
 
 
-def _marks_some_baskets(table: Table, role: str, counted: np.ndarray) -> bool:
-    """Return whether a flag marks a few whole baskets, as 'is_gift' does. The rest are no noes."""
-    if "basket" not in table.columns or names.names_an_undoing(table.schema.column_name(role)):
-        return False
+def _is_about_something_else(table: Table, role: str, counted: np.ndarray) -> bool:
+    """Return whether a flag describes baskets, users or items. Then it says nothing about a row."""
     texts = _texts(table, role)
-    is_yes = np.array([text.casefold() in _YES for text in texts])[table.columns[role][0][counted]]
-    if not is_flag(texts) or 2 * np.count_nonzero(is_yes) >= len(is_yes):
+    if not is_flag(texts) or names.names_an_undoing(table.schema.column_name(role)):
         return False
-    baskets = table.columns["user"][0][counted] * np.int64(len(table.columns["basket"][1]))
-    baskets += table.columns["basket"][0][counted]  # each user may number their own
-    marked = np.unique(baskets[is_yes])
-    has_several_rows = len(marked) < np.count_nonzero(is_yes)
-    return bool(has_several_rows) and not np.isin(baskets[~is_yes], marked).any()
+    codes = table.columns[role][0]
+    yeses = counted & np.array(list(map(says_yes, texts)))[codes]
+    noes = counted & ~yeses & ~table.holds(role, NOTHING)
+    return _marks_some_baskets(table, yeses, noes) or any(
+        _is_trait_of(table, owner, yeses, noes) for owner in ("user", "item")
+    )
+
+
+def _marks_some_baskets(table: Table, yeses: np.ndarray, noes: np.ndarray) -> bool:
+    """Return whether the yeses are a few whole baskets, as those of 'is_gift' are."""
+    n_yeses = int(np.count_nonzero(yeses))
+    if "basket" not in table.columns or n_yeses >= np.count_nonzero(noes):
+        return False
+    baskets = table.columns["user"][0] * np.int64(len(table.columns["basket"][1]))
+    baskets += table.columns["basket"][0]  # each user may number their own
+    marked = pd.unique(baskets[yeses])
+    return len(marked) < n_yeses and not np.isin(baskets[noes], marked).any()
+
+
+def _is_trait_of(table: Table, owner: str, yeses: np.ndarray, noes: np.ndarray) -> bool:
+    """Return whether each user or item keeps its answer from order to order, as 'taxable' does."""
+    owners = table.columns[owner][0]
+    if owner == "user":  # all guests share an id
+        noes = noes & ~table.holds(owner, NOTHING | guest_names(table.schema))
+    if not yeses.any() or np.isin(owners[noes], owners[yeses]).any():
+        return False
+    occasions = pd.DataFrame({"owner": owners, "order": number_orders(table)})[noes]
+    return bool(occasions.drop_duplicates()["owner"].duplicated().sum() >= LEAST_REPEATS)

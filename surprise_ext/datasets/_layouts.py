@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from ._sample import (
     SAMPLE_ROWS,
     Sample,
     counts_rows,
+    frame_sample,
     is_number,
     stripped_rows,
     to_float,
@@ -29,6 +29,7 @@ from ._sample import (
 from ._source import BadFile
 from ._text import SPACES, Chunk, Row, Text, chunks_of
 
+LEAST_CELLS = 10  # of a column, to tell that its numbers are on another scale
 BLANKS = {"", "na", "nan", "n/a", "null", "-", "?"}
 WIDE = (
     "It looks like a wide sheet, with a row for each user and a column for each item. If so, give "
@@ -109,7 +110,7 @@ def chunks_in(
     rows = stripped_rows(Text(blocks, sep, [0]))
     first = list(islice(rows, SAMPLE_ROWS))
     if schema.layout == "wide":
-        entries = _wide_entries(first, rows, sep, schema.missing) if first else iter(())
+        entries = _wide_entries(first, rows, sep, schema) if first else iter(())
     else:
         entries = _list_entries(first, rows, is_guessed=schema.sep is None and sep != SPACES)
     schema = _with_places(replace(schema, separator=sep), 3 if schema.layout == "wide" else 2)
@@ -138,16 +139,17 @@ def _list_entries(head: list[Row], rest: Iterator[Row], is_guessed: bool) -> Ite
         yield from ((line, [user, item]) for item in row[1:] if item)
 
 
-def _wide_entries(head: list[Row], rest: Iterator[Row], sep: str, missing: Any) -> Iterator[Row]:
+def _wide_entries(head: list[Row], rest: Iterator[Row], sep: str, schema: Schema) -> Iterator[Row]:
     """A header holds the item ids, and the first column the user ids. Without a header, items are
     numbered from 1; so are the users, if the first column counts their ratings, as in Jester."""
-    is_filler = filler_test(missing)
+    is_filler = filler_test(schema.missing)
     head, counts_ratings = _without_titles(head, is_filler), False
     if _is_header([row for _, row in head], is_filler):
         (_, header), *head = head
         items = header if head and len(head[0][1]) == len(header) + 1 else header[1:]  # as R's
         if names_a_summary(items[-1] if items else ""):
             raise BadFile(f"its last column, {shown(items[-1])}, looks like no item. Remove it.")
+        _refuse_other_columns(Sample(items, [row[1:] for _, row in head]), schema)
     else:
         items = [str(number) for number in range(1, max(len(row) for _, row in head))]
         counts_ratings = all(
@@ -169,6 +171,35 @@ def _wide_entries(head: list[Row], rest: Iterator[Row], sep: str, missing: Any) 
         for item, cell in cells:
             if not is_filler(cell) and cell.casefold() != "false":
                 yield line, [user, item, "1" if cell.casefold() == "true" else cell]
+
+
+def _refuse_other_columns(sheet: Sample, schema: Schema) -> None:
+    """Refuse the columns of a wide sheet that describe its users, as an address and an age do."""
+    is_filler = filler_test(schema.missing)
+    numbers, others = {}, {}
+    for place, name in enumerate(sheet.header):
+        cells = [cell for cell in sheet.column(place) if not is_filler(cell)]
+        cells = [cell for cell in cells if cell.casefold() not in {*BLANKS, "true", "false"}]
+        if values := [to_float(cell) for cell in cells if is_number(cell)]:
+            numbers[name] = values
+        elif len(set(cells)) > 1:
+            others[name] = cells[0]
+    if not numbers:
+        return
+    usual_top = np.median([max(values) for values in numbers.values()])
+    way_out = ""
+    if schema.kind != "events" and schema.scale is None and usual_top <= 10:
+        for name, values in numbers.items():
+            if len(values) >= LEAST_CELLS and len(set(values)) > 1 and min(values) > 10:
+                others[name] = f"{values[0]:g}"
+                way_out = f" If {shown(name)} is an item, give {argument('rating_scale')}."
+    if others:
+        labels = " and ".join(f"{shown(name)} (such as {shown(others[name])})" for name in others)
+        raise BadFile(
+            f"there seem to be no ratings under {labels}. A wide sheet has the users in its first "
+            "column, or in a frame's index, and an item in every other column. Put the users "
+            f"there, and remove each other column that is no item.{way_out}"
+        )
 
 
 def _without_titles(head: list[Row], is_filler: Callable[[str], bool]) -> list[Row]:
@@ -224,6 +255,7 @@ def long_frame(frame: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, Schem
             f"its first column, {shown(first)}, looks like the users and not like an item. If so, "
             f"give frame.set_index({first!r}); if not, give the index a name."
         )
+    _refuse_other_columns(frame_sample(frame), schema)
     cells, is_filler = frame.to_numpy(), filler_test(schema.missing)
     rows, columns = np.nonzero(pd.notna(cells))
     values = pd.Series(cells[rows, columns])

@@ -20,7 +20,8 @@ from .._data.records import Records, records_of_codes
 from .._data.schema import Schema
 from .._data.times import TimeColumn, Times
 from ._fillers import NOTHING, find_missing, guest_names
-from ._kinds import WATCHED, rows_saying_no, values_of
+from ._kinds import WATCHED, is_flag, rows_saying_no, says_yes, values_of
+from ._orders import filled_by_order
 from ._questions import columns_with, to_paste
 from ._roles import DASHES
 from ._sample import is_number, to_float
@@ -76,8 +77,7 @@ def _rows_of_dashes(table: Table) -> np.ndarray:
 
 
 def _dashes_among(cells: Any) -> list[str]:
-    texts = (cell for cell in cells if isinstance(cell, str))
-    return [text for text in texts if text[1:2] in "-=" and DASHES.fullmatch(text)]
+    return list(filter(DASHES.fullmatch, map(str, cells)))
 
 
 def _blank_stamps(stamps: Any) -> np.ndarray:
@@ -157,11 +157,10 @@ def _as_ratings(
         if np.isnan(numbers[place]):
             cause = "is not a number"
         cause = "is empty" if cell in ("None", "nan") else f"{cell} {cause}"
-        table.refuse(
-            rows,
-            f": the rating {cause}. Correct or remove the row, or give {argument('columns')}: the "
-            "user and item columns, then the rating if any.",
-        )
+        way_out = f"give {argument('columns')}: the user and item columns, then the rating if any"
+        if table.schema.layout == "wide":
+            way_out = f"give {argument('missing')} if that cell stands for no rating"
+        table.refuse(rows, f": the rating {cause}. Correct or remove the row, or {way_out}.")
     return replace(events, values=numbers[codes]), keep
 
 
@@ -171,6 +170,8 @@ def _numbers(table: Table, role: str) -> np.ndarray:
     if cells.dtype != object:
         return cells
     texts = [str(int(cell) if isinstance(cell, bool) else cell).strip() for cell in cells]
+    if role == "rating" and not any(map(is_number, texts)) and is_flag(texts):
+        return np.array([np.nan if text in NOTHING else says_yes(text) for text in texts], float)
     if role == "quantity":  # as accountants write them: 1 000, (2) and 2-
         texts = [re.sub(r"[ '\xa0\u202f]", "", text) for text in texts]
         texts = [re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text) for text in texts]
@@ -204,6 +205,7 @@ def _as_log(
     events: Records, table: Table, keep: np.ndarray, notes: list[str]
 ) -> tuple[Records, np.ndarray]:
     """Return the events with their values, and the rows to keep."""
+    table = filled_by_order(filled_by_order(table, "kind"), "status")
     labels = {role: _as_text(column) for role, column in table.columns.items() if role in LABELS}
     events = replace(events, quantities=_quantities(table), labels=labels)
     is_return = events.are_returns

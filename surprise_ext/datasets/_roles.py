@@ -16,18 +16,18 @@ from .._data.names import EVENTS, RATINGS, Names, columns_named
 from .._data.schema import Schema
 from .._data.times import EARLIEST_UNIX_TIME
 from ._fillers import filled_cells
-from ._kinds import FEW_VALUES, columns_to_watch, is_flag
+from ._kinds import FEW_VALUES, are_answers, columns_to_watch, is_flag
 from ._questions import columns_with, label_of, to_paste
 from ._sample import Sample, are_dates, are_numbers, counts_rows, is_number, to_float
 from ._source import BadFile
 from ._time_columns import (
-    Places,
     are_times,
     find_doubt,
     find_position,
     find_times,
     with_time_in_parts,
 )
+from ._traits import Places, is_trait, without_traits
 
 Candidates = dict[str, list[int]]  # the columns that could play each role, the likeliest first
 
@@ -115,13 +115,9 @@ def _kind_of(
     if named and _is_sure("rating", sample.header[named[0]]) and sample.column(named[0]):
         return "ratings"
     found = places | {role: candidates[0] for role, candidates in (in_ratings | in_log).items()}
-    numeric = [
-        place
-        for place in _spare(sample, with_time_in_parts(sample, found))
-        if are_numbers(sample.column(place)) and not is_flag(sample.column(place))
-        if not names.names_no_rating(sample.header[place])
-    ]
-    unclear = [place for place in (named if is_log else numeric) if sample.column(place)]
+    spare = _spare(sample, with_time_in_parts(sample, found))
+    possible = named if is_log else _possible_ratings(sample, spare, found)
+    unclear = [place for place in possible if sample.column(place)]
     is_settled = "rating" in (schema.columns or {}) or {"user", "item"} <= places.keys()
     if unclear and not is_settled:
         raise BadFile(
@@ -130,6 +126,19 @@ def _kind_of(
             "use load_events (--events)."
         )
     return "events" if {"user", "item"} <= (places | in_log).keys() else "ratings"
+
+
+def _possible_ratings(sample: Sample, spare: list[int], places: Places) -> list[int]:
+    """Return the columns of numbers that may be about their rows. Likes and dislikes come first."""
+    possible = []
+    for place in spare:
+        name, cells = sample.header[place], sample.column(place)
+        marks_undoings = is_flag(cells) and names.names_an_undoing(name)
+        if names.names_no_rating(name) or marks_undoings or not are_numbers(cells):
+            continue
+        if not is_trait(sample, place, places):
+            possible.append(place)
+    return sorted(possible, key=lambda place: not is_flag(sample.column(place)))
 
 
 def _given_places(columns: dict[str, Any], header: list[str], width: int) -> Places:
@@ -159,25 +168,32 @@ def _find_candidates(sample: Sample, roles: Names, places: Places, free: list[in
     header = ["" if place in undoings else name for place, name in enumerate(header)]
     free = [place for place in free if place not in undoings]
     tiers = names.tiers_named(header, roles)
-    found = {role: _find_fitting(sample, role, tiers[role]) for role in roles if role != "time"}
-    found = {role: candidates for role, candidates in found.items() if candidates}
+    found: Candidates = {}
+    taken = dict(places)
+    for role in roles:  # the user and the item come first
+        if role != "time" and (candidates := _find_fitting(sample, role, tiers[role], taken)):
+            found[role], taken[role] = candidates, candidates[0]
     unclaimed = [place for place in free if place not in chain.from_iterable(found.values())]
     for role in found.keys() & {"user", "item", "rating", "quantity"}:
         found[role] += [at for at in unclaimed if _is_rival(sample, role, found[role][0], at)]
+    if "rating" in found:
+        found["rating"] = without_traits(sample, found["rating"], taken)
     if "time" in roles:
-        taken = places | {role: candidates[0] for role, candidates in found.items()}
         times = find_times(sample, list(dict.fromkeys(chain(*tiers["time"]))), unclaimed)
         if not times and "basket" in roles and "basket" not in taken:  # a log without baskets
             times = find_position(sample, unclaimed, taken)
         if times:
-            found["time"] = times
+            found["time"] = without_traits(sample, times, taken)
     return found
 
 
-def _find_fitting(sample: Sample, role: str, tiers: list[list[int]]) -> list[int]:
+def _find_fitting(sample: Sample, role: str, tiers: list[list[int]], places: Places) -> list[int]:
     """Return the best-named columns whose values fit the role."""
     for tier in tiers:
-        if fitting := [place for place in tier if _fits(role, filled_cells(sample, place))]:
+        fitting = [place for place in tier if _fits(role, filled_cells(sample, place))]
+        if role == "rating":
+            fitting = [place for place in fitting if not _may_be_an_average(sample, place, places)]
+        if fitting:
             return fitting
     # Nothing fits. An empty column may fill up further down, and under a sure name the values are
     # at fault, which the full read will say with their line.
@@ -187,6 +203,11 @@ def _find_fitting(sample: Sample, role: str, tiers: list[list[int]]) -> list[int
         if role != "rating" and not filled_cells(sample, place):
             return [place]
     return []
+
+
+def _may_be_an_average(sample: Sample, place: int, places: Places) -> bool:
+    """Under a name such as 'Average Rating' or 'total_plays', one sign of a trait is enough."""
+    return names.names_any_rating(sample.header[place]) and is_trait(sample, place, places, least=1)
 
 
 def _is_sure(role: str, name: str) -> bool:
@@ -208,6 +229,9 @@ def _is_rival(sample: Sample, role: str, chosen: int, other: int) -> bool:
     if other >= len(sample.header):
         return False
     name, subject = sample.header[other], names.subject_of(sample.header[chosen])
+    is_beside_a_score = role == "rating" and _may_be_a_prediction(sample, chosen)
+    if is_beside_a_score and are_answers(filled_cells(sample, other)):
+        return not names.names_no_rating(name)  # 'clicked' may be the real feedback
     if not (subject and subject <= names.subject_of(name)):
         return False
     rest = sorted(names.subject_of(name) - subject)
@@ -221,15 +245,33 @@ def _is_rival(sample: Sample, role: str, chosen: int, other: int) -> bool:
     return names.names_an_id(name) and 2 * len(set(cells)) > len(set(own))  # a group has fewer
 
 
+def _may_be_a_prediction(sample: Sample, place: int) -> bool:
+    """People give whole or half marks up to 10, and a count is named as one."""
+    numbers = [to_float(cell) for cell in sample.column(place) if is_number(cell)]
+    are_marks = all(abs(number) <= 10 and number % 0.5 == 0 for number in numbers)
+    return not (are_marks or names.names_a_count(sample.header[place]))
+
+
 def _refuse_rivals(sample: Sample, schema: Schema, found: Candidates, places: Places) -> None:
     """Ask about each role that two columns could play, unless they hold the same."""
     causes, answer = [], {}
     for role, candidates in found.items():
         first, *others = map(sample.column, candidates)
-        if role not in ("time", "basket") and any(other != first for other in others):
-            labels = " and ".join(shown(sample.header[place]) for place in candidates)
-            causes.append(f"the columns {labels} could each be the {role}")
-            answer[role] = candidates[0]
+        if role in ("time", "basket") or all(other == first for other in others):
+            continue
+        cells = {place: filled_cells(sample, place) for place in candidates}
+        ranked = sorted(
+            candidates,
+            key=lambda at: (role == "rating" and not are_answers(cells[at]), -len(cells[at])),
+        )
+        labels = [shown(sample.header[place]) for place in ranked]
+        if len(set(map(len, cells.values()))) > 1:
+            shares = [len(cells[place]) / len(sample.rows) for place in ranked]
+            labels = [
+                f"{label} ({share:.0%} filled)" for label, share in zip(labels, shares, strict=True)
+            ]
+        causes.append(f"the columns {' and '.join(labels)} could each be the {role}")
+        answer[role] = ranked[0]
     if causes:
         raise BadFile(
             f"{', and '.join(causes)}. Say which, as in {_answer(schema, places, answer)}."
@@ -260,7 +302,7 @@ def _answer(schema: Schema, places: Places, answer: Mapping[str, int | None]) ->
 
 
 def _ask_for_rating(sample: Sample, schema: Schema, places: Places, spare: list[int]) -> BadFile:
-    numeric = [place for place in spare if are_numbers(sample.column(place))]
+    numeric = _possible_ratings(sample, spare, places)
     ids = {role: places[role] for role in ("user", "item")}
     way_out = f"For data without ratings, give {_answer(schema, places, ids)}."
     if numeric:

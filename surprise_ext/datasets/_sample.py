@@ -143,7 +143,9 @@ def text_sample(blocks: list[str], schema: Schema) -> Sample:
     """Return the first rows, by the separator that fits them best."""
     text, samples, errors = "".join(blocks), [], []
     head = text.lstrip("\n")
-    for sep in [schema.sep] if schema.sep else SEPARATORS:
+    # All separators that the text lacks give the same one column, so the first stands for them.
+    possible = [sep for sep in SEPARATORS if sep in head or sep in (SEPARATORS[0], SPACES)]
+    for sep in [schema.sep] if schema.sep else possible:
         reader, rows = Text(_in_pieces(head), sep), list[Row]()
         reader.line += len(text) - len(head)
         try:

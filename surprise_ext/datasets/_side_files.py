@@ -55,6 +55,9 @@ def load_list(path: str, ids: Ids, encoding: str) -> pd.DataFrame:
     # A spreadsheet pads its one column with empty ones.
     lines = lines.map(lambda line: line if ids.knows(line) else str(line).rstrip(",;"))
     lines = lines[lines.iloc[:, 0] != ""]
+    is_one_line = len(lines) == 1 and header_of(lines) == ["1"]  # and no header
+    if is_one_line and (listed := _ids_on_one_line(str(lines.iloc[0, 0]), ids)):
+        return pd.DataFrame({1: listed}, dtype=object)
     if is_stream(path):  # a pipe cannot be read again
         return lines
     unknown = [str(line) for line in lines.iloc[:, 0] if not ids.knows(line)]
@@ -69,6 +72,16 @@ def load_list(path: str, ids: Ids, encoding: str) -> pd.DataFrame:
         if not n_whole or any(count_known(cells, ids) > n_whole for _, cells in table.items()):
             return table
     return lines
+
+
+def _ids_on_one_line(line: str, ids: Ids) -> list[str]:
+    """Return the fields of a line that lists several ids. Two numbers may be a user and an item."""
+    if ids.knows(line):
+        return []
+    fields = re.split(r"[,;|\t]", line) if re.search(r"[,;|\t]", line) else line.split()
+    fields = [field.strip(' "') for field in fields if field.strip(' "')]
+    may_be_a_pair = len(fields) == 2 and all(map(is_number, fields))
+    return fields if sum(map(ids.knows, fields)) > 1 and not may_be_a_pair else []
 
 
 def load_titles(path: str, items: Ids, encoding: str) -> dict[str, str]:

@@ -128,11 +128,12 @@ def _json_table(parts: list[Part], schema: Schema, decide: Decide) -> Table:
     table = _frame_table(frame, schema, decide)._replace(name_of=name_of)
     for role in ID_ROLES:
         if role in table.columns:
-            field = f"{table.schema.header[table.schema.places[role]]}.id"
+            name = table.schema.column_name(role)
             table.refuse(
                 table.holds(role, [SEVERAL]),
-                f": the {role} holds several values. Give one, or name a field inside it with "
-                f"{argument('columns')}, such as {shown(field)}.",
+                f": the {role} holds several values. For an object, name one of its fields with "
+                f"{argument('columns')}, as in {shown(f'{name}.id')}. For a list, read the file "
+                f"with pandas, and give frame.explode({name!r}).",
             )
     return table
 

@@ -14,11 +14,9 @@ from .._data.names import plain_name
 from .._data.times import EARLIEST_UNIX_TIME, ticks_per_second
 from ._fillers import filled_cells
 from ._sample import DATE, Sample, are_dates, are_numbers, is_compact_day, to_float
-
-Places = dict[str, int]  # the column of each role
+from ._traits import LEAST_REPEATS, Places, filled_rows
 
 DAY = 86_400  # seconds
-LEAST_REPEATS = 10  # rows that must show that a date belongs to a user or an item
 _DAY = re.compile(rf"({DATE.pattern})( 00:00:00)?")
 _CLOCK = re.compile(r"(0 days )?\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?")
 _CLOCKS = {"time": _CLOCK, "clock": _CLOCK, "hour": re.compile(rf"[01]?\d|2[0-3]|{_CLOCK.pattern}")}
@@ -73,7 +71,7 @@ def find_doubt(sample: Sample, times: list[int], places: Places) -> str | None:
 
 def _agree(sample: Sample, first: int, second: int) -> bool:
     """Return whether two columns are less than a day apart, in every row that has both."""
-    pairs = _filled_pairs(sample, first, second)
+    pairs = filled_rows(sample, first, second)
     if all(one == other for one, other in pairs):
         return bool(pairs)
     ones, others = (
@@ -85,19 +83,13 @@ def _agree(sample: Sample, first: int, second: int) -> bool:
 
 def _is_date_of(sample: Sample, time: int, owner: int) -> bool:
     """Return whether each user or item has one day, and those spread over more than ten years."""
-    pairs = _filled_pairs(sample, owner, time)
-    days = dict(pairs)
+    pairs = filled_rows(sample, owner, time)
+    days = {pair[0]: pair[1] for pair in pairs}
     if len(set(pairs)) > len(days) or len(pairs) - len(days) < LEAST_REPEATS:
         return False
     if not _holds_only_days(sample, time):
         return False
     return bool(np.ptp(_read_seconds(list(days.values()), day_first=False)) > 3650 * DAY)
-
-
-def _filled_pairs(sample: Sample, first: int, second: int) -> list[tuple[str, str]]:
-    ones, others = set(filled_cells(sample, first)), set(filled_cells(sample, second))
-    pairs = [(row[first], row[second]) for row in sample.rows if len(row) > max(first, second)]
-    return [(one, other) for one, other in pairs if one in ones and other in others]
 
 
 def _read_seconds(cells: list[str], day_first: bool) -> np.ndarray:
@@ -120,7 +112,7 @@ def find_position(sample: Sample, free: list[int], places: Places) -> list[int]:
     ]
     found = []
     for place in named:
-        pairs = _filled_pairs(sample, places["user"], place)
+        pairs = filled_rows(sample, places["user"], place)
         if are_numbers(sample.column(place)) and len(set(pairs)) > 0.9 * len(pairs):
             found.append(place)
     return found

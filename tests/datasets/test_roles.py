@@ -1,7 +1,9 @@
 """Which column plays which role. A doubt is a question, and its answer can be pasted."""
 
+import json
 import re
 import shlex
+from argparse import Namespace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,9 @@ from surprise_ext import load_events, load_ratings
 from surprise_ext._data.dataset import ratings_of, rows_of
 from surprise_ext._data.schema import Schema
 from surprise_ext.cli._arguments import build_parser
-from surprise_ext.cli._inputs import reading_flags
+from surprise_ext.cli._inputs import describe, reading_flags
 from surprise_ext.datasets._load import load, read_more
+from surprise_ext.datasets._side_files import load_list
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:(Left out|Every event has|No column is read|The column .* is not used|[0-9,]+ rating)"
@@ -24,6 +27,7 @@ N = 600
 ROW = np.arange(N)
 DAYS = pd.Series(pd.date_range("2024-01-13", periods=N, freq="7h"))
 LOG = pd.DataFrame({"user": [f"u{n % 37}" for n in ROW], "item": [f"i{n % 41}" for n in ROW]})
+LATER = DAYS + pd.Timedelta(days=3)
 BIRTHS = [f"{1950 + n % 37}-05-17" for n in ROW]
 ANSWER = re.compile(r"((?:columns|weights|missing)=[{\['\d].*?) \((--.*?)\)[.,; ]")
 
@@ -82,7 +86,6 @@ def roles_of(rows):
         ("action", "play", "skip"),
         ("action", "open", "hide"),
         ("event", "upvote", "downvote"),
-        ("interaction", 1, -1),
     ],
 )
 def test_a_column_that_says_no_is_asked_about(save, name, usual, no):
@@ -112,6 +115,7 @@ def test_a_status_is_heeded_beside_kinds(save):
         {"title": late("Up", "Return of the Jedi")},
         {"order_id": ROW % 37, "is_gift": ROW % 37 == 0},
         {"user_name": LOG.user + "x", "user_group_id": ROW % 2 + 1, "item_price": ROW},
+        {"accepts_marketing": np.where(ROW % 37 % 3, "yes", "no"), "taxable": ROW % 41 % 7 > 0},
         {"units": "kg"},
         {"quantity": None, "date": None},
     ],
@@ -124,11 +128,11 @@ def test_ordinary_columns_raise_no_question(save, added):
 @pytest.mark.parametrize(
     ("loader", "pair"),
     [
-        (load_events, {"birthdate": BIRTHS, "paid_at": DAYS}),
-        (load_events, {"birthdate": BIRTHS, "paid_at": 1_700_000_000 + ROW}),
-        (load_events, {"release_date": BIRTHS, "watched_on": DAYS.dt.strftime("%d %b %Y")}),
+        (load_events, {"shipped_on": LATER, "paid_at": DAYS}),
+        (load_events, {"shipped_on": LATER, "paid_at": 1_700_000_000 + ROW}),
+        (load_events, {"rated_on": LATER, "watched_on": DAYS.dt.strftime("%d %b %Y")}),
         (load_events, {"returned_qty": ROW * 0, "qty": ROW * 0 + 1, "qty_shipped": ROW + 1}),
-        (load_ratings, {"rating": ROW % 5, "date": BIRTHS, "watched_on": DAYS}),
+        (load_ratings, {"rating": ROW % 5, "date": LATER, "watched_on": DAYS}),
         (load_ratings, {"score": ROW % 7, "my_score": ROW % 5}),
         (load_ratings, {"rating": ROW % 5, "user_id": ROW, "user_unique_id": ROW // 2 + 1}),
     ],
@@ -244,6 +248,183 @@ def test_an_event_without_a_time_is_left_out_and_counted(save):
 def test_baskets_on_lines_are_named_though_one_repeats_an_item(tmp_path):
     (tmp_path / "baskets.csv").write_text("tea,jam,jam,egg\nmilk,tea\negg,jam,tea\nham,egg\n")
     assert "a basket without a user" in question_of(load_ratings, tmp_path / "baskets.csv")
+
+
+def load_either(source, **arguments):
+    """Read as a command does, which leaves the kind to the columns."""
+    return load(source, Schema(kind=None, **arguments))
+
+
+ORDERS = pd.DataFrame(
+    {
+        "Name": ["#1", "#1", "#2", "#2", "#3", "#3"],
+        "Email": ["ann", "ann", "bob", "bob", "bob", "bob"],
+        "Financial Status": ["paid", None, "refunded", None, "paid", None],
+        "Created at": ["2024-01-13"] * 4 + ["2024-01-14"] * 2,
+        "Lineitem sku": list("ABCDEF"),
+    }
+)
+
+
+def items_of(rows):
+    return "".join(row[1] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("frame", "basket"),
+    [
+        (ORDERS, {}),
+        (ORDERS.assign(**{"Created at": "2024-01-13"}), {}),
+        (ORDERS.drop(columns="Created at"), {"basket": "Name"}),
+        (ORDERS.iloc[[3, 0, 4, 1, 2, 5]], {}),
+    ],
+    ids=["times", "one day", "baskets", "shuffled"],
+)
+def test_a_status_on_one_line_holds_for_the_whole_order(save, frame, basket):
+    for source in (frame, save(frame)):
+        rows = load_events(source, columns={"status": "Financial Status"} | basket).raw_ratings
+        assert sorted(items_of(rows)) == list("ABEF")
+
+
+def test_a_kind_on_one_line_holds_for_the_whole_order(save):
+    path = save(ORDERS)
+    assert items_of(follow(load_events, path, question_of(load_events, path))) == "ABEF"
+
+
+def test_a_mark_on_a_single_line_does_not_spread_to_its_order():
+    frame = ORDERS.assign(**{"Financial Status": [None, None, None, "returned", None, None]})
+    rows = load_events(frame, columns={"status": "Financial Status"}).raw_ratings
+    assert items_of(rows) == "ABCEF"
+
+
+def test_a_flag_of_customers_with_one_order_each_is_asked_about():
+    frame = LOG.assign(user=ROW // 3, order_id=ROW // 3, paid=ROW // 3 % 9 > 0)
+    assert "the column 'paid' says" in question_of(load_events, frame)
+
+
+@pytest.mark.parametrize("clicked", [ROW % 2, np.where(ROW % 2, "true", "false"), late(0, 1)])
+@pytest.mark.parametrize("score", [ROW / 1000, ROW % 100])
+def test_a_rankers_score_beside_clicks_is_asked_about(save, score, clicked):
+    path = save(LOG.assign(score=score, clicked=clicked))
+    rows = follow(load_ratings, path, question_of(load_either, path))
+    assert [row[2] for row in rows] == [cell in (1, "true") for cell in clicked.tolist()]
+
+
+def test_stars_beside_a_flag_raise_no_question():
+    rows = rows_of(load_either(LOG.assign(score=ROW % 5 + 1, verified=ROW % 2)))
+    assert roles_of(rows)["rating"] == "score"
+
+
+@pytest.mark.parametrize("no", [0, -1])
+@pytest.mark.parametrize("loader", [load_either, load_ratings])
+def test_likes_and_dislikes_are_first_offered_as_the_rating(loader, no):
+    frame = LOG.assign(position=ROW % 7, thumb=np.where(ROW % 2, 1, no))
+    assert ANSWER.findall(question_of(loader, frame))[0][1] == "--columns rating=thumb"
+
+
+def test_a_thumb_down_in_a_log_is_offered_as_a_dislike(save):
+    path = save(LOG.assign(interaction=late(1, -1)))
+    rows = follow(load_events, path, question_of(load_events, path))
+    assert [row[2] for row in rows] == late(1, -1).tolist()
+
+
+def test_the_fuller_of_two_columns_is_offered():
+    frame = LOG.assign(user_pseudo_id=LOG.user + "x", user=LOG.user.where(ROW % 5 == 0))
+    question = question_of(load_events, frame)
+    assert "'user_pseudo_id' (100% filled) and 'user' (20% filled)" in question
+    assert "(--columns user=user_pseudo_id)" in question
+
+
+@pytest.mark.parametrize(
+    "trait",
+    [
+        {"birthdate": BIRTHS},
+        {"user_first_touch_timestamp": 1_600_000_000 + ROW % 37},
+        {"release_date": [f"{1950 + n % 41}-05-17" for n in ROW]},
+    ],
+    ids=lambda trait: next(iter(trait)),
+)
+def test_a_date_of_each_user_or_item_gives_way_to_one_that_varies(trait):
+    rows = rows_of(load_events(LOG.assign(**trait, paid_at=DAYS)))
+    assert np.array_equal(rows.stamps.moments(), DAYS)
+
+
+def test_the_date_of_a_customers_only_order_does_not_give_way():
+    frame = LOG.assign(user=ROW // 3, order_id=ROW // 3, ship_date=LATER)
+    frame["order_date"] = DAYS[ROW // 3].to_numpy()
+    assert "could each be the time" in question_of(load_events, frame)
+
+
+@pytest.mark.parametrize(
+    ("name", "feedback"),
+    [("My Rating", "stars"), ("rating", "stars"), ("num_plays", "counts"), ("streams", "counts")],
+)
+def test_the_rating_is_found_beside_an_items_average(name, feedback):
+    rows = rows_of(load_either(LOG.assign(**{"Average Rating": ROW % 41 / 10, name: ROW % 5 + 1})))
+    assert roles_of(rows)["rating"] == name
+    assert rows.feedback.name == feedback
+
+
+def test_an_items_average_alone_is_no_rating():
+    frame = LOG.assign(**{"Average Rating": ROW % 41 / 10})
+    assert rows_of(load_either(frame)).feedback.name == "events"
+
+
+def test_99_among_stars_is_asked_about_in_a_long_file(save):
+    path = save(LOG.assign(rating=late(ROW % 5 + 1, 99)))
+    question = question_of(load_ratings, path)
+    assert "missing=99 (--missing 99)" in question
+    assert len(load_ratings(path, missing=99).raw_ratings) == N - 10
+    assert len(load_ratings(path, missing="").raw_ratings) == N
+
+
+def test_99_plays_are_no_filler():
+    assert len(load_ratings(LOG.assign(plays=late(ROW % 5 + 1, 99))).raw_ratings) == N
+
+
+def test_the_columns_of_a_survey_that_are_no_items_are_named(save):
+    people = {"Timestamp": DAYS, "Email": [f"u{n}@x.com" for n in ROW], "Age": 18 + ROW % 50}
+    survey = pd.DataFrame(people | {"tea": ROW % 5 + 1, "jam": ROW % 3 + 1})
+    for source in (survey, save(survey)):
+        question = question_of(load_ratings, source, layout="wide")
+        assert "'Email' (such as 'u0@x.com') and 'Age' (such as '18')" in question
+    path = save(survey.drop(columns=["Timestamp", "Age"]))
+    assert load_ratings(path, layout="wide").raw_ratings[0] == ("u0@x.com", "tea", 1, None)
+
+
+@pytest.mark.parametrize(
+    ("field", "key", "columns"),
+    [("items", "item_id", None), ("products", "id", None), ("lines", "ref", {"item": "lines.ref"})],
+)
+def test_a_json_list_of_items_gives_a_row_for_each(tmp_path, field, key, columns):
+    orders = {"ann": ["A", "B"], "bob": [], "eve": ["C"]}
+    records = [
+        {"id": 1, "user": user, field: [{key: item, "quantity": 2} for item in items]}
+        for user, items in orders.items()
+    ]
+    (tmp_path / "log.json").write_text(json.dumps(records))
+    data = load_events(tmp_path / "log.json", columns=columns)
+    assert [row[:2] for row in data.raw_ratings] == [("ann", "A"), ("ann", "B"), ("eve", "C")]
+    assert rows_of(data).quantities.tolist() == [2, 2, 2]
+    records[2][field][0]["quantity"] = "2 boxes"
+    (tmp_path / "log.json").write_text(json.dumps(records))
+    assert "record 3:" in question_of(load_events, tmp_path / "log.json", columns=columns)
+
+
+@pytest.mark.parametrize(
+    "line", ["i1,i2,i3", "i1; i2; i3", "i1 i2 i3", '"i1","i2","i3"', "i1,i2,i3,"]
+)
+def test_one_line_of_ids_is_a_list(tmp_path, line):
+    (tmp_path / "ids.txt").write_text(f"{line}\n")
+    listed = load_list(str(tmp_path / "ids.txt"), rows_of(load_events(LOG)).items, "utf-8")
+    assert listed.to_numpy().tolist() == [["i1"], ["i2"], ["i3"]]
+
+
+def test_the_summary_names_the_feedback_and_the_columns(save, capsys):
+    path = save(LOG.assign(score=ROW % 5 + 1, day=DAYS))
+    describe(Namespace(data=str(path)), load_either(path))
+    reading = "read as stars from user=user, item=item, rating=score, time=day;"
+    assert reading in capsys.readouterr().err
 
 
 WORDS = ["user", "item", "my", "rating", "date", "id", "qty", "status", "paid", "at", "type", "x,y"]
