@@ -211,10 +211,17 @@ def _marks_some_baskets(table: Table, yeses: np.ndarray, noes: np.ndarray) -> bo
     n_yeses = int(np.count_nonzero(yeses))
     if "basket" not in table.columns or n_yeses >= np.count_nonzero(noes):
         return False
-    baskets = table.columns["user"][0] * np.int64(len(table.columns["basket"][1]))
-    baskets += table.columns["basket"][0]  # each user may number their own
-    marked = pd.unique(baskets[yeses])
-    return len(marked) < n_yeses and not np.isin(baskets[noes], marked).any()
+    users, baskets = table.columns["user"][0], table.columns["basket"][0]
+    # A basket's rows mostly stand together, and a row like the one before it adds nothing.
+    is_new = np.zeros(len(users), bool)
+    is_new[0] = True
+    for column in (users, baskets, yeses, noes):
+        is_new[1:] |= column[1:] != column[:-1]
+    rows = np.flatnonzero(is_new)
+    # Each user may number their own baskets.
+    keys = users[rows].astype(np.int64) * len(table.columns["basket"][1]) + baskets[rows]
+    marked = pd.unique(keys[yeses[rows]])
+    return len(marked) < n_yeses and not np.isin(keys[noes[rows]], marked).any()
 
 
 def _is_trait_of(table: Table, owner: str, yeses: np.ndarray, noes: np.ndarray) -> bool:

@@ -87,6 +87,8 @@ class Text:
         names = {role: str(place) for role, place in schema.places.items()}
         used, length = list(names.values()), max(schema.padded, schema.least)
         every_name, as_text = list(map(str, range(length))), dict.fromkeys(used, pa.string())
+        if "time" in names:  # times are kept in this type, and a cast would copy them
+            as_text[names["time"]] = pa.large_string()
         try:
             table = arrow.read_csv(
                 pa.py_buffer(block.encode()),
