@@ -1,15 +1,20 @@
 """Writing a file so that a failure never costs the earlier one."""
 
+import errno
 import os
-import secrets
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from .drafts import PRIVATE, draft_of, take_turn
+
 ANY_MODE = 0o666
-DRAFT = ".draft-"  # then eight characters, a dash and the target's name
+IS_WINDOWS = sys.platform == "win32"
+RENAME_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 3.2)  # seconds; a reader is done by then
+ACCESS_LIST = "system.posix_acl_access"  # where Linux keeps what setfacl grants
 _STREAMS = ("/dev/fd/", "/dev/std", "/proc/")  # they may lead to a file, but not one to replace
 
 
@@ -18,16 +23,35 @@ def is_stream(path: str) -> bool:
     return is_special or os.path.abspath(path).startswith(_STREAMS)
 
 
-def mode_of(*paths: str | None) -> int:
-    """Return the permissions of a new file that is no more readable than any of these."""
+def mode_of(*paths: Any) -> int:
+    """Return the permissions of a new file of our group that is no more readable than these."""
     mode = ANY_MODE
-    for path in (os.path.expanduser(path) for path in paths if path):
+    for path in (os.path.expanduser(os.fsdecode(path)) for path in paths if path):
         if os.path.isdir(path) or (os.path.exists(path) and not is_stream(path)):
             status = os.stat(path)
-            is_own_group = sys.platform == "win32" or status.st_gid == os.getegid()
-            others = status.st_mode & 0o006  # to another group's file, our group is among those
-            mode &= 0o600 | others | (status.st_mode & 0o060 if is_own_group else others << 3)
+            allowed = status.st_mode | PRIVATE
+            # With an access list, the group's bits are only the most that the list may grant.
+            if not _is_own_group(status) or _read_access_list(path):
+                allowed = _without_group_rights(allowed)
+            mode &= allowed
     return mode
+
+
+def _is_own_group(status: os.stat_result) -> bool:
+    return sys.platform == "win32" or status.st_gid == os.getegid()
+
+
+def _without_group_rights(mode: int) -> int:
+    """Return a mode under which the group may do no more than everybody."""
+    others = mode & stat.S_IRWXO
+    return mode & (~stat.S_IRWXG | others << 3)
+
+
+def _read_access_list(path: str) -> bytes | None:
+    if sys.platform == "linux":
+        with suppress(OSError):  # it has none, or the drive knows none
+            return os.getxattr(path, ACCESS_LIST)
+    return None
 
 
 def version_of(path: str) -> tuple[int, ...]:
@@ -38,17 +62,12 @@ def version_of(path: str) -> tuple[int, ...]:
     return ()
 
 
-@contextmanager
-def draft_of(target: str, mode: int = 0o600) -> Iterator[str]:
-    """Yield the name of a new, empty file beside the target. It is removed afterwards."""
-    folder, name = os.path.split(target)
-    draft = os.path.join(folder, f"{DRAFT}{secrets.token_hex(4)}-{name[-200:]}")
-    os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
-    try:
-        yield draft
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(draft)
+def check_writable(path: str) -> None:
+    """Raise the OSError that `write_whole` would meet for lack of rights."""
+    target = os.path.realpath(path)
+    with draft_of(target) as draft:
+        if os.path.exists(target):
+            _copy_access(target, draft)
 
 
 def write_whole(
@@ -56,42 +75,70 @@ def write_whole(
 ) -> None:
     """Call `write` with a draft's name, and rename the draft when it is complete.
 
-    A new file gets at most `mode`, and a replaced one keeps its own. With a `version`, the target
-    must still have it.
+    A new file gets at most `mode`, and a replaced one keeps its readers. With a `version`, the
+    target must still have it.
     """
     if is_stream(path := os.path.expanduser(os.fsdecode(path))):
         write(path)
         return
     target = os.path.realpath(path)
-    kept = stat.S_IMODE(os.stat(target).st_mode) if os.path.exists(target) else None
     named = os.path.join(os.path.dirname(target), os.path.basename(path))  # its suffix counts
-    with draft_of(named, mode if kept is None else 0o600) as draft:
+    if os.path.exists(target):
+        draft_mode = PRIVATE
+    elif _gets_own_group(os.path.dirname(target)):
+        draft_mode = mode
+    else:
+        draft_mode = _without_group_rights(mode)
+    with draft_of(named, draft_mode) as draft:
         write(draft)
         with open(draft, "rb+") as file:
             os.fsync(file.fileno())
-        if kept is not None:
-            os.chmod(draft, kept)
-        with _locked(os.path.dirname(target)):
-            if version is not None and version_of(target) != version:
-                raise ValueError(
-                    f"{path} was replaced by another command meanwhile, so nothing was written. "
-                    "Run this one again."
+        if os.path.exists(target):
+            _copy_access(target, draft)
+        with take_turn(target, mode):
+            for pause in (*RENAME_PAUSES, None):
+                if version is not None and version_of(target) != version:
+                    raise ValueError(
+                        f"{path} was replaced by another command meanwhile, so nothing was "
+                        "written. Run this one again."
+                    )
+                try:
+                    os.replace(draft, target)
+                    return
+                except PermissionError:  # Windows cannot replace a file while it is being read
+                    if pause is None or not IS_WINDOWS:
+                        raise
+                    time.sleep(pause)
+
+
+def _gets_own_group(folder: str) -> bool:
+    """Return whether a new file there has our group. Under setgid or BSD it has the folder's."""
+    status = os.stat(folder)
+    is_inherited = sys.platform != "linux" or bool(status.st_mode & stat.S_ISGID)
+    return _is_own_group(status) or not is_inherited
+
+
+def _copy_access(target: str, draft: str) -> None:
+    """Give the draft the target's owner, group, mode and access list, as far as we may."""
+    status = os.stat(target)
+    mode = stat.S_IMODE(status.st_mode)
+    if sys.platform != "win32":
+        with suppress(OSError):  # only to a group of ours
+            os.chown(draft, -1, status.st_gid)
+        if os.stat(draft).st_gid != status.st_gid:
+            if mode & stat.S_IRGRP and not mode & stat.S_IROTH:
+                raise PermissionError(
+                    errno.EPERM,
+                    f"its group, {status.st_gid}, could no longer read it, as this account is not "
+                    "in that group. Join the group, or remove the file",
                 )
-            os.replace(draft, target)
-
-
-@contextmanager
-def _locked(folder: str) -> Iterator[None]:
-    """Keep other writers out between a check and a rename, where the system can."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network drives have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+            mode = _without_group_rights(mode)
+    if sys.platform == "linux":
+        if access_list := _read_access_list(target):
+            os.setxattr(draft, ACCESS_LIST, access_list)
+        elif _read_access_list(draft):  # from the folder's default
+            os.removexattr(draft, ACCESS_LIST)
+    os.chmod(draft, mode)
+    if sys.platform != "win32":
+        with suppress(OSError):  # only root can give a file away
+            os.chown(draft, status.st_uid, -1)

@@ -10,10 +10,15 @@ ALWAYS_FITS = 2**26
 
 # psutil sees the host's memory. A container's limit is that of one of its control groups.
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# By controller (none in version 2): the limit, the use, and the cache that can be dropped.
+# By controller (none in version 2): the limit, the use, and the page cache. The kernel drops its
+# active part too before it kills a process. Neither part holds tmpfs or shared memory.
 GROUP_FILES = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
 }
 
 
@@ -28,13 +33,13 @@ def _room_in_groups() -> Iterator[int]:
     for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else []:
         _, controller, path = line.split(":", 2)
         if controller in GROUP_FILES:
-            limit, used, cache = GROUP_FILES[controller]
+            limit, used, caches = GROUP_FILES[controller]
             for group in (Path(path), *Path(path).parents):
                 folder = GROUPS / controller / group.relative_to("/")
                 with suppress(OSError, ValueError):  # no such group here, or the limit is "max"
                     room = int((folder / limit).read_text()) - int((folder / used).read_text())
                     stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                    yield room + int(stats.get(cache, 0))
+                    yield room + sum(int(stats.get(cache, 0)) for cache in caches)
 
 
 def fits(size: float) -> bool:

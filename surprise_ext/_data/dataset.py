@@ -15,6 +15,7 @@ from surprise import Reader, Trainset
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
 from .._core import checks
+from .._core.files import mode_of
 from .._core.lazy import cached_property, pd
 from .._core.rows import look_up
 from .._core.tuples import read_queries, read_raw_ratings
@@ -104,6 +105,10 @@ class Dataset(surprise.Dataset, metaclass=ABCMeta):
 
 class FoldsDataset(Dataset, DatasetUserFolds):
     """Ratings that come in pairs of train and test files."""
+
+    def __init__(self, folds_files: Any, reader: Reader) -> None:
+        super().__init__(folds_files, reader)
+        self._schema = Schema(mode=mode_of(*(path for pair in folds_files for path in pair)))
 
 
 class ArrayDataset(Dataset, DatasetAutoFolds):
@@ -212,4 +217,5 @@ def _read_file(path: str, reader: Reader) -> Records:
     inner_users, inner_items, values = map(np.concatenate, zip(*parts, strict=True))
     times = Times(TimeColumn(joined(stamps))) if has_stamps else None
     coded = (inner_users, Ids("user", users)), (inner_items, Ids("item", items))
-    return records_of_codes(*coded, values, stamps=times)
+    records = records_of_codes(*coded, values, stamps=times)
+    return replace(records, schema=replace(records.schema, mode=mode_of(path)))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._core import checks
+from .._core import checks, personal
 from .._core.lazy import cached_property
 from .._core.parallel import collector_paused
 from .._core.rows import counts_of
@@ -176,7 +176,7 @@ class Entries:
         return self.users.raw[self.inner_users[place]], self.items.raw[self.inner_items[place]]
 
     def name_of(self, place: int) -> str:
-        return "user {}, item {}".format(*map(checks.shown, self.pair_at(place)))
+        return "user {}, item {}".format(*map(personal.shown, self.pair_at(place)))
 
     def check(self) -> None:
         """Refuse values that no model can use."""

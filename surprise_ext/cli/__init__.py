@@ -4,10 +4,12 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 from .. import _startup
+from .._core import personal
+from .._core.parallel import has_display
 from ._arguments import build_parser
 from ._output import PipeAware, note, signs_of_life
 
@@ -33,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = show_once
             try:
                 args = build_parser().parse_args(argv)
-                with signs_of_life():
+                with signs_of_life(), nullcontext() if has_display() else personal.hidden():
                     args.run(args)
             finally:
                 print(end="", flush=True)

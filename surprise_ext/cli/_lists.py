@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core import personal
 from .._core.files import mode_of
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
@@ -17,7 +18,7 @@ from ..datasets._side_files import features_table
 from ..ridge._fit import catalogue_of
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_table_destination, note, save, show
+from ._output import check_ids, check_table_destination, is_on_terminal, note, save, show
 
 ONLY_FOR_DATA = (
     *("events", "weights", "columns", "sep", "scale", "decimal", "missing", "duplicates"),
@@ -56,6 +57,7 @@ def recommend(args: Namespace) -> None:
     options = _rules(args, ratings) | {"include_seen": args.include_seen, "fill": args.fill}
     options["explain"] = REASONS if args.explain else 0
     user = None if args.user is None else _user(args, ratings.users)
+    check_ids(args.output, ratings.users.raw if args.all else [], _listable(ratings.items, options))
     model = _ready(args, model, data)
 
     given = next((ids for ids in (args.cart, args.history, args.recent) if ids), None)
@@ -81,7 +83,7 @@ def recommend(args: Namespace) -> None:
     table = _with_titles(lists, "item", titles)
     if args.explain:
         table = _with_reasons(model, table, args.score, titles)
-    _deliver(args, table if args.all else table.drop(columns="user", errors="ignore"))
+    _deliver(args, model, table if args.all else table.drop(columns="user", errors="ignore"))
 
 
 def similar(args: Namespace) -> None:
@@ -93,13 +95,14 @@ def similar(args: Namespace) -> None:
     options = _rules(args, ratings) | {"user_based": False, "min_support": args.min_support}
     options["by"] = args.by
     item = None if args.all else inputs.find_item(args.item, ratings.items, titles)
+    check_ids(args.output, [], ratings.items.raw if args.all else _listable(ratings.items, options))
     model = _ready(args, model, data)
     if item is None:
         table = _with_titles(model.similar_all(args.n, **options), "item", titles, "item_title")
     else:
         note(f"Most similar to {titles.get(id_as_text(item), item)}")
         table = model.similar(item, args.n, **options)
-    _deliver(args, _with_titles(table, "id", titles))
+    _deliver(args, model, _with_titles(table, "id", titles))
 
 
 def _start(args: Namespace, storage: str) -> tuple[Any, Any]:
@@ -155,6 +158,13 @@ def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
     return rules | {"max_per_group": args.max_per_group}
 
 
+def _listable(items: Ids, rules: dict[str, Any]) -> set[Any]:
+    """Return the items that the rules for everyone leave."""
+    candidates, excluded = rules.get("candidates"), rules.get("exclude")
+    allowed = set(candidates if isinstance(candidates, list) else items.raw)
+    return allowed - set(excluded) if isinstance(excluded, list) else allowed
+
+
 def _user(args: Namespace, users: Ids) -> Any:
     """Return the raw id of --user."""
     (user,) = users.typed([args.user])
@@ -162,25 +172,28 @@ def _user(args: Namespace, users: Ids) -> Any:
         return user
     if not args.fill:
         raise ValueError(
-            f"The user {args.user!r} has no ratings in the data. Give an id as it is written "
-            f"there, such as {id_as_text(users.raw[0])!r}. For a new user, give --history "
-            "or --fill."
+            f"The user {personal.shown(args.user)} has no ratings in the data. Give an id as it is "
+            f"written there, such as {personal.shown(id_as_text(users.raw[0]))}. For a new user, "
+            "give --history or --fill."
         )
-    note(f"The user {args.user!r} is unknown, and gets the popular items.")
+    note(f"The user {personal.shown(args.user)} is unknown, and gets the popular items.")
     return user
 
 
-def _deliver(args: Namespace, table: pd.DataFrame) -> None:
-    """Lists for everyone go to the file alone, unless that fails."""
-    is_shown = not (args.output and args.all)
+def _deliver(args: Namespace, model: Any, table: pd.DataFrame) -> None:
+    """Beside a file, only a terminal gets the lists: a single one, or those that would be lost."""
+    if not args.output:
+        show(table)
+        return
+    is_shown = not args.all
+    sources = mode_of(args.data, args.model, args.features, args.items, args.candidates)
     try:
-        if args.output:
-            save(table, args.output, mode=mode_of(args.data, args.model))
+        save(table, args.output, mode=sources & model._most_open_mode_())
     except OSError as error:
         is_shown = not isinstance(error, BrokenPipeError)
         raise
     finally:
-        if is_shown:
+        if is_shown and is_on_terminal():
             show(table)
 
 

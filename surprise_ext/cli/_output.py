@@ -10,19 +10,20 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from .._core import checks, files
+from .._core import checks, files, personal
 from .._core.checks import printable
+from .._core.drafts import draft_of, remove_forgotten
 from .._core.files import is_stream
 from .._core.lazy import pd
 from .._core.parallel import has_display, write_note
-from ..datasets._source import COMPRESSED
 from ..evaluation._styles import STYLES, as_aligned_text, cells
+from ._packing import PACKERS
 
 
 class PipeAware:
@@ -58,6 +59,11 @@ def say(text: str) -> None:
     print(text.encode(encoding, "replace").decode(encoding))
 
 
+def is_on_terminal() -> bool:
+    """Return whether a person reads stdout, and it goes to no log."""
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
 def show(frame: pd.DataFrame) -> None:
     say("\n".join(as_aligned_text(frame)))
 
@@ -66,6 +72,34 @@ SECONDS_BETWEEN_SIGNS = 30
 ID_COLUMNS = ["user", "item", "id", "because_of", "because_you_rated"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+# Such as Firebase's -Kx3. Without brackets, bars or quotes, it can call no function or program.
+_HARMLESS_ID = re.compile(r"[-+@][\w\-./ ]*=*")
+
+
+def _starts_like_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text)
+
+
+def _refuse_formulas(raw_ids: Iterable[Any], is_personal: bool) -> None:
+    risky = [
+        text
+        for text in raw_ids
+        if isinstance(text, str) and _starts_like_formula(text) and not _HARMLESS_ID.fullmatch(text)
+    ]
+    if risky:
+        example = personal.shown(min(risky)) if is_personal else checks.shown(min(risky))
+        raise ValueError(
+            f"A spreadsheet would run the id {example} as a formula, and CSV cannot prevent that "
+            "without changing it. Write Parquet or JSON lines instead: give --output the suffix "
+            ".parquet or .jsonl."
+        )
+
+
+def check_ids(path: str | None, users: Iterable[Any], items: Iterable[Any]) -> None:
+    """Refuse ids that this file cannot hold, before the work and not after it."""
+    if path is not None and _writer(path) is _write_csv:
+        _refuse_formulas(users, is_personal=True)
+        _refuse_formulas(items, is_personal=False)
 
 
 def _write_csv(frame: pd.DataFrame, path: str) -> None:
@@ -74,22 +108,14 @@ def _write_csv(frame: pd.DataFrame, path: str) -> None:
     frame, quoting = frame.copy(), csv.QUOTE_MINIMAL
     for name, column in frame.select_dtypes(exclude="number").items():
         texts = [value for value in set(column) if isinstance(value, str)]
-        risky = {text for text in texts if _FORMULA.match(text) and not _NUMBER.fullmatch(text)}
-        if risky and name in ID_COLUMNS:
-            raise ValueError(
-                f"A spreadsheet would run the id {checks.shown(min(risky))} as a formula, and CSV "
-                "cannot prevent that without changing it. Write Parquet or JSON lines instead: "
-                "give --output the suffix .parquet or .jsonl."
-            )
-        if risky:
+        if name in ID_COLUMNS:
+            _refuse_formulas(texts, is_personal=name in ("user", "because_of"))
+        elif risky := set(filter(_starts_like_formula, texts)):
             frame[name] = [f"'{value}" if value in risky else value for value in column]
         if any(re.search(r"\r|[;\t]\s*[=+\-@]", text) for text in texts):
             quoting = csv.QUOTE_NONNUMERIC
     sep = "\t" if ".tsv" in PurePath(path.lower()).suffixes else ","
     options: Any = {"sep": sep, "quoting": quoting, "errors": "backslashreplace"}
-    if path.lower().endswith(".zip"):  # the file inside must not be named after the draft
-        name = re.sub(rf"^{files.DRAFT}\w+-", "", PurePath(path).stem)
-        options["compression"] = {"method": "zip", "archive_name": name}
     frame.to_csv(path, index=False, **options)
 
 
@@ -109,7 +135,7 @@ def _write_styled(style: str, frame: pd.DataFrame, path: str) -> None:
 _write_latex, _write_markdown = partial(_write_styled, "latex"), partial(_write_styled, "markdown")
 
 
-# Any other table is CSV, compressed if its suffix says so.
+# Any other table is CSV.
 WRITERS: dict[str, Callable[[pd.DataFrame, str], None]] = {
     ".parquet": _write_parquet,
     ".pq": _write_parquet,
@@ -117,31 +143,55 @@ WRITERS: dict[str, Callable[[pd.DataFrame, str], None]] = {
     ".tex": _write_latex,
     ".md": _write_markdown,
 }
-CSV_SUFFIXES = {"", ".csv", ".tsv", ".txt", *COMPRESSED}
+CSV_SUFFIXES = {".csv", ".tsv", ".txt"}
+NEVER_PACKED = {".parquet", ".pq", ".xlsx"}  # nothing reads them from inside another file
 
 
 def check_table_destination(path: str | None, *inputs: str | None) -> None:
     """`check_destination` for a table, whose suffix must not promise another format."""
     check_destination(path, *inputs)
-    suffix = PurePath((path or "").lower()).suffix
-    if (
-        suffix[1:2].isalpha()
-        and suffix not in {*CSV_SUFFIXES, *WRITERS}
-        and not is_stream(path or "")
-    ):
-        raise ValueError(
-            f"Cannot write {path!r}: {suffix} is not written. Give .csv, .parquet or .jsonl."
-        )
+    if path is None or is_stream(path):
+        return
+    suffix, inner = PurePath(path.lower()).suffix, _format_suffix(path)
+    if suffix in PACKERS and inner in NEVER_PACKED:
+        unwritten = f"{inner} inside {suffix}"
+    elif suffix[1:2].isalpha() and suffix not in {*CSV_SUFFIXES, *WRITERS, *PACKERS}:
+        unwritten = suffix
+    else:
+        return
+    raise ValueError(
+        f"Cannot write {path!r}: {unwritten} is not written. Give .csv, .parquet or .jsonl."
+    )
+
+
+def _format_suffix(path: str) -> str:
+    """Return the suffix before those of the packing: .csv for lists.csv.tar.gz."""
+    name = PurePath(path.lower())
+    while name.suffix in PACKERS:
+        name = PurePath(name.stem)
+    return name.suffix
 
 
 def _writer(path: str) -> Callable[[pd.DataFrame, str], None]:
-    *_, suffix, ending = ["", "", *PurePath(path.lower()).suffixes]
-    is_packed = ending in COMPRESSED and WRITERS.get(suffix) is _write_json_lines
-    return WRITERS.get(suffix if is_packed else ending, _write_csv)
+    return WRITERS.get(_format_suffix(path), _write_csv)
+
+
+def _write_table(frame: pd.DataFrame, name: PurePath, path: str) -> None:
+    """Write to `path` what a file of this name holds."""
+    pack = PACKERS.get(name.suffix.lower())
+    if pack is None:
+        _writer(name.name)(frame, path)
+        return
+    with draft_of(os.path.join(os.path.dirname(path), name.stem)) as content:
+        _write_table(frame, PurePath(name.stem), content)
+        pack(content, name.stem, path)
 
 
 def check_destination(path: str | None, *inputs: str | None) -> None:
-    """Refuse a file that cannot or must not be written, before the work and not after it."""
+    """Refuse a file that cannot or must not be written, before the work and not after it.
+
+    It also clears away what a killed job has left there, even if this one writes nothing.
+    """
     if path is None:
         return
     target = os.path.realpath(path)
@@ -160,15 +210,14 @@ def check_destination(path: str | None, *inputs: str | None) -> None:
         ):
             raise ValueError(f"{path!r} is already in use by this command. Write to another file.")
     if not is_stream(path):
+        remove_forgotten(target)
         if os.path.exists(target) and not os.access(target, os.W_OK):
             raise ValueError(f"{path!r} is read-only. Write to another file.")
         try:
-            with files.draft_of(target):
-                pass
+            files.check_writable(path)
         except OSError as error:
-            raise ValueError(
-                f"Cannot write {path!r}: {error.strerror}. Give another folder."
-            ) from None
+            way_out = " Give another folder." if error.filename else ""
+            raise ValueError(f"Cannot write {path!r}: {error.strerror}.{way_out}") from None
 
 
 @contextmanager
@@ -207,7 +256,7 @@ def save(frame: pd.DataFrame, path: str, summary: Any = None, mode: int = files.
     """A table that is for reading, and not for programs, holds the summary."""
     writer = _writer(path)
     table = summary if summary is not None and writer in (_write_latex, _write_markdown) else frame
-    write_safely(path, partial(writer, table), mode)
+    write_safely(path, partial(_write_table, table, PurePath(path)), mode)
     note(f"Wrote {len(table):,} rows to {path}.")
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from surprise_ext.cli import main
+from surprise_ext import cli
+from surprise_ext.cli import _lists, main
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +26,10 @@ def run(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """A person reads the output, so ids and lists are shown."""
+    monkeypatch.setattr(cli, "has_display", lambda: True)
+    monkeypatch.setattr(_lists, "is_on_terminal", lambda: True)

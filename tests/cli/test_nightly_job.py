@@ -77,7 +77,7 @@ def test_users_without_a_list_are_counted(run, tmp_path):
     assert "no list" not in run("recommend f.csv --all --fill")[2]
 
 
-def test_the_command_says_what_it_read(run, tmp_path):
+def test_the_command_says_what_it_read(run, tmp_path, terminal):
     (tmp_path / "f.csv").write_text("tea,ann,4\ntea,bob,2\njam,ann,1\n")
     err = run("recommend f.csv --all")[2]
     assert "3 ratings, 2 users, 2 items" in err and "user 'tea'" in err and "item 'ann'" in err
@@ -128,7 +128,8 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, line, name):
     before = set(os.listdir())
     limited = ["sh", "-c", 'ulimit -f 4; exec "$@"', "sh", *COMMAND, *line.split(), name]
     done = subprocess.run(limited, capture_output=True, text=True)
-    assert done.returncode == 1 and f"Cannot write {name}" in done.stderr and done.stdout
+    assert done.returncode == 1 and f"Cannot write {name}" in done.stderr
+    assert bool(done.stdout) == (name != "old.csv")  # figures are printed, and lists are not
     assert (tmp_path / name).read_text() == "last night" and set(os.listdir()) == before
 
 
