@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import argument, shown
+from .._core import personal
+from .._core.checks import argument
 from .._core.lazy import pa, pc, pd
 from .ids import id_as_text
 
@@ -121,7 +122,8 @@ def _refuse_unread(texts: np.ndarray, dates: np.ndarray, time_format: str | None
     is_unread = np.isnat(dates)
     if not is_unread.any():
         return
-    unread, other = shown(texts[is_unread.argmax()]), shown(texts[is_unread.argmin()])
+    unread = personal.shown(texts[is_unread.argmax()])  # a shifted row has any cell here
+    other = personal.shown(texts[is_unread.argmin()])
     if time_format:
         cause = f"The time {unread} is not in the format {time_format!r}."
     elif is_unread.all():

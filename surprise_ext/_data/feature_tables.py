@@ -15,6 +15,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import shown
+from .._core.files import ANY_MODE
 from .._core.lazy import pd
 from .feature_kinds import CATEGORIES, LABELS, TENTHS, VECTOR, decide_kinds, read_numbers
 from .id_columns import find_id_column, header_of, is_index, propose_id_columns
@@ -57,8 +58,14 @@ def feature_table(frame: pd.DataFrame, ids: Ids, earlier: pd.DataFrame | None) -
     for name, kind in kinds.items():
         if kind in (TENTHS, VECTOR) and table[name].dtype != float:
             table[name] = _as_numbers(table[name])
-    table.attrs = {"kinds": kinds, "split": split}
+    mode = mode_of_table(frame) & mode_of_table(earlier)
+    table.attrs = {"kinds": kinds, "split": split, "mode": mode}
     return table
+
+
+def mode_of_table(table: Any) -> int:
+    """Return the permissions of the files that a table of features was read from, if any."""
+    return getattr(table, "attrs", {}).get("mode", ANY_MODE)
 
 
 def stated_kinds(frame: pd.DataFrame) -> dict[Any, str]:
@@ -110,7 +117,7 @@ def _find_ids(frame: pd.DataFrame, ids: Ids, is_index_first: bool) -> int:
     if place in named or (is_index_first and place == 0):
         return place
     if isinstance(name, str) and ids.knows(name):
-        raise ValueError(f"The header of features is the row of {name!r}. Add a header.")
+        raise ValueError(f"The header of features is the row of {ids.shown(name)}. Add a header.")
     n_known = sum(map(ids.knows, map(id_as_text, frame.iloc[:, place].tolist())))
     if not frame.attrs.get("is_file") and n_known < FEW_FOUND * len(ids):
         raise ValueError(
@@ -156,8 +163,8 @@ def _typed_ids(index: pd.Index, ids: Ids) -> list[Any]:
     hint = next(filter(None, map(ids.type_hint, dict.fromkeys(given))), "")
     if hint or (ids.types == {str} and index.dtype.kind in "iuf"):
         raise MistypedIdsError(
-            f"features has ids such as {shown(given[0])}, and the trainset such as "
-            f"{shown(ids.raw[0])}. {hint or 'Convert them to text, as astype(str) does.'}"
+            f"features has ids such as {ids.shown(given[0])}, and the trainset such as "
+            f"{ids.shown(ids.raw[0])}. {hint or 'Convert them to text, as astype(str) does.'}"
         )
     return list(map(ids.match, given))
 
@@ -166,7 +173,8 @@ def _check_found(table: pd.DataFrame, ids: Ids) -> None:
     n_found = np.count_nonzero(ids.find(table.index.unique().tolist()) >= 0)
     message = (
         f"Only {n_found:,} of the trainset's {len(ids):,} {ids.kind}s are in features. Its ids are "
-        f"such as {shown(next(iter(table.index)))}, and the trainset's such as {shown(ids.raw[0])}."
+        f"such as {ids.shown(next(iter(table.index)))}, and the trainset's such as "
+        f"{ids.shown(ids.raw[0])}."
     )
     if not n_found:
         raise ValueError(f"{message} Give the same ids, in a column that is named {ids.kind}.")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._core import personal
 from .._core.checks import shown
 from .._core.lazy import pd
 from .ids import Ids, id_as_text
@@ -191,7 +192,7 @@ def _pick_best(frame: pd.DataFrame, places: list[int], matches: dict[int, int], 
 def _doubt(frame: pd.DataFrame, places: list[int], ids: Ids) -> ValueError:
     def describe(place: int) -> str:
         example = frame.iloc[:, place].dropna().tolist()[0]
-        return f"{shown(frame.columns.tolist()[place])} (such as {shown(example)})"
+        return f"{shown(frame.columns.tolist()[place])} (such as {personal.shown(example)})"
 
     first, second = map(describe, places[:2])
     return ValueError(

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
+from .._core import checks, personal
 from .._core.lazy import cached_property, pd
 from .._core.rows import renumbered
 from .._core.tuples import look_up_ids
@@ -189,9 +189,13 @@ class Ids:
             raise self.unknown(raw_id, way_out)
         return self.inner_of[stored]
 
+    def shown(self, raw_id: Any) -> str:
+        """Return an id of this kind for a message. A log must not name a user."""
+        return personal.shown(raw_id) if self.kind == "user" else checks.shown(raw_id)
+
     def unknown(self, raw_id: Hashable, way_out: str = "") -> KeyError:
         hint = self.type_hint(raw_id) or way_out
-        message = f"The {self.kind} {checks.shown(raw_id)} is not in the trainset. {hint}"
+        message = f"The {self.kind} {self.shown(raw_id)} is not in the trainset. {hint}"
         return KeyError(message.strip())
 
     def type_hint(self, raw_id: Any) -> str:
@@ -202,6 +206,8 @@ class Ids:
         if isinstance(twin, str) == isinstance(raw_id, str):
             return ""
         shown = f'"{twin}"' if isinstance(twin, str) else twin
+        if personal.is_hidden():
+            shown = self.shown(twin)
         return (
             f"The {self.kind} {shown} is known: pass ids with the type that they were loaded as, "
             f"here {type(twin).__name__} and not {type(raw_id).__name__}."

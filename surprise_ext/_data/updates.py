@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
 from .._core.lazy import pd
 from .._core.rows import grouped, joined_rows
 from .feedback import EVENTS
@@ -146,8 +145,8 @@ def _refuse_another_type(known: Ids, more: Ids) -> None:
     known.find_typed(more.raw.tolist())
     if (known.types == {str}) != (more.types == {str}) and len(known.types) == 1:
         raise ValueError(
-            f"The new {known.kind} ids, such as {checks.shown(more.raw[0])}, are of another type "
-            f"than the model's, such as {checks.shown(known.raw[0])}. Convert them, as astype does."
+            f"The new {known.kind} ids, such as {known.shown(more.raw[0])}, are of another type "
+            f"than the model's, such as {known.shown(known.raw[0])}. Convert them, as astype does."
         )
 
 

@@ -186,6 +186,7 @@ class FormulaRows(KernelRows):
     def _name_of(self, x: int) -> str:
         if x >= self._profiles.known.n_rows:
             return "the new user"
-        return (
-            checks.shown(self._profiles.x_ids.raw[x]) if self._profiles.sources else f"inner id {x}"
-        )
+        if not self._profiles.sources:
+            return f"inner id {x}"
+        ids = self._profiles.x_ids
+        return ids.shown(ids.raw[x])

@@ -16,6 +16,7 @@ from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._core.statistics import BSL_KEYS, parse_bsl_options
+from .._data.feature_tables import mode_of_table
 from .._data.feedback import AUTO, check_threshold
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, known_without_ratings
@@ -154,6 +155,11 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             ids, earlier = ratings.ids(options.user_based), options.own["features"]
             self.sim_options["features"] = features_table(features, ids, earlier)
         self.fit(ArrayTrainset(ratings))
+
+    def _most_open_mode_(self) -> int:
+        options = self._neighbors_(self._fit_).options if self._fitted_ else None
+        features = None if options is None else options.own.get("features")
+        return super()._most_open_mode_() & mode_of_table(features)
 
     def _forget_(self, gone: dict[str, list[Any]]) -> None:
         super()._forget_(gone)

@@ -12,7 +12,7 @@ from typing import Any
 from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
-from .._core import checks
+from .._core import checks, personal
 from .._core.lazy import pd
 from .._data.dataset import ratings_of
 from .._data.feedback import EVENTS
@@ -119,7 +119,8 @@ def describe(args: Namespace, data: Dataset) -> None:
             f"{len(ratings):,} ratings, {sides}, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}"
         )
     reading = f"read as {ratings.feedback.name}{_describe_columns(ratings.schema)}"
-    note(f"{args.data or CREDIT}: {counts}; {reading}; the first is of {ratings.name_of(0)}")
+    example = "" if personal.is_hidden() else f"; the first is of {ratings.name_of(0)}"
+    note(f"{args.data or CREDIT}: {counts}; {reading}{example}")
 
 
 def _describe_columns(schema: Schema) -> str:
@@ -206,7 +207,8 @@ def _require_a_user(cells: pd.Series, args: Namespace, users: Ids) -> None:
     if getattr(args, "user", None) not in texts and not any(map(users.knows, texts)):
         raise ValueError(
             f"The column {checks.shown(cells.name)} holds no known user. Give users as the data "
-            f"has them, such as {id_as_text(users.raw[0])!r}, or remove it for a rule for everyone."
+            f"has them, such as {users.shown(id_as_text(users.raw[0]))}, or remove it for a rule "
+            "for everyone."
         )
 
 
@@ -218,7 +220,7 @@ def _read_pairs(path: str, pairs: pd.DataFrame, ratings: Ratings) -> pd.DataFram
     halves = pairs[pairs.count(axis=1) == 1]
     if len(halves):
         raise ValueError(
-            f"{path} has a line with only {checks.shown(halves.iloc[0].dropna().iloc[0])}. "
+            f"{path} has a line with only {personal.shown(halves.iloc[0].dropna().iloc[0])}. "
             "Give a user and an item on each line."
         )
     columns = {}
@@ -232,7 +234,7 @@ def _note_unknown(path: str, cells: pd.Series, ids: Ids) -> None:
     if unknown := [cell for cell in cells.dropna() if not ids.knows(cell)]:
         note(
             f"{path}: {len(unknown):,} of {len(cells):,} lines have an unknown {ids.kind}, such as "
-            f"{checks.shown(unknown[0])}."
+            f"{ids.shown(unknown[0])}."
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import shown
+from .._core import personal
 from .._data.ids import Coded
 from .._data.names import names_a_count
 from .._data.records import Records
@@ -107,9 +107,11 @@ def _refuse_heavy_users(rows: Records) -> None:
     heavy = np.flatnonzero(counts >= HEAVY_SHARE * len(rows))
     if len(heavy):
         users = [str(user) for user in rows.users.raw[heavy]]
+        to_leave_out = to_paste(missing=users if users[1:] else users[0])
+        if personal.is_hidden():
+            to_leave_out = "--missing with the id, which this message shows in a terminal"
         raise BadFile(
-            f"the user {' and the user '.join(map(shown, users))} would have "
+            f"the user {' and the user '.join(map(personal.shown, users))} would have "
             f"{counts[heavy].sum() / len(rows):.0%} of the rows, as an id for all guests has, or a "
-            f"bot. To leave them out, give {to_paste(missing=users if users[1:] else users[0])}; "
-            f"to keep them, {to_paste(missing='')}."
+            f"bot. To leave them out, give {to_leave_out}; to keep them, {to_paste(missing='')}."
         )

@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from .._core import checks
+from .._core import checks, personal
 from .._core.checks import argument, shown
 from .._core.lazy import pd
 from .._data.names import RATINGS, columns_named, names_a_summary, names_row_numbers
@@ -90,8 +90,9 @@ def _refuse_lookalike(sample: Sample, schema: Schema) -> None:
         )
         if len(lengths) == 1 and lengths != {1} and all(map(is_number, lasts)) and is_row:
             raise BadFile(
-                f"it has mixed separators: {sample.sep!r}, and others inside {shown(column[0])}. "
-                f"Use one throughout, or give {argument('sep')}; a space stands for tabs too."
+                f"it has mixed separators: {sample.sep!r}, and others inside "
+                f"{personal.shown(column[0])}. Use one throughout, or give {argument('sep')}; a "
+                "space stands for tabs too."
             )
 
 
@@ -125,15 +126,15 @@ def _list_entries(head: list[Row], rest: Iterator[Row], is_guessed: bool) -> Ite
     if is_guessed and len(items) <= len(users) == len(set(users)):
         for item in filter(re.compile(r"[ ,;|]").search, items):
             raise BadFile(
-                f"{shown(item)} may be one item or several. Use one separator throughout, or give "
-                f'{argument("sep")}; " " stands for spaces and tabs alike.'
+                f"{personal.shown(item)} may be one item or several. Use one separator throughout, "
+                f'or give {argument("sep")}; " " stands for spaces and tabs alike.'
             )
     counts = [str(sum(map(bool, row[1:]))) for _, row in head]
     if are_counts := len(head) > 1 and users == counts and not counts_rows(counts):
         checks.warn("Each line starts with its number of items, so the users are numbered from 1.")
     elif len(set(users)) < len(users) < len(items) and not all(map(is_number, users)):
         for user in sorted(set(users) & set(items)):
-            raise BadFile(f"{shown(user)} starts a line, and is an item too. {BASKETS}")
+            raise BadFile(f"{personal.shown(user)} starts a line, and is an item too. {BASKETS}")
     for number, (line, row) in enumerate(chain(head, rest), 1):
         user = str(number) if are_counts else row[0]
         yield from ((line, [user, item]) for item in row[1:] if item)
@@ -194,7 +195,9 @@ def _refuse_other_columns(sheet: Sample, schema: Schema) -> None:
                 others[name] = f"{values[0]:g}"
                 way_out = f" If {shown(name)} is an item, give {argument('rating_scale')}."
     if others:
-        labels = " and ".join(f"{shown(name)} (such as {shown(others[name])})" for name in others)
+        labels = " and ".join(
+            f"{shown(name)} (such as {personal.shown(others[name])})" for name in others
+        )
         raise BadFile(
             f"there seem to be no ratings under {labels}. A wide sheet has the users in its first "
             "column, or in a frame's index, and an item in every other column. Put the users "

@@ -7,7 +7,7 @@ import io
 import re
 from typing import Any
 
-from .._core.checks import shown
+from .._core import personal
 from .._core.lazy import pd
 from .._data.schema import Schema
 from ._source import BadFile, open_bytes, reading_as
@@ -43,6 +43,6 @@ def _check_entries(data: bytes, kind: str) -> None:
     if sizes and (bad := other_line.search(data, sizes.end())):
         line, text = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
         raise BadFile(
-            f"line {line}: {shown(text.strip())} is not a row, a column and the {kind} value "
-            "that the header announces. Correct it, and write decimals with a point."
+            f"line {line}: {personal.shown(text.strip())} is not a row, a column and the {kind} "
+            "value that the header announces. Correct it, and write decimals with a point."
         )

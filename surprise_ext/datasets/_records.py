@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
+from .._core import checks, personal
 from .._core.checks import argument, shown
 from .._core.lazy import pa, pc, pd
 from .._core.tuples import encode
@@ -153,10 +153,10 @@ def _as_ratings(
     (codes, cells), numbers = table.columns["rating"], _numbers(table, "rating")
     if (is_bad := unusable(numbers)).any() and (rows := is_bad[codes] & keep).any():
         place = codes[rows.argmax()]
-        cell, cause = shown(cells.raw[[place]].item()), f"cannot be used: {RATING_RULE}"
+        cell, cause = cells.raw[[place]].item(), f"cannot be used: {RATING_RULE}"
         if np.isnan(numbers[place]):
             cause = "is not a number"
-        cause = "is empty" if cell in ("None", "nan") else f"{cell} {cause}"
+        cause = "is empty" if shown(cell) in ("None", "nan") else f"{personal.shown(cell)} {cause}"
         way_out = f"give {argument('columns')}: the user and item columns, then the rating if any"
         if table.schema.layout == "wide":
             way_out = f"give {argument('missing')} if that cell stands for no rating"
@@ -255,8 +255,8 @@ def _quantities(table: Table) -> np.ndarray | None:
         if str(cells.raw[place]).strip() not in NOTHING:
             table.refuse(
                 codes == place,
-                f": the quantity {shown(cells.raw[place])} is not a number. Correct it, or "
-                f"give {argument('decimal')}, or do without quantities by "
+                f": the quantity {personal.shown(cells.raw[place])} is not a number. Correct it, "
+                f"or give {argument('decimal')}, or do without quantities by "
                 f"{to_paste(columns=columns_with(table.schema, quantity=None))}.",
             )
     quantities = numbers[codes]

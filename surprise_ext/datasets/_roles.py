@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from .._core import checks
+from .._core import checks, personal
 from .._core.checks import argument, shown
 from .._data import names
 from .._data.names import EVENTS, RATINGS, Names, columns_named
@@ -55,8 +55,8 @@ def with_roles(sample: Sample, schema: Schema) -> Schema:
     width, columns = max(len(sample.header), sample.usual_length), dict(schema.columns or {})
     if width < 2:
         raise BadFile(
-            f"the line {shown(sample.rows[0][0])} has one column, and at least two are needed. "
-            f"Give the separator with {argument('sep')}."
+            f"the line {personal.shown(sample.rows[0][0])} has one column, and at least two are "
+            f"needed. Give the separator with {argument('sep')}."
         )
     sample = replace(sample, rows=[row for row in sample.rows if not _is_dashes(row)])
     if sample.has_names or columns:
@@ -362,7 +362,8 @@ def _places_by_order(sample: Sample, kind: str | None) -> Places:
         del filled[0], fields[0]
     for role, column in zip(("user", "item"), fields, strict=False):
         if column and all(map(_MOMENT.match, column)):
-            raise _unclear(f"there is no header, and the {role} {column[0]!r} is a time")
+            example = personal.shown(column[0])
+            raise _unclear(f"there is no header, and the {role} {example} is a time")
     if len(filled) > 2 and are_dates(fields[2]):
         raise _unclear(f"there is no header, and the rating {fields[2][0]} is a date")
     if len(filled) > 4 and not are_times(fields[3]):

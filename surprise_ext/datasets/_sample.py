@@ -10,7 +10,8 @@ from itertools import islice
 
 import numpy as np
 
-from .._core.checks import argument, shown
+from .._core import personal
+from .._core.checks import argument
 from .._core.lazy import cached_property, pd
 from .._data.dates import is_compact_date
 from .._data.names import columns_named, names_for
@@ -249,7 +250,7 @@ def _is_pandas_header(sample: Sample, schema: Schema) -> bool:
     if "0" in under[0] or schema.columns is not None:
         return False
     raise BadFile(
-        f"its first row, {shown(sample.header)}, may be a header or a rating. Give "
+        f"its first row, {personal.shown(sample.header)}, may be a header or a rating. Give "
         f"{argument('columns')}: positions such as (0, 1, 2) if it is a rating; if it is a header, "
         "names such as ('0', '1', '2'), or remove it."
     )

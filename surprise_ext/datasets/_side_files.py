@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from .._core import personal
 from .._core.checks import printable, shown
 from .._core.files import is_stream
 from .._core.lazy import pa, pc, pd
@@ -118,10 +119,10 @@ def _require(place: int | None, frame: pd.DataFrame, ids: Ids) -> int:
 
 
 def none_known(frame: pd.DataFrame, ids: Ids) -> ValueError:
-    first = f"; its first row is {shown(frame.iloc[0].tolist())}" if len(frame) else ""
+    first = f"; its first row is {personal.shown(frame.iloc[0].tolist())}" if len(frame) else ""
     return ValueError(
         f"No column holds the id of a known {ids.kind}{first}. Give ids as the data has them, "
-        f"such as {shown(id_as_text(ids.raw[0]))}."
+        f"such as {ids.shown(id_as_text(ids.raw[0]))}."
     )
 
 
@@ -222,7 +223,7 @@ def features_table(
             f"{ids.kind}, or the path of a file."
         )
     table = feature_table(frame, ids, earlier)
-    if verbose and table.attrs != frame.attrs:
+    if verbose and table.attrs["kinds"] != frame.attrs.get("kinds"):
         write_note(printable(described(table)))
     return table
 
@@ -253,7 +254,7 @@ def load_features(
 
     frame, schema = _load_cells(path, Schema("features", encoding=encoding), pick_columns)
     frame.columns = [schema.header[place] for place in schema.places.values()]
-    frame.attrs = {"is_file": True, "columns": columns, "split": split}
+    frame.attrs = {"is_file": True, "columns": columns, "split": split, "mode": schema.mode}
     return frame
 
 

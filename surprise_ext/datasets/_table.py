@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core import personal
 from .._core.checks import argument, shown
 from .._core.files import mode_of
 from .._core.lazy import is_frame, pa, pd
@@ -266,7 +267,7 @@ def _exact_ids(column: Coded, as_text: bool) -> Coded:
         texts = [None if one is None else id_as_text(one).strip() or None for one in ids.raw]
     except UnicodeError as error:
         raise BadFile(
-            f"the {ids.kind} ids are binary, as {shown(error.args[1])}. Store text."
+            f"the {ids.kind} ids are binary, as {personal.shown(error.args[1])}. Store text."
         ) from None
     inner_of: dict[str | None, int] = {}
     return encode(texts, inner_of)[codes], Ids(ids.kind, inner_of)

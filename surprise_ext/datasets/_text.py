@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core import personal
 from .._core.checks import argument
 from .._core.lazy import pa, pc
 from .._data.schema import Schema
@@ -187,8 +188,9 @@ class Text:
         line, fields = row
         is_long = len(fields) != schema.padded and "".join(fields[schema.width :]).strip()
         if len(fields) < schema.least or is_long:
+            text = personal.shown(self.sep.join(fields)[:80])
             raise BadFile(
-                f"line {line}: {self.sep.join(fields)[:80]!r} has {len(fields)} field(s), where "
+                f"line {line}: {text} has {len(fields)} field(s), where "
                 f"{schema.width} are expected. Correct or remove the line, and quote any field "
                 f"that holds a {self.sep!r}; if that is not the separator, give {argument('sep')}."
             )

@@ -19,6 +19,7 @@ from .._core.parallel import uses_workers
 from .._core.rows import joined_rows
 from .._data.dataset import ArrayDataset
 from .._data.dates import UnreadableTimes
+from .._data.feature_tables import mode_of_table
 from .._data.features import feature_vectors
 from .._data.feedback import AUTO, EVENTS
 from .._data.ratings import Ratings, is_known
@@ -262,6 +263,10 @@ class KNNRidge(Recommender[RidgeFit]):
             earlier = self._fit_.params["features"]
             features = self.features = features_table(features, ratings.items, earlier)
         self._fitted_ = self._fit_.updated(ratings, features, self._workers_())
+
+    def _most_open_mode_(self) -> int:
+        features = self._fit_.params.get("features") if self._fitted_ else None
+        return super()._most_open_mode_() & mode_of_table(features)
 
     def _forget_(self, gone: dict[str, list[Any]]) -> None:
         super()._forget_(gone)

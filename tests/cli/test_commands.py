@@ -125,7 +125,7 @@ def test_formulas_and_control_codes_stay_text(run, tmp_path):
         ("similar r.csv --item heat --items t.txt --encoding latin-1", "Heat (1972) [id i1]"),
     ],
 )
-def test_a_mistake_is_one_line(run, line, cause):
+def test_a_mistake_is_one_line(run, terminal, line, cause):
     status, out, err = run(line)
     assert status != 0 and out == "" and err.count("\n") == 1 and cause in err
 

@@ -198,7 +198,7 @@ def test_ctrl_c_during_start_up_is_quiet(tmp_path):
 
 
 @pytest.mark.parametrize("line", ["compare {}", "compare r.csv --{}", "recommend r.csv --user {}"])
-def test_control_characters_in_an_argument_are_spelled_out(run, line):
+def test_control_characters_in_an_argument_are_spelled_out(run, terminal, line):
     *words, last = line.split()
     err = run(" ".join(words), last.format("a\x1b[2J\u202e\u2028b"))[2]
     assert err[:-1].isprintable() and "\\u202e" in err
