@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1] / "surprise_ext"  # an installed package has no Cython sources
 LAYERS = """_startup _core _migrations _kernels _data datasets _measures similarities _neighbors
-    _model _judging knns classic model_selection auto ridge blend evaluation
+    _model _judging knns classic model_selection auto ridge blend evaluation _nightly
     accuracy builtin_datasets dataset dump reader trainset utils prediction_algorithms
     cli __main__""".split()  # noqa: SIM905
 CYTHON_IMPORT = re.compile(r"^\s*(from \S+ c?import (\([^)]*\)|.*)|c?import .*)", re.MULTILINE)

@@ -17,11 +17,12 @@ from .dates import UnreadableTimes
 from .feedback import FEEDBACKS, Feedback, decide_feedback, range_without_strays
 from .ids import Ids
 from .schema import Schema
-from .times import Times, as_numbers, ticks_per_second
+from .times import Times, as_numbers, as_seconds, ticks_per_second
 
 Self = TypeVar("Self", bound="Entries")
 
 ANY_SCALE = (-np.inf, np.inf)
+WEEK = 7 * 86_400  # seconds
 LARGEST_RATING = 1e50  # up to here, a product of four ratings does not overflow
 RATING_RULE = f"a rating must be finite, and at most {LARGEST_RATING:g} in size"
 
@@ -142,8 +143,10 @@ class Entries:
     @cached_property
     def are_dated(self) -> bool:
         """Whether the times are dates or Unix times, which can be compared between users."""
-        has_times = self.stamps is not None and self.readable_times is not None
-        return has_times and ticks_per_second(cast(Times, self.stamps).moments()) is not None
+        return (
+            self.latest_moment is not None
+            and ticks_per_second(cast(Times, self.stamps).moments()) is not None
+        )
 
     @property
     def readable_times(self) -> np.ndarray | None:
@@ -156,18 +159,34 @@ class Entries:
     def latest_moment(self) -> np.ndarray | None:
         """The latest time, in an array of one; None without readable times."""
         with suppress(UnreadableTimes):
-            return None if self.stamps is None else self.stamps.moments().max(keepdims=True)
+            if self.stamps is not None and len(self):
+                return self.stamps.moments().max(keepdims=True)
         return None
+
+    @cached_property
+    def seconds(self) -> np.ndarray | None:
+        """Unix seconds, or the times as given if they are other numbers; None without any."""
+        with suppress(UnreadableTimes):
+            return None if self.stamps is None else as_seconds(self.stamps.moments())
+        return None
+
+    @cached_property
+    def usual_period(self) -> tuple[float, float]:
+        """The first and the last of `seconds`, without a few stray ones far from all others."""
+        seconds = cast(np.ndarray, self.seconds)
+        start, end = range_without_strays(seconds)
+        reach = max((end - start) / 10, WEEK if self.are_dated else 0)
+        usual = seconds[(seconds >= start - reach) & (seconds <= end + reach)]
+        return float(usual.min()), float(usual.max())
 
     def times_for(self, purpose: str) -> np.ndarray:
         """Return `times`, or raise an error that says that this purpose needs them."""
         if self.times is None:
             raise ValueError(
-                f"{purpose} needs times, and these ratings have none, or all the same one. Load "
-                "them with load_ratings, from a file or frame that has a column named timestamp, "
-                "or give columns={'user': ..., 'item': ..., 'rating': ..., 'time': ...} "
-                "(--columns user=..,item=..,time=..). A Trainset from Surprise's own Dataset "
-                "keeps no times."
+                f"{purpose} needs times, and this data has none, or all the same one. Load it with "
+                "load_ratings or load_events, from a file or frame that has a column named "
+                "timestamp, or give columns={'time': ...} (--columns time=..). A Trainset from "
+                "Surprise's own Dataset keeps no times."
             )
         return self.times
 

@@ -36,6 +36,13 @@ def id_as_text(raw_id: Any) -> str:
     return str(raw_id)
 
 
+def plain_spelling(raw_id: Any) -> str:
+    """Return the one text of all the ids that `Ids.match` takes for the same."""
+    text = id_as_text(raw_id).strip()
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
+
+
 def index_of(raw_ids: list[Any]) -> pd.Index:
     # pandas would turn a mixture such as 1 and 2.5, or "a" and None, into other values.
     if len(set(map(type, raw_ids))) == 1:

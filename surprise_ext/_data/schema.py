@@ -48,11 +48,14 @@ class Schema:
     width: int = 0  # fields after these must be empty,
     padded: int = 0  # unless the row has this usual length; then a note may stand there
     feedback: str | None = None  # the name of what the values mean; see feedback.py
-    is_ordered_by_basket: bool = False  # a log without times, whose every row names its basket
+    is_ordered_by_basket: bool = False  # a log without times, whose baskets are numbered
     split: tuple[str, float] | None = None  # of a training part: the Split that has made it
     is_scale_found: bool = False  # it is the range of the ratings, and so grows with them
     day_form: str | None = None  # such as "%d/%m/%Y"; it settles an update's unclear dates
-    batches: tuple[str, ...] = ()  # a digest of each update that had no times
+    batches: tuple[str, ...] = ()  # the last is a digest of the latest update, or of the fit's rows
+    deletions: Mapping[str, Any] | None = None  # the fields of a Deletions
+    share_of_guests: float | None = None  # among the orders that were read
+    share_left_out: float | None = None  # of the other rows
 
     def __post_init__(self) -> None:
         sep = self.sep

@@ -97,6 +97,12 @@ class Times:
     def take(self, rows: np.ndarray) -> Times:
         return Times(self.column, rows if self.rows is None else self.rows[rows])
 
+    def detached(self) -> Times | None:
+        """Return the times without the column that they were taken from; None if unreadable."""
+        if isinstance(self.column.moments, str):
+            return None
+        return Times.of(self.moments(), self.column.zone, self.column.day_form)
+
     def as_given(self) -> list[Any]:
         return as_list(self._own(self.column.stamps))
 
@@ -116,6 +122,14 @@ def are_dated(moments: np.ndarray) -> bool:
 def as_numbers(moments: np.ndarray) -> np.ndarray:
     """Return plain numbers in the order of time."""
     return moments.view(np.int64) if are_dated(moments) else moments
+
+
+def moments_after(latest: np.ndarray, n: int) -> np.ndarray:
+    """Return the n smallest steps after a moment, which stands in an array of one."""
+    steps = np.arange(1, n + 1)
+    if are_dated(latest):
+        return latest + steps.astype(f"timedelta64[{np.datetime_data(latest.dtype)[0]}]")
+    return latest + steps
 
 
 def ticks_per_second(moments: np.ndarray) -> int | None:

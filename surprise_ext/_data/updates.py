@@ -10,19 +10,21 @@ import numpy as np
 
 from .._core.lazy import pd
 from .._core.rows import grouped, joined_rows
+from .deletions import Deletions
 from .feedback import EVENTS
 from .ids import Coded, Ids, objects
 from .merging import Pairs, merged
 from .ratings import Ratings, check_scale
 from .records import Records, records_of_codes
-from .times import Times, as_numbers, joined_times
+from .times import Times, as_numbers, joined_times, moments_after
 
 
 def extended(ratings: Ratings, more: Records) -> Ratings:
     """Return the ratings with further rows; or the same object, if it has them all.
 
     Inner ids stay, and new ids follow them. Events and counts add up. Of two ratings of a pair, the
-    later in time stays. Rows without times count as one moment after the last.
+    later in time stays. Rows without times count as one moment after the last. What was deleted
+    stays so.
     """
     is_file = more.schema.format != "frame"  # a file's ids are text, whatever the model's are
     users, items = (
@@ -30,13 +32,19 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
         more.items.as_in(ratings.items, is_file),
     )
     more = replace(more, users=users, items=items)
-    more = more.with_feedback(ratings.feedback)
+    batch = _digest(more)
+    more = Deletions.of(ratings).remove_from(more.with_feedback(ratings.feedback))
+    if not len(more):
+        return ratings
     rule = more.schema.duplicates or ratings.schema.duplicates
     if rule in ("sum", "mean") or (rule is None and ratings.feedback.adds_up):
-        whole = _with_rows(ratings, more, rule)
+        whole = _with_rows(ratings, more, rule, batch)
     else:
         whole = _with_latest(ratings, replace(more, schema=replace(more.schema, duplicates=rule)))
-    if whole is ratings or ratings.feedback is EVENTS:
+    if whole is ratings:
+        return ratings
+    whole = whole.with_schema(mode=ratings.schema.mode & more.schema.mode)
+    if ratings.feedback is EVENTS:
         return whole
     low, high = more.schema.scale or ratings.scale
     if more.schema.scale is None and ratings.schema.is_scale_found:
@@ -45,34 +53,72 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
     return whole.on_scale((low, high))
 
 
-def _with_rows(ratings: Ratings, more: Records, rule: str | None) -> Ratings:
+def _with_rows(ratings: Ratings, more: Records, rule: str | None, batch: str) -> Ratings:
     """Return the ratings with those of the rows that they lack, merged by this rule."""
-    old, batches = ratings.rows, ratings.schema.batches
+    old = ratings.rows
     rows = _joined(old, more)
+    is_old = np.arange(len(rows)) < len(old)
+    shared_labels = old.labels.keys() & more.labels.keys()
+    kinds = rows.labels["kind"][0] if "kind" in shared_labels else rows.values
+    facts = [rows.inner_users, rows.inner_items, kinds, rows.are_returns]
+
+    # An order's number identifies its events, whatever time an export gives them.
+    is_matched, has_basket = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+    if "basket" in shared_labels:
+        codes, baskets = rows.labels["basket"]
+        has_basket = codes != baskets.inner_of.get(None, -1)
+        is_resent = has_basket & np.isin(codes, codes[~is_old])
+        of_basket = [*facts, codes]
+        if more.stamps is not None and rows.stamps is not None and not _are_orders(old):
+            of_basket.append(as_numbers(rows.stamps.moments()))
+        is_matched = _match(of_basket, is_resent & is_old, is_resent & ~is_old)
     if rows.stamps is not None and more.stamps is not None:
-        is_new = _unmatched(rows, len(old), "kind" in old.labels and "kind" in more.labels)
-    else:  # without times, only a whole batch can be known again
-        batches = batches or (_digest(old),)
-        is_new = np.full(len(more), (digest := _digest(more)) not in batches)
-        batches = (*batches, digest)
-    if not is_new.any():
+        times = as_numbers(rows.stamps.moments())
+        may_match = is_old & (times >= times[~is_old].min())
+        # Two rows that name different orders are two events, even at one time.
+        for old_rows, new_rows in (
+            (may_match & ~has_basket, ~is_old),
+            (may_match & has_basket, ~is_old & ~has_basket),
+        ):
+            is_matched |= _match([*facts, times], old_rows & ~is_matched, new_rows & ~is_matched)
+    elif batch == _last_batch(old):  # without times, only the last batch can be known again
         return ratings
-    schema = replace(rows.schema, batches=batches, duplicates=rule)
-    keep = np.append(np.ones(len(old), bool), is_new)
-    return merged(replace(rows, schema=schema).select(np.flatnonzero(keep)))
+    if is_matched[~is_old].all():
+        return ratings
+    rows = rows.with_schema(batches=(batch,), duplicates=rule)
+    return merged(rows.select(np.flatnonzero(is_old | ~is_matched)))
 
 
-def _unmatched(rows: Records, n_old: int, has_kinds: bool) -> np.ndarray:
-    """Return which of the later rows match none of the first n_old. Each of those matches once."""
-    assert rows.stamps is not None
-    times = as_numbers(rows.stamps.moments())
-    places = np.flatnonzero(times >= times[n_old:].min())  # no earlier row can match
-    kinds = rows.labels["kind"][0] if has_kinds else rows.values
-    columns = rows.inner_users, rows.inner_items, times, kinds, rows.are_returns
-    table = pd.DataFrame({number: column[places] for number, column in enumerate(columns)})
-    keys, is_old = table.groupby(list(table)).ngroup().to_numpy(), places < n_old
-    n_before = pd.Series(keys[~is_old]).groupby(keys[~is_old]).cumcount().to_numpy()
-    return n_before >= np.bincount(keys[is_old], minlength=len(keys))[keys[~is_old]]
+def _are_orders(rows: Records) -> bool:
+    """Return whether nearly all baskets happen at one time. A session or an open cart goes on."""
+    codes, baskets = rows.labels["basket"]
+    if rows.seconds is None:
+        return True
+    one_time_of_basket = np.zeros(len(baskets))
+    one_time_of_basket[codes] = rows.seconds
+    is_named = codes != baskets.inner_of.get(None, -1)
+    n_at_other_times = np.count_nonzero(is_named & (rows.seconds != one_time_of_basket[codes]))
+    return bool(n_at_other_times <= 0.1 * np.count_nonzero(is_named))
+
+
+def _match(facts: list[np.ndarray], is_old: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """Return which rows find a partner with the same facts on the other side. Each takes one."""
+    is_matched = np.zeros(len(is_old), bool)
+    if not (is_old.any() and is_new.any()):
+        return is_matched
+    places = np.flatnonzero(is_old | is_new)
+    table = pd.DataFrame({number: column[places] for number, column in enumerate(facts)})
+    keys = table.groupby(list(table)).ngroup().to_numpy()
+    for side in (is_old[places], is_new[places]):
+        n_before = pd.Series(keys[side]).groupby(keys[side]).cumcount().to_numpy()
+        n_partners = np.bincount(keys[~side], minlength=len(keys))[keys[side]]
+        is_matched[places[side]] = n_before < n_partners
+    return is_matched
+
+
+def _last_batch(rows: Records) -> str:
+    """Return the digest of the latest update, or else of the fit's own rows."""
+    return rows.schema.batches[-1] if rows.schema.batches else _digest(rows)
 
 
 def _digest(rows: Records) -> str:
@@ -115,7 +161,7 @@ def _joined(old: Records, new: Records) -> Records:
     items = _joined_codes((old.inner_items, old.items), (new.inner_items, new.items))
     stamps = quantities = None
     if old.latest_moment is not None and old.stamps is not None:
-        after = Times.of(np.repeat(old.latest_moment + 1, len(new)), "UTC")
+        after = Times.of(np.repeat(moments_after(old.latest_moment, 1), len(new)), "UTC")
         stamps = joined_times(old.stamps, new.stamps or after)
     if old.quantities is not None or new.quantities is not None:
         quantities = np.concatenate([_quantities(old), _quantities(new)])
@@ -151,23 +197,24 @@ def _refuse_another_type(known: Ids, more: Ids) -> None:
 
 
 def reduced(ratings: Ratings, users: list[Any], items: list[Any]) -> Ratings:
-    """Return the ratings without these users and items. Nothing of them is left in any array."""
+    """Return the ratings without these users and items, which no update will bring back.
+
+    Nothing of them is left in any array.
+    """
     is_gone = np.isin(ratings.inner_users, ratings.users.find_typed(users))
     is_gone |= np.isin(ratings.inner_items, ratings.items.find_typed(items))
     if is_gone.all():
         raise ValueError("No rating would be left. Delete the model, or name fewer ids.")
+    deletions = Deletions.of(ratings).with_users(users, ratings.rows).with_items(items)
     left = ratings.select(np.flatnonzero(~is_gone)).renumbered()
-    schema = left.schema if left.schema.layout == "long" else replace(left.schema, header=[])
-    left = replace(left, stamps=_own_times(left.stamps), schema=schema)
+    left = left.with_schema(deletions=deletions.to_plain(), batches=(_last_batch(ratings.rows),))
+    if left.schema.layout != "long":  # its header names the items
+        left = left.with_schema(header=[])
+    left = replace(left, stamps=left.stamps and left.stamps.detached())
     if left.source is None:
         return left
-    labels = {role: ids.renumbered(codes) for role, (codes, ids) in left.rows.labels.items()}
-    rows = replace(left.rows, labels=labels, stamps=_own_times(left.rows.stamps), schema=schema)
+    rows = left.rows.with_own_columns()
+    if rows.guests is not None:
+        guests = Deletions(deletions.salt, items=deletions.items).remove_from(rows.guests)
+        rows = replace(rows, guests=guests.with_own_columns())
     return replace(left, source=rows)
-
-
-def _own_times(stamps: Times | None) -> Times | None:
-    """Return the times without the column that they were taken from."""
-    if stamps is None or isinstance(stamps.column.moments, str):
-        return None
-    return Times.of(stamps.moments(), stamps.column.zone, stamps.column.day_form)

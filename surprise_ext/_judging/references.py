@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.rows import Rows, grouped, joined_rows
+from .._core.rows import Rows, joined_rows
 from .._data.feedback import AUTO
 from .._data.ratings import Ratings
 from .._neighbors.filling import best_in_order
@@ -59,9 +59,7 @@ def bought_before(liked: Ratings, request: Request) -> Rows:
     pasts = liked
     if request.histories.are_new:
         pasts = Votes(request.histories.ratings, AUTO).liked
-    rows = pasts.rows.actions
-    counts = grouped(rows.inner_users, rows.inner_items, np.ones(len(rows)), *rows.shape)
-    own = counts.take(request.histories.users).summed()
+    own = pasts.rows.actions.rows_by_pair().take(request.histories.users)
     own = own.reordered(np.lexsort((np.argsort(order)[own.indices], -own.values, own.owners())))
     own = own.where(own.places() < request.n)
     return joined_rows(own, best_in_order(order, replace(request, listed=own)))

@@ -20,6 +20,7 @@ from .._data.dataset import testset_of
 from .._data.feedback import EVENTS
 from .._data.ratings import Ratings
 from .._data.records import Records
+from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import ArrayTrainset, read_trainset
 from .._data.updates import extended, reduced
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer
@@ -62,6 +63,11 @@ def _check_more(more: Records, fitted: Ratings) -> None:
         raise ValueError(
             "This model was fitted to ratings, and these are events. Give ratings, or fit a "
             "model to load_events(...)."
+        )
+    if more.median >= EARLIEST_UNIX_TIME > 1000 * fitted.extremes[1]:
+        raise ValueError(
+            f"The new ratings, such as {more.median:.0f}, look like Unix times, and the model's "
+            f"end at {fitted.extremes[1]:g}. Check the order of the columns."
         )
     has_no_column = bool(more.schema.places) and "rating" not in more.schema.places
     if has_no_column and more.all_equal and fitted.extremes != (1, 1):
@@ -286,12 +292,12 @@ class Model(AlgoBase, Generic[Fit]):
     def without(self: Self, users: Any = None, items: Any = None) -> Self:
         """Return a new model that holds no id, event or feature of these users and items.
 
-        Use it for a deletion request, or for a product that is gone. The model is renewed as by
-        `updated`, so the links that `KNNRidge` has learned between other items stay until its next
-        fit.
+        Use it for a deletion request, or for a product that is gone. No update brings them back:
+        a user's events are skipped up to the end of this model's data, and an item's for good. The
+        model is renewed as by `updated`; see docs/lists.md.
 
         Args:
-            users, items: Raw ids. Those that the model does not know are skipped.
+            users, items: Raw ids. Those that the model does not know yet are kept out too.
 
         Returns:
             A model of the same class. This one is left as it is.
@@ -307,9 +313,11 @@ class Model(AlgoBase, Generic[Fit]):
         for ids, given in ((catalogue.users, users), (catalogue.items, items)):
             listed = [] if given is None else checks.listed(f"{ids.kind}s", given)
             gone[ids.kind] = [ids.stored(raw_id) for raw_id in listed]
-        model = self._twin_()
-        model._forget_(gone)
-        model._update_(reduced(self._fit_.ratings, gone["user"], gone["item"]), None)
+        model, ratings = self._twin_(), self._fit_.ratings
+        left = reduced(ratings, gone["user"], gone["item"])
+        if left.schema.deletions != ratings.schema.deletions or len(left) < len(ratings):
+            model._forget_(gone)
+            model._update_(left, None)
         return model
 
     def _forget_(self, gone: dict[str, list[Any]]) -> None:

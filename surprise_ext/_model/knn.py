@@ -16,6 +16,7 @@ from .._core.neighbors import Estimator
 from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._core.statistics import BSL_KEYS, parse_bsl_options
+from .._data.deletions import Deletions
 from .._data.feature_tables import mode_of_table
 from .._data.feedback import AUTO, check_threshold
 from .._data.ratings import Ratings, is_known
@@ -153,7 +154,8 @@ class KNN(Recommender[KNNFit], SymmetricAlgo):
             if options is None or options.measure is not measures.FEATURES:
                 raise ValueError(NO_FEATURES)
             ids, earlier = ratings.ids(options.user_based), options.own["features"]
-            self.sim_options["features"] = features_table(features, ids, earlier)
+            table = features_table(features, ids, earlier)
+            self.sim_options["features"] = Deletions.of(ratings).remove_from_features(table, ids)
         self.fit(ArrayTrainset(ratings))
 
     def _most_open_mode_(self) -> int:

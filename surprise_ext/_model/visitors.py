@@ -18,7 +18,7 @@ from .._data.merging import Pairs, merged
 from .._data.names import EVENTS, columns_named
 from .._data.ratings import MOST_OFF_SCALE, Ratings
 from .._data.records import Records
-from .._data.times import TimeColumn, Times
+from .._data.times import TimeColumn, Times, moments_after
 from .._neighbors.scorers import Histories
 from .._neighbors.votes import Votes
 from .rules import plain_ids
@@ -170,7 +170,7 @@ def _moments(times: Any, n_items: int, events: Entries) -> np.ndarray:
     """Return the items' times: those given, or one after the other from the trainset's latest."""
     if times is None:
         latest = events.latest_moment
-        return (0 if latest is None else latest) + np.arange(1, n_items + 1)
+        return moments_after(np.zeros(1, int) if latest is None else latest, n_items)
     stamps = pd.Series(checks.listed("times", times))
     if len(stamps) != n_items:
         raise ValueError(

@@ -150,6 +150,7 @@ def _add_train(sub: Parser) -> None:
     )
     about = "write no model, and exit with 1, unless the backtest clearly beats every reference row"
     flag("--report", metavar="FILE", help="write the backtest as JSON")
+    flag("--exclude", metavar="FILE", help="items to leave out of the data, one id on each line")
     flag("--require-gain", action="store_true", help=about)
     flag(
         "--include-seen", action="store_true", help="tune for lists that may repeat a user's items"

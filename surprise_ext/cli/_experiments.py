@@ -94,7 +94,10 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
         note("These look like counts, so only lists are judged. For ratings, give --scale.")
     kind, _ = cast(Split, first.train.schema.split)
     method = f"mean of {n_folds} folds" if n_folds > 1 else f"--split {kind}"
-    note(f"{_setting(args)}, {method}" + (f"; lists of {plan.top_n}" if plan.top_n else ""))
+    if plan.top_n:
+        n_judged = len(first.relevant(plan.threshold, plan.include_seen).users)
+        method += f"; lists of {plan.top_n}, for {n_judged:,} users"
+    note(f"{_setting(args)}, {method}")
     hidden = [name for name in table.columns if name.endswith("_std")]
     hidden += [name for name in table.columns if lists_only and table[name].isna().all()]
     shown = [table.drop(columns=hidden)]

@@ -9,6 +9,7 @@ import zipfile
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
@@ -26,8 +27,8 @@ from .._data.id_columns import (
 from .._data.ids import Ids, id_as_text
 from .._data.ratings import Ratings
 from .._data.schema import ARGUMENTS, Schema
-from .._model.file import load_model
 from .._model.lists import Recommender
+from .._nightly.job import open_fitted
 from ..datasets._kinds import parse_weights
 from ..datasets._load import CREDIT, demo_titles, load, load_demo, schema_like
 from ..datasets._questions import label_of
@@ -156,26 +157,28 @@ def read_titles(args: Namespace, items: Ids) -> dict[str, str]:
 
 
 def read_model(path: str, args: Namespace) -> Recommender:
-    model = load_model(path, args.allow_code)
-    if not (isinstance(model, Recommender) and model._fitted_):
-        raise ValueError(f"{path} holds no fitted model of surprise-ext. Make one with train.")
-    return model
+    return open_fitted(path, args.allow_code)
 
 
-def read_ids(path: str | None, args: Namespace, ids: Ids) -> list[Any]:
-    """Return the ids to forget. All of them may be gone already."""
+def read_ids(path: str | None, args: Namespace, ids: Ids, verb: str) -> list[Any]:
+    """Return the ids of a file, in the form of the known ones. None of them need be known."""
     if path is None:
         return []
     frame = load_list(path, ids, _encoding(args))
+    if frame.empty:
+        return []
     with naming(path):
         place = find_listed_column(frame, ids)
-        is_named = bool(propose_id_columns(header_of(frame), ids.kind))
-        if place is None and len(list_places(frame)) > 1 and not is_named:
-            raise none_known(frame, ids)
-    found = [] if place is None else _known(frame.iloc[:, place], ids)
-    others = " The model does not know the others." if len(found) < len(frame) else ""
-    note(f"{path}: forgetting {len(found):,} of {len(frame):,} {ids.kind}s.{others}")
-    return found
+        if place is None:
+            places = propose_id_columns(header_of(frame), ids.kind) or list_places(frame)
+            if len(places) > 1 and places == list_places(frame):
+                raise none_known(frame, ids)
+            place = places[0]
+    listed = list(dict.fromkeys(ids.typed(map(id_as_text, frame.iloc[:, place].dropna()))))
+    n_unknown = np.count_nonzero(ids.find(listed) < 0)
+    others = f" {n_unknown:,} of them are not in the data." if n_unknown else ""
+    note(f"{path}: {verb} {len(listed):,} {ids.kind}(s).{others}")
+    return listed
 
 
 def read_filter(

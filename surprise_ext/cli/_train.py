@@ -12,17 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core import files
-from .._data.dataset import ArrayDataset, ratings_of
+from .._core import checks, files
+from .._data.dataset import ArrayDataset, rows_of
+from .._data.deletions import Deletions
 from .._data.feedback import AUTO
 from .._judging.plan import Plan
 from .._model.file import form_of, write_model
-from .._model.knn import KNN
-from ..auto import KNNAuto
+from .._nightly.job import Target, admit_for_training, copy_settings
 from ..datasets._load import read_more
 from ..evaluation._backtest import Backtest, backtest
-from ..evaluation._guard import objections
-from ..knns import KNNBaseline
 from ..model_selection.split import StrayDateError, folds_of
 from ..ridge import KNNRidge
 from . import _inputs as inputs
@@ -33,46 +31,63 @@ from ._output import check_destination, note, say, write_safely
 def train(args: Namespace) -> None:
     check_destination(args.output, *inputs.input_files(args))
     check_destination(args.report, args.output, args.settings_from, *inputs.input_files(args))
-    earlier = inputs.read_model(args.settings_from, args) if args.settings_from else None
-    algo, replaced = _model(args, earlier), _replaced_model(args)
-    data = inputs.read_data(args, earlier and earlier._fit_.ratings)
-    if replaced and (signs := objections(replaced._fit_.ratings, ratings_of(data))):
-        raise ValueError(
-            f"{args.output} was not replaced, since the data looks broken: {'; '.join(signs)}. "
-            "Check the export. If it is right, give --force."
-        )
-    del replaced, earlier
+    target = Target.at(args.output, args.force)
+    algo, data = _read_for_training(args, target)
     report = _backtest(args, algo, data)
     try:
         if args.require_gain and (doubt := report._doubt()):
             raise ValueError(f"No model was written, as --require-gain was given and {doubt}.")
         model = models.fitted(algo, data)
         model.backtest_ = report.to_dict()
-        if hasattr(model, "best_params_"):
-            best = model.best_params_
-            best = best | {"curves": True} if best.get("curves") else best
-            settings = (pair for pair in best.items() if pair[0] != "features")
-            note("Settings: " + ", ".join(f"{key}={value}" for key, value in settings))
-        _save(model, args.output)
-    finally:
+        _note_settings(model)
+        _save(model, target)
+    except BaseException as error:
+        _deliver(args, report, failure=str(error) or type(error).__name__)
+        raise
+    _deliver(args, report)
+
+
+def _read_for_training(args: Namespace, target: Target) -> tuple[Any, Any]:
+    """Return the unfitted model, and the data once it has passed the gate."""
+    earlier = inputs.read_model(args.settings_from, args) if args.settings_from else None
+    algo, old = _model(args, earlier), target.read_rows(args.allow_code)
+    data = inputs.read_data(args, earlier and earlier._fit_.ratings)
+    remembered = old if old is not None else earlier and earlier._fit_.ratings
+    deletions = Deletions() if remembered is None else Deletions.of(remembered)
+    return algo, admit_for_training(data, target, old, deletions, _excluded(args, data))
+
+
+def _excluded(args: Namespace, data: Any) -> list[Any]:
+    items = rows_of(data).items
+    excluded = inputs.read_ids(args.exclude, args, items, "leaving out")
+    if excluded and (items.find(excluded) < 0).all() and not args.features:
+        raise ValueError(
+            f"{args.exclude} names no item of the data, whose ids are like "
+            f"{checks.shown(items.raw[0])}. Give one such id on each line."
+        )
+    return excluded
+
+
+def _note_settings(model: Any) -> None:
+    if hasattr(model, "best_params_"):
+        best = model.best_params_
+        best = best | {"curves": True} if best.get("curves") else best
+        note("Settings: " + ", ".join(f"{key}={best[key]}" for key in best if key != "features"))
+
+
+def _deliver(args: Namespace, report: Backtest, failure: str | None = None) -> None:
+    """Print the backtest, and write it with the cause if no model was written."""
+    try:
         if args.report:
-            text, mode = report.to_json(), files.mode_of(args.data)
+            text = report._after_failure(failure).to_json() if failure else report.to_json()
+            mode = files.mode_of(args.data)
             write_safely(args.report, lambda draft: Path(draft).write_text(text), mode)
-        if text := str(report):
-            say(text)
+    finally:
+        if printed := str(report):
+            say(printed)
         sys.stdout.flush()
         for remark in report.remarks:
             note(remark)
-
-
-def _replaced_model(args: Namespace) -> Any:
-    """Return the model that --output would replace, if it must be looked at."""
-    if args.force or files.is_stream(args.output) or not os.path.exists(args.output):
-        return None
-    try:
-        return inputs.read_model(args.output, args) if os.path.getsize(args.output) else None
-    except ValueError as error:
-        raise ValueError(f"{error} To replace it unseen, give --force.") from None
 
 
 def _backtest(args: Namespace, algo: Any, data: Any) -> Backtest:
@@ -93,39 +108,46 @@ def _backtest(args: Namespace, algo: Any, data: Any) -> Backtest:
 
 def update(args: Namespace) -> None:
     check_destination(args.output, *inputs.input_files(args))  # it may be MODEL itself
-    version = None if files.is_stream(args.output) else files.version_of(args.output)
+    target = Target.at(args.output, args.force)
     earlier, features = inputs.read_model(args.earlier, args), inputs.read_features(args)
     is_in_place = os.path.realpath(args.earlier) == os.path.realpath(args.output)
     if not is_in_place:
-        _replaced_model(args)
+        target.read_rows(args.allow_code)  # a file that is no model is kept
     is_pickle = form_of(args.earlier) != "zip"  # then writing it anew is worth while
     if not (args.data or args.features or args.forget_users or args.forget_items or is_pickle):
         raise ValueError("There is nothing to do. Give DATA, --features or a file to forget.")
-    before, more = earlier._fit_.ratings, None
-    if args.data is not None:
-        more = read_more(args.data, before, **inputs.reading_flags(args, before.schema.kind))
-    model = earlier.updated(more and ArrayDataset(more), features)
-    if args.data is not None:
-        after = model._fit_.ratings
-        n_users, n_items = np.subtract(after.shape, before.shape)
-        n_rows = len(more or ())
-        note(f"{args.data}: {n_rows:,} rows. {n_users:,} users and {n_items:,} items are new.")
-        n_skipped = n_rows - (len(after.rows) - len(before.rows))
-        if n_skipped and (after.feedback.adds_up or after is before):
-            note(f"Skipped {n_skipped:,} rows that the model has already, or that change nothing.")
-    users = inputs.read_ids(args.forget_users, args, model._fit_.ratings.users)
-    items = inputs.read_ids(args.forget_items, args, model._fit_.catalogue.items)
-    model = model.without(users, items) if users or items else model
+    model = _with_new_data(args, target, earlier, features)
+    users = inputs.read_ids(args.forget_users, args, model._fit_.ratings.users, "forgetting")
+    items = inputs.read_ids(args.forget_items, args, model._fit_.catalogue.items, "forgetting")
+    if users or items:
+        model = model.without(users, items)
     if is_in_place and model._fitted_ is earlier._fitted_ and not is_pickle:
         note(f"{args.output} is unchanged.")
     else:
-        _save(model, args.output, files.mode_of(args.data), version)
+        _save(model, target)
 
 
-def _save(model: Any, path: str, mode: int = files.ANY_MODE, version: Any = None) -> None:
+def _with_new_data(args: Namespace, target: Target, earlier: Any, features: Any) -> Any:
+    if args.data is None:
+        return earlier.updated(None, features)
+    before = earlier._fit_.ratings
+    more = read_more(args.data, before, **inputs.reading_flags(args, before.schema.kind))
+    if more is not None:
+        target.admit(before.rows, more, is_whole=False)
+    model = earlier.updated(ArrayDataset(more) if more else None, features)
+    after, n_rows = model._fit_.ratings, len(more or ())
+    n_users, n_items = np.subtract(after.shape, before.shape)
+    note(f"{args.data}: {n_rows:,} rows. {n_users:,} users and {n_items:,} items are new.")
+    n_skipped = n_rows - (len(after.rows) - len(before.rows))
+    if n_skipped and (after.feedback.adds_up or after is before):
+        note(f"Skipped {n_skipped:,} rows that the model has already, or has deleted.")
+    return model
+
+
+def _save(model: Any, target: Target) -> None:
     model.verbose = False
-    write_safely(path, partial(write_model, model), mode & model._most_open_mode_(), version)
-    note(f"Wrote the model to {path}.")
+    write_safely(target.path, partial(write_model, model), model._most_open_mode_(), target.version)
+    note(f"Wrote the model to {target.path}.")
 
 
 def _model(args: Namespace, earlier: Any) -> Any:
@@ -149,23 +171,16 @@ def _with_earlier_settings(earlier: Any, args: Namespace, settings: dict[str, An
         raise ValueError(
             "--settings-from gives the model. Leave out --algo, --measure, --user-based and -k."
         )
-    features: Any = {} if (table := inputs.read_features(args)) is None else {"features": table}
-    if features and "features" not in (
-        earlier.best_params_ if isinstance(earlier, KNNRidge) else earlier.sim_options
-    ):
+    features = inputs.read_features(args)
+    own = earlier.best_params_ if isinstance(earlier, KNNRidge) else earlier.sim_options
+    if features is not None and "features" not in own:
         raise ValueError(
             f"{args.settings_from} was fitted without features. Leave out --features or "
             "--settings-from."
         )
-    if isinstance(earlier, KNNRidge):
-        return KNNRidge(**earlier.best_params_ | settings | features, verbose=False)
-    if isinstance(earlier, KNNAuto):
-        kept = {"threshold": earlier.threshold}
-        return KNNBaseline(**earlier.best_params_ | kept | settings, verbose=False)
-    if isinstance(earlier, KNN):
-        changed = {"sim_options": earlier.sim_options | features, "verbose": False}
-        return type(earlier)(**earlier.get_params() | changed | settings)
-    raise ValueError(
-        f"{args.settings_from} holds a {type(earlier).__name__}, which has no search to reuse. "
-        "Leave out --settings-from, or renew that model with surprise-ext update."
-    )
+    if (model := copy_settings(earlier, features, settings)) is None:
+        raise ValueError(
+            f"{args.settings_from} holds a {type(earlier).__name__}, which has no search to reuse. "
+            "Leave out --settings-from, or renew that model with surprise-ext update."
+        )
+    return model

@@ -20,7 +20,7 @@ from .._data.dataset import ArrayDataset, ratings_of, rows_of
 from .._data.feedback import EVENTS, Feedback, decide_feedback
 from .._data.merging import merged_aloud
 from .._data.ratings import Ratings, check_scale
-from .._data.records import Records
+from .._data.records import Records, numbers_of_basket
 from .._data.schema import ARGUMENTS, MAX_EXPANSION, Schema
 from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
@@ -153,7 +153,7 @@ def load(source: Any, schema: Schema, feedback: Feedback | None = None) -> Array
     rows = _read(source, schema, _usable)
     rows = rows.with_feedback(feedback or decide_feedback(rows, schema.scale is not None))
     if rows.feedback is EVENTS:
-        return ArrayDataset(rows.with_schema(is_ordered_by_basket=_has_only_baskets(rows)))
+        return ArrayDataset(rows.with_schema(is_ordered_by_basket=_has_numbered_baskets(rows)))
     rows = replace(rows, schema=replace(rows.schema, is_scale_found=schema.scale is None))
     ratings = merged_aloud(rows)
     scale = schema.scale or _scale_that_holds(rows, ratings)
@@ -161,12 +161,13 @@ def load(source: Any, schema: Schema, feedback: Feedback | None = None) -> Array
     return ArrayDataset(ratings, surprise.Reader(rating_scale=scale))
 
 
-def _has_only_baskets(rows: Records) -> bool:
-    """Return whether a log has no times, and every row names its basket."""
+def _has_numbered_baskets(rows: Records) -> bool:
+    """Return whether a log has no times, and nearly every row has a numbered basket."""
     if rows.stamps is not None or "basket" not in rows.labels:
         return False
     codes, baskets = rows.labels["basket"]
-    return not np.any(codes == baskets.inner_of.get(None, -1))
+    is_numbered = np.array([numbers_of_basket(name) is not None for name in baskets.raw.tolist()])
+    return bool(is_numbered[codes].mean() >= 0.99)
 
 
 def _scale_that_holds(rows: Records, ratings: Ratings) -> tuple[float, float]:
@@ -255,14 +256,14 @@ def schema_like(fitted: Ratings, source: Any = None, **given: Any) -> Schema:
 
 
 def read_more(source: Any, fitted: Ratings, **given: Any) -> Records | None:
-    """Return the rows of an update, read as the fitted ones were; or None if there are none."""
+    """Return the rows of an update, read as the fitted ones were; or None for an empty file."""
     if isinstance(source, Trainset):
         return snapshot(source).rows
     if not (isinstance(source, str | os.PathLike) or is_table(source)):
         return rows_of(as_dataset(source, "a Trainset, "))
     schema = schema_like(fitted, source, **given)
     with suppress(NoRows):
-        return _read(source, schema, lambda rows: rows) or None
+        return _read(source, schema, lambda rows: rows)
     return None
 
 

@@ -15,7 +15,7 @@ from .._core.tuples import encode
 from .._data import names
 from .._data.columns import FOR_GUESTS
 from .._data.entries import RATING_RULE, unusable
-from .._data.ids import Coded, Ids, id_as_text
+from .._data.ids import Coded, Ids, id_as_text, objects
 from .._data.records import Records, records_of_codes
 from .._data.schema import Schema
 from .._data.times import TimeColumn, Times
@@ -41,20 +41,37 @@ def records_of(table: Table) -> Records:
     rows = records_of_codes(table.columns["user"], table.columns["item"], ones, schema=schema)
     stamps = _joined_time(table) if table.stamps is None else table.stamps
     notes: list[str] = []
+    n_read, is_guest = int(np.count_nonzero(keep)), np.zeros(len(keep), bool)
     if schema.kind == "events":
-        rows, keep = _as_log(rows, table, keep, notes)
+        rows, keep, is_guest = _as_log(rows, table, keep, notes)
         stamps, keep = _without_blank_times(stamps, schema, keep, notes)
+        if stamps is not None and is_guest.any():
+            is_guest &= ~_blank_stamps(stamps)
     else:
         rows, keep = _as_ratings(rows, table, keep, notes)
     if notes:
         checks.warn(" ".join(notes))
-    if not keep.all():
-        rows = rows.select(kept := np.flatnonzero(keep)).renumbered()
-        stamps = None if stamps is None else stamps.take(kept)
-    if stamps is None:
-        return rows
-    column = TimeColumn(stamps, schema.time_format, schema.day_form, schema.time_doubt)
-    return replace(rows, stamps=Times(column))
+    is_used = keep | is_guest
+    rows = rows.with_schema(share_left_out=float(1 - np.count_nonzero(is_used) / max(1, n_read)))
+    if not is_used.all():
+        rows = rows.select(used := np.flatnonzero(is_used)).renumbered()
+        stamps = None if stamps is None else stamps.take(used)
+    if stamps is not None:
+        column = TimeColumn(stamps, schema.time_format, schema.day_form, schema.time_doubt)
+        rows = replace(rows, stamps=Times(column))
+    return _with_guests_apart(rows, is_guest[is_used])
+
+
+def _with_guests_apart(rows: Records, is_guest: np.ndarray) -> Records:
+    """Return the rows of the known users, which hold the guests' in a field of their own."""
+    if not is_guest.any():
+        return rows.with_schema(share_of_guests=0.0)
+    guests = rows.select(np.flatnonzero(is_guest))
+    nobody = Ids("user", objects([None]))
+    guests = replace(guests, inner_users=np.zeros(len(guests), np.intc), users=nobody).renumbered()
+    rows = replace(rows.select(np.flatnonzero(~is_guest)).renumbered(), guests=guests)
+    n_guests, n_orders = rows.count_orders()
+    return rows.with_schema(share_of_guests=n_guests / n_orders)
 
 
 def _blank_rows(table: Table) -> np.ndarray:
@@ -203,15 +220,16 @@ def _refuse_unclear_marks(table: Table, role: str, texts: list[str]) -> None:
 
 def _as_log(
     events: Records, table: Table, keep: np.ndarray, notes: list[str]
-) -> tuple[Records, np.ndarray]:
-    """Return the events with their values, and the rows to keep."""
+) -> tuple[Records, np.ndarray, np.ndarray]:
+    """Return the events with their values, the known users' rows to keep, and the guests'."""
     table = filled_by_order(filled_by_order(table, "kind"), "status")
     labels = {role: _as_text(column) for role, column in table.columns.items() if role in LABELS}
     events = replace(events, quantities=_quantities(table), labels=labels)
     is_return = events.are_returns
     is_guest = table.holds("user", NOTHING | guest_names(table.schema))
     is_guest = (is_guest | _missing(table, "user")) & keep
-    lacks_item = (table.holds("item", NOTHING) | _missing(table, "item")) & keep & ~is_guest
+    has_item = ~(table.holds("item", NOTHING) | _missing(table, "item"))
+    lacks_item = ~has_item & keep & ~is_guest
     keep = keep & ~is_guest & ~lacks_item
     if (is_guest | is_return).any():
         notes.append(
@@ -221,12 +239,14 @@ def _as_log(
     if lacks_item.any():
         notes.append(f"Left out: {lacks_item.sum():,} rows without an item.")
     if "status" in table.columns:
-        is_undone = rows_saying_no(table) & keep & ~is_return
+        says_no = rows_saying_no(table)
+        is_guest, is_undone = is_guest & ~says_no, says_no & keep & ~is_return
         if is_undone.any():
             notes.append(f"Left out: {is_undone.sum():,} rows whose status says no.")
         keep &= ~is_undone
     values = values_of(table, keep & ~is_return, notes)
     keep &= values != 0
+    is_guest &= has_item & ~is_return & (values > 0)
     header, places = events.schema.header, events.schema.places
     unused = [name for place, name in enumerate(header) if place not in places.values()]
     if rated := names.columns_named(unused, names.SURE).get("rating"):
@@ -235,7 +255,7 @@ def _as_log(
     elif unused and {"time", "date", "day"}.isdisjoint({**places, **(table.schema.columns or {})}):
         way_out = "give columns={'time': ...} (--columns time=..)"
         notes.append(f"No column is read as the time. If one of {shown(unused)} is, {way_out}.")
-    return replace(events, values=np.where(is_return, 0, values)), keep
+    return replace(events, values=np.where(is_return, 0, values)), keep, is_guest
 
 
 def _as_text(column: Coded) -> Coded:

@@ -93,6 +93,11 @@ class Backtest:
             files.write_whole(path, lambda draft: Path(draft).write_text(text), self._file_mode)
         return text
 
+    def _after_failure(self, cause: str) -> Backtest:
+        """Return the backtest of a job that has written no model, so that no monitor trusts it."""
+        figures = self._figures | {"problem": f"No model was written. {cause}"}
+        return replace(self, _figures=figures)
+
     def _doubt(self) -> str | None:
         """Return why the lists that the model will give are not clearly better than the rules'."""
         name = "all items" if self._figures["include_seen"] else "new items"
@@ -206,7 +211,7 @@ def _describe(fold: Fold) -> Figures:
         who = f"{n_judged} of {len(fold.train.users):,} known users have a held-out row"
         if are_visitors:
             who = f"{n_judged} held-out visitors have an earlier event"
-        figures["problem"] = f"Only {who}, which is too few to judge by. Check the dates."
+        figures["problem"] = f"Only {who}, which is too few to judge by."
     return figures
 
 

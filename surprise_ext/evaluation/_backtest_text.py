@@ -86,7 +86,8 @@ def _write_verdict(table: Figures) -> str | None:
         return f"the quality cannot be measured. {table['problem']}"
     over_best, label = table["gains"][0], table["rows"][0]["algorithm"]
     if over_best["gain"] < 0:
-        return f"A reference row wins. {label} has a lower top_ndcg than {over_best['over']}."
+        verdict = f"A reference row wins. {label} has a lower top_ndcg than {over_best['over']}"
+        return f"{verdict}." if over_best["high"] < 0 else f"{verdict}, which may be chance."
     if close := rules_not_beaten(table):
         return f"{label} is no better than {' and '.join(close)} beyond chance."
     return None

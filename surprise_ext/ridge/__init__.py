@@ -19,6 +19,7 @@ from .._core.parallel import uses_workers
 from .._core.rows import joined_rows
 from .._data.dataset import ArrayDataset
 from .._data.dates import UnreadableTimes
+from .._data.deletions import Deletions
 from .._data.feature_tables import mode_of_table
 from .._data.features import feature_vectors
 from .._data.feedback import AUTO, EVENTS
@@ -176,6 +177,7 @@ class KNNRidge(Recommender[RidgeFit]):
         features = self.features
         if features is not None:
             features = features_table(features, ratings.items, verbose=workers.verbose)
+            features = Deletions.of(ratings).remove_from_features(features, ratings.items)
         catalogue = catalogue_of(ratings, features)
         vectors = None if features is None else feature_vectors(features, catalogue.items)
         require_memory(len(catalogue.items), k, workers)
@@ -261,7 +263,9 @@ class KNNRidge(Recommender[RidgeFit]):
             if "features" not in self._fit_.params:
                 raise ValueError(NO_FEATURES)
             earlier = self._fit_.params["features"]
-            features = self.features = features_table(features, ratings.items, earlier)
+            features = features_table(features, ratings.items, earlier)
+            features = Deletions.of(ratings).remove_from_features(features, ratings.items)
+            self.features = features
         self._fitted_ = self._fit_.updated(ratings, features, self._workers_())
 
     def _most_open_mode_(self) -> int:

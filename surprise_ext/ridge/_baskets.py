@@ -11,7 +11,6 @@ from .._core.rows import Rows, grouped
 from .._data.ids import Ids
 from .._data.merging import Pairs
 from .._data.ratings import Ratings
-from .._data.records import Records
 from .._data.times import ticks_per_second
 from .._judging.fold import Relevant
 from .._judging.metrics import Listed
@@ -39,7 +38,7 @@ class Baskets:
         """Return the baskets of a log. Without dates, a user's last basket counts as the latest."""
         events = liked.rows.actions
         times = events.readable_times
-        codes = _basket_codes(events)
+        codes = events.basket_codes()
         pairs = Pairs(events.inner_users, codes, (len(events.users), codes.max(initial=0) + 1))
         owners = events.inner_users[pairs.firsts]
         ages = -(pairs.firsts if times is None else times[pairs.firsts])
@@ -93,16 +92,6 @@ class Baskets:
         is_recent = self.ages <= np.quantile(self.ages, RECENT_SHARE) if len(self) else self.ages
         recent = self.contents.take(np.flatnonzero(is_recent))
         return np.bincount(recent.indices, minlength=len(self.items)) / max(1, recent.n_rows)
-
-
-def _basket_codes(events: Records) -> np.ndarray:
-    """Return a number that one user's events share if they name one basket, or else one time."""
-    times = events.readable_times
-    codes = np.arange(len(events)) if times is None else pd.factorize(times)[0]
-    if "basket" not in events.labels:
-        return codes
-    named, names = events.labels["basket"]
-    return np.where(named == names.inner_of.get(None, -1), len(names) + codes, named)
 
 
 def _ratings_of(rows: Rows, items: Ids) -> Ratings:

@@ -46,12 +46,12 @@ def test_healthy_exports_pass(train):
     ("log", "cause"),
     [
         (LOG[LOG.user % 2 == 0], "it lacks"),
-        (LOG.assign(user=LOG.user.astype(float)), "it lacks"),
+        (LOG.assign(user=LOG.user + 1000), "it lacks"),
         (LOG.assign(item=np.random.default_rng(0).permutation(LOG.item)), "it lacks"),
         (LOG[DAY < 45], "it ends at 2024-02-14"),
         (LOG.tail(20), "it has 20 rows"),
     ],
-    ids=["half", "floats", "shuffled", "stale", "short"],
+    ids=["half", "other ids", "shuffled", "stale", "short"],
 )
 def test_a_broken_export_is_refused(train, log, cause):
     train(LOG[DAY < 50])

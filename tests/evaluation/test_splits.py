@@ -110,6 +110,25 @@ def test_each_users_last_basket_is_held_out_whole(kind, order, judge):
     assert sorted(fitted) == sorted(zip(earlier.user, earlier.item, strict=True))
 
 
+@pytest.mark.parametrize(
+    ("name_of", "is_ordered"),
+    [
+        (lambda number: f"{['WEB', 'POS'][number % 2]}-{number + 95}", True),
+        (lambda number: f"2024/{number + 5}", True),
+        (lambda number: f"{number * 7919 % 16:x}f3a{number}b", False),
+    ],
+)
+def test_only_baskets_with_numbers_give_an_order(name_of, is_ordered):
+    log = LOGS["baskets"]
+    named = log.assign(basket=log.basket.map(name_of))
+    named.loc[named.basket.index[log.basket == 9][0], "basket"] = None
+    rows = fitted_rows(lambda model: backtest(model, named))
+    assert (rows.schema.split[0] == "last") == is_ordered
+    if is_ordered:
+        n_earlier = np.sum(log.basket < log.groupby("user").basket.transform("max"))
+        assert n_earlier <= len(rows) <= n_earlier + 6  # the row without a basket is the latest
+
+
 def test_numbered_baskets_switch_repeats_and_order_on(tmp_path):
     model = KNNRidge(include_seen=True).fit(LOGS["baskets"])
     assert model.trials_.again.nunique() > 1
