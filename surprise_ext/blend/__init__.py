@@ -20,7 +20,7 @@ from .._data.ratings import Ratings
 from .._data.times import Times, number_of, ticks_per_second
 from .._data.trainset import ArrayTrainset
 from .._judging.tuning import FEWEST_RATINGS, affordable_sides
-from .._model.adapter import NO_FEATURES, overrides
+from .._model.adapter import NO_FEATURES, Model, overrides
 from .._model.lists import JACCARD_K, SCORES, Recommender
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
 from ..auto import Neighborhood, best_baselines
@@ -112,6 +112,13 @@ class KNNBlend(Recommender[BlendFit]):
         self._fitted_ = replace(
             fit, trainset=ArrayTrainset(ratings), ratings=ratings, parts=parts, _jaccard={}
         )
+
+    def _most_open_mode_(self) -> int:
+        mode = super()._most_open_mode_()
+        for part in self._fit_.parts if self._fitted_ else []:
+            if isinstance(part.algo, Model):  # it may hold features
+                mode &= part.algo._most_open_mode_()
+        return mode
 
     def _forget_(self, gone: dict[str, list[Any]]) -> None:
         super()._forget_(gone)

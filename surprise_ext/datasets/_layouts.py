@@ -193,10 +193,10 @@ def _refuse_other_columns(sheet: Sample, schema: Schema) -> None:
         for name, values in numbers.items():
             if len(values) >= LEAST_CELLS and len(set(values)) > 1 and min(values) > 10:
                 others[name] = f"{values[0]:g}"
-                way_out = f" If {shown(name)} is an item, give {argument('rating_scale')}."
+                way_out = f" If {personal.shown(name)} is an item, give {argument('rating_scale')}."
     if others:
         labels = " and ".join(
-            f"{shown(name)} (such as {personal.shown(others[name])})" for name in others
+            f"{personal.shown(name)} (such as {personal.shown(others[name])})" for name in others
         )
         raise BadFile(
             f"there seem to be no ratings under {labels}. A wide sheet has the users in its first "

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from helpers import random_features, random_frame
-from surprise_ext import Dataset, KNNBasic, KNNRidge, Reader, load_model
+from surprise_ext import Dataset, KNNBasic, KNNBlend, KNNRidge, Reader, load_model
 from surprise_ext._core import personal
 from surprise_ext.cli import _output
 from surprise_ext.model_selection import PredefinedKFold
@@ -141,6 +141,13 @@ def test_private_features_make_a_private_model(new, step):
         model = model.without(items=["i1"])
     assert saved_mode(model) == 0o600
     assert load_model("new")._most_open_mode_() == 0o600
+
+
+@on_posix
+def test_a_parts_private_features_make_a_private_blend():
+    table = random_features(FRAME.item.unique())[["brand"]]
+    part = knn(private("f.csv", table.to_csv(index_label="item")))
+    assert saved_mode(KNNBlend(parts={"brand": part}, verbose=False).fit(FRAME)) == 0o600
 
 
 @on_posix
