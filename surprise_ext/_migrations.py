@@ -6,11 +6,13 @@ tests/saved. docs/architecture.md lists the fields of the current format.
 
 from __future__ import annotations
 
+from datetime import date
 from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 
+from ._core.lazy import pd
 from ._core.tuples import flatten
 
 FORMAT_VERSION = 5
@@ -28,6 +30,14 @@ _FIRST_SETTINGS = ["reg", "reg_scale", "activity", "popularity", "rank", "broad"
 _IGNORE_OVERLAP = ["cosine", "msd", "pearson", "adjusted_cosine", "constrained_pearson"]
 _IGNORE_OVERLAP += ["variance_weighted_pearson", "spearman"]
 _KNN_VALUES = ["n_x", "n_y", "xr", "yr", "bu", "bi", "bx", "by", "means", "sigmas", "overall_sigma"]
+_MOST_UNNAMED = 10**6
+
+# The forms of values that only the model file of format 4 has. A date without a time was a `date`.
+EARLIER_FORMS: dict[str, Any] = {
+    "scalar": lambda array: array[0],
+    "date": lambda text: date.fromisoformat(text) if len(text) == 10 else pd.Timestamp(text),
+    "period": lambda text: pd.Timedelta(text),
+}
 
 
 class NewerFormatError(UnpicklingError, ValueError):
@@ -80,7 +90,26 @@ def upgraded_ratings(plain: dict[str, Any]) -> dict[str, Any]:
                 part["times"] = part["times"].astype(np.int64)
     if "feedback" not in plain["schema"] and plain["schema"].get("duplicates") == "mean":
         plain["schema"]["duplicates"] = None  # it was the default, under which updates replaced
+    if "unnamed" not in plain:
+        sides = zip(("users", "items"), ("us", "its"), plain["shape"], strict=True)
+        plain["unnamed"] = tuple(
+            _find_unnamed(plain[ids], plain[column], n, plain["ir"] is not None)
+            for ids, column, n in sides
+        )
     return plain
+
+
+def _find_unnamed(
+    inner_of: dict[Any, int], rated: np.ndarray, n: int, is_of_trainset: bool
+) -> np.ndarray:
+    """Return the inner ids without a raw id, as far as a Trainset built by hand can explain them.
+
+    Formats 1 to 4 did not list them. Any others are damage, for which the ratings are refused.
+    """
+    if not 0 <= n <= len(inner_of) + _MOST_UNNAMED:
+        return np.empty(0, np.intp)
+    unnamed = np.setdiff1d(np.arange(n), np.fromiter(inner_of.values(), np.intp))
+    return unnamed if is_of_trainset or not len(unnamed) else np.setdiff1d(unnamed, rated)
 
 
 def upgraded_table(plain: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -29,7 +29,7 @@ def objects(values: Iterable[Any], count: int = -1) -> np.ndarray:
 def id_as_text(raw_id: Any) -> str:
     """Return a typed id as a text file would hold it: 7.0 is "7"."""
     if isinstance(raw_id, bytes):
-        return raw_id.decode()
+        return raw_id.decode(errors="backslashreplace")
     is_float = isinstance(raw_id, float | np.floating | Decimal)
     if is_float and math.isfinite(raw_id) and raw_id == int(raw_id):
         return str(int(raw_id))

@@ -13,13 +13,13 @@ import numpy as np
 from surprise import Trainset
 
 from .. import _migrations
-from .._core import checks
+from .._core import checks, saved
 from .._core.lazy import cached_property
 from .._core.parallel import collector_paused
-from .._core.rows import Rows
+from .._core.rows import Rows, counts_of
 from .._core.tuples import flatten
 from .dates import UnreadableTimes
-from .entries import Entries, check_values, shared_floats
+from .entries import Entries, check_values, shared_floats, unusable
 from .feedback import COUNTS, FEEDBACKS, decide_feedback
 from .ids import Ids, objects
 from .merging import merged_aloud, merged_rows
@@ -254,12 +254,20 @@ def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
             "source": None if ratings.source is None else _source_to_plain(ratings),
             "users": ratings.users.inner_of,
             "items": ratings.items.inner_of,
+            "unnamed": (_find_unnamed(ratings.users), _find_unnamed(ratings.items)),
             "shape": ratings.shape,
             "scale": ratings.scale,
             "ir": ratings.given_ir and ratings.given_ir.arguments(),
             "schema": asdict(ratings.schema),
         }
     return _PLAIN[ratings]
+
+
+def _find_unnamed(ids: Ids) -> np.ndarray:
+    """Return the inner ids without a raw id. Only a Trainset that was built by hand has any."""
+    is_named = np.zeros(len(ids), bool)
+    is_named[np.fromiter(ids.inner_of.values(), np.intp)] = True
+    return np.flatnonzero(~is_named)
 
 
 def _source_to_plain(ratings: Ratings) -> dict[str, Any]:
@@ -286,17 +294,23 @@ def _opened(plain: dict[str, Any]) -> Ratings:
         return None if moments is None else Times.of(moments, plain["zone"], plain["day_form"])
 
     n_users, n_items = plain["shape"]
-    ids = Ids("user", plain["users"], n_users), Ids("item", plain["items"], n_items)
+    ids = (
+        _open_ids("user", plain["users"], plain["unnamed"][0], n_users),
+        _open_ids("item", plain["items"], plain["unnamed"][1], n_items),
+    )
+    n_ratings = _count_rows("the ratings", plain)
+    saved.check_codes("the ratings' users", plain["us"], n_ratings, n_users)
+    saved.check_codes("the ratings' items", plain["its"], n_ratings, n_items)
     columns, schema = (plain["us"], plain["its"], plain["values"]), Schema(**plain["schema"])
-    ir = plain["ir"] and Rows(*plain["ir"])
+    ir = plain["ir"] and saved.open_rows("ir", plain["ir"], n_items, n_users)
     ratings = Ratings(*columns, *ids, plain["scale"], stamps(plain["times"]), schema, ir)
-    _check_opened(ratings)
     if schema.feedback is None:  # formats 1 to 4 did not keep it
         ratings = ratings.with_feedback(decide_feedback(ratings, not schema.is_scale_found))
     elif schema.feedback not in FEEDBACKS:
         raise ValueError(f"The saved feedback {checks.shown(schema.feedback)} is unknown.")
     if (source := plain["source"]) is None:
         return ratings
+    _check_source(source, n_ratings)
     pairs, labels = source["pairs"], source["labels"].items()
     rows = Records(
         *(plain["us"][pairs], plain["its"][pairs], source["values"], *ids),
@@ -305,18 +319,54 @@ def _opened(plain: dict[str, Any]) -> Ratings:
         quantities=source["quantities"],
         labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
     )
-    _check_opened(rows)
     return replace(ratings, source=rows, pair_of=pairs)
 
 
-def _check_opened(entries: Entries) -> None:
-    """Refuse saved columns that do not belong together."""
-    columns = [entries.inner_users, entries.inner_items, _saved_times(entries)]
-    if any(column is not None and column.shape != entries.values.shape for column in columns):
-        raise ValueError("The saved columns differ in length.")
-    for inner, ids in ((entries.inner_users, entries.users), (entries.inner_items, entries.items)):
-        if len(inner) and not 0 <= inner.min() <= inner.max() < len(ids):
-            raise ValueError(f"A saved {ids.kind} is out of range.")
+def _open_ids(kind: str, inner_of: dict[Any, int], unnamed: np.ndarray, n: int) -> Ids:
+    """Return the Ids. Each of the n that are declared must stand in the file."""
+    saved.check_shape(f"the unnamed {kind}s", unnamed, (None,), "i")
+    named = np.fromiter(inner_of.values(), np.intp)
+    listed = np.concatenate([named, unnamed])
+    mismatch = f"it declares {n} {kind}s, and lists {len(listed)}"
+    saved.require(isinstance(n, int | np.integer) and 0 <= n <= len(listed), mismatch)
+    is_named = counts_of(named, n) > 0
+    saved.require(np.array_equal(np.flatnonzero(~is_named), unnamed), mismatch)
+    return Ids(kind, inner_of, n)
+
+
+def _count_rows(name: str, plain: dict[str, Any]) -> int:
+    """Return the length of saved ratings or rows, whose values and times must agree on it."""
+    saved.check_shape(name, plain["values"], (None,), "f")
+    if plain["times"] is not None:
+        saved.check_shape(f"the times of {name}", plain["times"], plain["values"].shape, "biufMm")
+    return len(plain["values"])
+
+
+def _check_source(source: dict[str, Any], n_ratings: int) -> None:
+    n_rows = _count_rows("the events", source)
+    saved.check_codes("the events' pairs", source["pairs"], n_rows, n_ratings)
+    if source["quantities"] is not None:
+        saved.check_shape("the quantities", source["quantities"], (n_rows,))
+    for role, (codes, names) in source["labels"].items():
+        saved.check_codes(f"the events' {role}s", codes, n_rows, len(names))
+
+
+def check_fitted_ratings(ratings: Ratings) -> None:
+    """Refuse ratings that no fit would have taken. Those of a Trainset alone may be anything."""
+    saved.require(len(ratings), "there are no ratings")
+    checks.scale("rating_scale", ratings.scale)
+    for entries in filter(None, (ratings, ratings.source)):
+        saved.require(not unusable(entries.values).any(), "a rating is NaN or too large")
+        times = _saved_times(entries)
+        saved.require(times is None or np.isfinite(times).all(), "a time is missing")
+    saved.require(not ratings.n_repeats, "a user has two ratings of one item")
+    if ratings.pair_of is not None:
+        saved.require(counts_of(ratings.pair_of, len(ratings)).all(), "a rating has no event")
+    if ratings.given_ir is not None:
+        ours, given = ratings.by_user, ratings.given_ir.transpose()
+        has_same_pairs = all(map(np.array_equal, ours.arguments()[:2], given.arguments()[:2]))
+        agrees = has_same_pairs and np.allclose(ours.values, given.values)
+        saved.require(agrees, "ur and ir disagree")
 
 
 def _saved_times(entries: Entries) -> np.ndarray | None:

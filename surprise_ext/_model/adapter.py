@@ -294,7 +294,8 @@ class Model(AlgoBase, Generic[Fit]):
 
         Use it for a deletion request, or for a product that is gone. No update brings them back:
         a user's events are skipped up to the end of this model's data, and an item's for good. The
-        model is renewed as by `updated`; see docs/lists.md.
+        model is renewed as by `updated`, and `KNNRidge` learns its links again if a user is gone;
+        see docs/lists.md.
 
         Args:
             users, items: Raw ids. Those that the model does not know yet are kept out too.
@@ -342,6 +343,7 @@ class Model(AlgoBase, Generic[Fit]):
         that the model's data came from.
 
         Raises:
+            ValueError: For an id or another value of a type that the file cannot hold.
             OSError: If the file cannot be written.
 
         >>> import os

@@ -64,13 +64,18 @@ def stock_estimate(model: Any, fitted: Ratings, u: Any, i: Any) -> Any:
         ) from None
 
 
-def edits_to_plain(trainset: Trainset, fitted: Ratings) -> dict[str, Any]:
-    """Return the trainset's attributes if it has gained ids, so that a saved model keeps those."""
+def has_gained_ids(trainset: Trainset, fitted: Ratings) -> bool:
     held = vars(trainset)
     has_new_users = len(held.get("_raw2inner_id_users", ())) > len(fitted.users)
     has_new_items = len(held.get("_raw2inner_id_items", ())) > len(fitted.items)
-    if not (has_new_users or has_new_items):
+    return has_new_users or has_new_items
+
+
+def edits_to_plain(trainset: Trainset, fitted: Ratings) -> dict[str, Any]:
+    """Return the trainset's attributes if it has gained ids, so that a saved model keeps those."""
+    if not has_gained_ids(trainset, fitted):
         return {}
+    held = vars(trainset)
     edits = {name: held[name] for name in FIELDS if name in held}
     return edits | {name: dict(edits[name]) for name in ("ur", "ir") if name in edits}
 

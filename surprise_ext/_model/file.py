@@ -1,176 +1,79 @@
 """The model file: a zip of arrays and JSON, which can be opened without running any code.
 
-model.json holds the model's state. A list, a text, a number, true, false and null stand for
-themselves. Any other value is an object whose first key names its type.
+model.json holds the model's state, in the forms of `forms.py`.
 """
 
 from __future__ import annotations
 
-import io
 import json
-import math
 import os
 import pickle
 import zipfile
-from datetime import date, timedelta
-from importlib import import_module
-from pathlib import PurePath
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from .. import _migrations
-from .._core import files
-from .._core.lazy import is_frame, pd
-from .._data.ids import objects
-from .saving import plain_table, table_of
+from .._core import files, saved
+from .._data.ratings import Ratings
+from .forms import NeedsPickle, Reader, Writer
 
 STATE, CHECKSUMS = "model.json", "checksums.json"
-_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_NARROW_TYPES = ["uint8", "int16", "uint16", "int32", "float32"]
 
 
-class NeedsPickle(Exception):
-    """The model holds a value that only a pickle can store, such as code of the user's."""
+def check_savable(model: Any, ratings: Ratings) -> None:
+    """Refuse, before a long fit, the settings, features, ids and labels that `save` would refuse.
+
+    A model with code of the user's passes, since a pickle can hold any of them.
+    """
+    data = {
+        "users": ratings.users.inner_of,
+        "items": ratings.items.inner_of,
+        "labels": [],
+        "schema": asdict(ratings.schema),
+    }
+    if ratings.source is not None:
+        data["labels"] = [ids.raw.tolist() for _, ids in ratings.source.labels.values()]
+    _encode([model, {"ratings": data}], Writer())
 
 
-def _public_class(name: str) -> type | None:
-    """Return one of our models or splitters. They are the only classes that a file may name."""
-    for module in map(import_module, ("surprise_ext", "surprise_ext.model_selection")):
-        found = getattr(module, name) if name in module.__all__ else None
-        if isinstance(found, type) and (hasattr(found, "save") or hasattr(found, "get_n_folds")):
-            return found
-    return None
+def _encode(value: Any, writer: Writer) -> Any:
+    """Return the value as JSON can hold it, or None if it has code of the user's."""
+    try:
+        encoded = writer.encode(value)
+    except NeedsPickle:
+        return None
+    except RecursionError:
+        raise ValueError(
+            "The model cannot be saved: one of its attributes holds itself. Remove that attribute, "
+            "or write a pickle with dump.dump."
+        ) from None
+    if writer.refusal is not None:
+        raise ValueError(writer.refusal)
+    return encoded
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.parts: dict[str, bytes] = {}
-        self.written: dict[int, tuple[int, Any]] = {}  # the number of a dict or array, and itself
-
-    def encoded(self, value: Any) -> Any:
-        kind = type(value)
-        if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
-            return value
-        if kind is list:
-            return value if set(map(type, value)) <= {str, int} else list(map(self.encoded, value))
-        if kind in _COLLECTIONS.values():
-            return {kind.__name__: self.encoded(list(value))}
-        if kind not in (dict, np.ndarray):
-            return self._other(value)
-        if id(value) not in self.written:  # the parts of a blend share their ratings
-            encoded = self._dict(value) if kind is dict else self._array(value)
-            self.written[id(value)] = len(self.written), value
-            return encoded
-        return {"again": self.written[id(value)][0]}
-
-    def _dict(self, value: dict[Any, Any]) -> dict[str, Any]:
-        if all(type(inner) is int and inner == n for n, inner in enumerate(value.values())):
-            return {"numbered": self.encoded(list(value))}
-        return {"dict": [[self.encoded(key), self.encoded(value[key])] for key in value]}
-
-    def _array(self, array: np.ndarray) -> dict[str, Any]:
-        if array.dtype.kind in "OU" and array.ndim == 1:
-            return {"objects": self.encoded(array.tolist()), "dtype": array.dtype.str}
-        if array.dtype.kind not in "biufMm":
-            raise NeedsPickle
-        # NumPy 1 cannot write a type of dates that NumPy 2 has pickled, so it is made anew.
-        plain = _narrowed(array.view(array.dtype.str))
-        np.save(data := io.BytesIO(), plain, allow_pickle=False)
-        self.parts[name := f"{len(self.parts)}.npy"] = data.getvalue()
-        return {"array": name, "dtype": array.dtype.str}
-
-    def _other(self, value: Any) -> Any:
-        kind, name = type(value), type(value).__name__
-        if kind is float:
-            return {"float": str(value)}
-        if isinstance(value, np.number | np.bool_ | np.datetime64):
-            return {"scalar": self.encoded(np.array([value]))}
-        if isinstance(value, np.str_ | PurePath):
-            return str(value)
-        if isinstance(value, date | timedelta):  # as a TimeSplit holds them
-            return {"date" if isinstance(value, date) else "period": str(value)}
-        if kind is np.random.RandomState:
-            return {"random": self.encoded(value.get_state())}
-        if is_frame(value) and value.index.nlevels == 1:
-            return {"frame": self.encoded(plain_table(value))}
-        if kind is _public_class(name) or kind.__module__ == "surprise.model_selection.split":
-            state = value.__getstate__() if hasattr(value, "save") else dict(vars(value))
-            return {"instance": name, "state": self.encoded(state)}
-        raise NeedsPickle
-
-
-def _narrowed(array: np.ndarray) -> np.ndarray:
-    """Return the array in the smallest type that gives back the same bits."""
-    for dtype in map(np.dtype, _NARROW_TYPES if array.dtype.kind in "iuf" else ()):
-        with np.errstate(all="ignore"):
-            parts = array.ravel()[:100], array  # the first is a quick look
-            are_kept = (
-                one.astype(dtype).astype(one.dtype).tobytes() == one.tobytes() for one in parts
-            )
-            if dtype.itemsize < array.itemsize and all(are_kept):
-                return array.astype(dtype)
-    return array
-
-
-class _Reader:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive, self.read = archive, list[Any]()
-
-    def decoded(self, value: Any) -> Any:
-        if type(value) is list:
-            return value if set(map(type, value)) <= {str, int} else list(map(self.decoded, value))
-        if type(value) is not dict:
-            return value
-        kind, content = next(iter(value.items()))
-        if kind in ("dict", "numbered", "array", "objects"):
-            self.read.append(self._shared(kind, self.decoded(content), value.get("dtype")))
-            return self.read[-1]
-        if kind == "instance":
-            return _instance(content, self.decoded(value["state"]))
-        makers = _COLLECTIONS | {
-            "again": self.read.__getitem__,
-            "float": float,
-            "scalar": lambda array: array[0],
-            "date": lambda text: pd.Timestamp(text),
-            "period": lambda text: pd.Timedelta(text),
-            "random": _random_state,
-            "frame": table_of,
-        }
-        return makers[kind](self.decoded(content))
-
-    def _shared(self, kind: str, content: Any, dtype: Any) -> Any:
-        if kind in ("dict", "numbered"):
-            return dict(content) if kind == "dict" else {key: n for n, key in enumerate(content)}
-        if kind == "objects":
-            return objects(content).astype(dtype)
-        return np.load(io.BytesIO(self.archive.read(content))).astype(dtype, copy=False)
-
-
-def _random_state(state: Any) -> np.random.RandomState:
-    if not 0 <= state[2] <= len(state[1]):  # NumPy would read from wherever this points
-        raise ValueError("a random state is out of range")
-    (rng := np.random.RandomState()).set_state(state)
-    return rng
-
-
-def _instance(name: str, state: dict[str, Any]) -> Any:
-    if (cls := _public_class(name)) is None:
-        raise ValueError(f"it names the unknown class {name!r}")
-    instance: Any = object.__new__(cls)
-    getattr(instance, "__setstate__", instance.__dict__.update)(state)
-    return instance
+def _check_fits(models: list[Any]) -> None:
+    for model in models:
+        if model._fitted_ is not None:
+            model._fitted_.check()
 
 
 def write_model(model: Any, path: str) -> None:
     """Write the model file or, for a model with code of the user's, a pickle."""
-    writer = _Writer()
-    try:
-        state = json.dumps({"format": _migrations.FORMAT_VERSION, "model": writer.encoded(model)})
-    except (NeedsPickle, RecursionError):
+    writer = Writer()
+    encoded = _encode(model, writer)
+    if encoded is None:
         with open(path, "wb") as file:
             pickle.dump({"predictions": None, "algo": model}, file, pickle.HIGHEST_PROTOCOL)
         return
+    try:
+        _check_fits(writer.models)
+    except ValueError as error:
+        raise ValueError(
+            f"The model cannot be saved, as its file would not open: {error}. Correct what was "
+            "assigned to it, or fit it again."
+        ) from None
+    state = json.dumps({"format": _migrations.FORMAT_VERSION, "model": encoded})
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in {STATE: state.encode(), **writer.parts}.items():
             archive.writestr(zipfile.ZipInfo(name), data)
@@ -236,11 +139,25 @@ def load_model(path: Any, allow_code: bool = False) -> Any:
 
 
 def _read_model(file: Any) -> Any:
+    """Return the model. No step takes memory by a size that the file only declares."""
     with zipfile.ZipFile(file) as archive:
-        if any(part.compress_type != zipfile.ZIP_STORED for part in archive.infolist()):
+        parts = archive.infolist()
+        if any(part.compress_type != zipfile.ZIP_STORED for part in parts):
             raise ValueError("a part is compressed")  # which could unpack to any size
+        if sum(part.compress_size for part in parts) > os.fstat(file.fileno()).st_size:
+            raise ValueError("its parts are declared larger than the file")
         if json.loads(archive.read(CHECKSUMS)) != _checksums(archive):
             raise ValueError("a part is missing or has been changed")
         state = json.loads(archive.read(STATE))
         _migrations.refuse_newer(state["format"])
-        return _Reader(archive).decoded(state["model"])
+        unread = set(archive.namelist())
+
+        def read_part(name: str) -> bytes:
+            saved.require(name in unread, f"the part {name} is missing, or is named twice")
+            unread.remove(name)
+            return archive.read(name)
+
+        reader = Reader(read_part)
+        model = reader.decode(state["model"])
+    _check_fits(reader.models)
+    return model

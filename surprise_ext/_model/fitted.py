@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from surprise import Trainset
 
+from .._core import checks, saved
 from .._core.lazy import cached_property
 from .._core.neighbors import Estimator
 from .._core.rows import Rows
@@ -19,6 +20,7 @@ from .._data.feedback import check_threshold
 from .._data.ratings import Ratings
 from .._data.trainset import (
     ArrayTrainset,
+    check_fitted_ratings,
     extras_of,
     is_rated,
     ratings_from_plain,
@@ -26,7 +28,7 @@ from .._data.trainset import (
 )
 from .._neighbors.graph import Neighbors
 from .._neighbors.votes import Votes
-from .by_hand import edits_from_plain, edits_to_plain
+from .by_hand import edits_from_plain, edits_to_plain, has_gained_ids
 
 Self = TypeVar("Self", bound="FitWithValues")
 
@@ -35,6 +37,29 @@ NO_BASKETS = (
     "invoice or order, or that share their times, with several items in a basket. Without "
     "baskets, use recommend_for(items) (--history), or similar without by."
 )
+
+# What each axis of Surprise's attributes counts. Axes of one name have one length.
+_AXES = {
+    "bu": ("users",),
+    "bi": ("items",),
+    "bx": ("xs",),
+    "by": ("ys",),
+    "means": ("xs",),
+    "sigmas": ("xs",),
+    "flat": ("xs",),
+    "pu": ("users", "factors"),
+    "qi": ("items", "factors"),
+    "yj": ("items", "factors"),
+    "freq": ("items", "items"),
+    "dev": ("items", "items"),
+    "user_mean": ("users",),
+    "item_mean": ("items",),
+    "cltr_u": ("users",),
+    "cltr_i": ("items",),
+    "avg_cltr_u": ("user clusters",),
+    "avg_cltr_i": ("item clusters",),
+    "avg_cocltr": ("user clusters", "item clusters"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +106,17 @@ class Fitted:
             if raw_id not in ids.inner_of and ids.type_hint(raw_id):
                 raise ids.unknown(raw_id)
 
+    def check(self) -> None:
+        """Refuse arrays that do not suit the ids or each other, and values that no fit gives.
+
+        The model file is checked so when it is written and when it is opened. Sizes by which
+        memory is taken cannot wait for this, and are checked in `from_plain`.
+        """
+        check_fitted_ratings(self.ratings)
+        checks.scale("rating_scale", self.trainset.rating_scale)
+        for user_based, neighbors in list(self._jaccard.items()):
+            neighbors.check(user_based)
+
     def to_plain(self) -> dict[str, Any]:
         """Return the `_fit_` of the save format."""
         trainset = self.trainset
@@ -123,6 +159,42 @@ class FitWithValues(Fitted):
     """The fit of one of Surprise's classes, which keeps what it learned in attributes."""
 
     values: Mapping[str, Any]  # `means`, `bu` and so on, by name
+
+    @property
+    def has_ids_by_hand(self) -> bool:
+        return has_gained_ids(self.trainset, self.ratings)
+
+    def _counts_by_axis(self) -> dict[str, np.ndarray]:
+        """Return the number of ratings of each id along an axis of `_AXES`."""
+        return {"users": self.ratings.user_counts, "items": self.ratings.item_counts}
+
+    def check(self) -> None:
+        super().check()
+        counts = self._counts_by_axis()
+        lengths = {axis: len(of_ids) for axis, of_ids in counts.items()}
+        arrays = {}
+        for name, axes in _AXES.items():
+            if not isinstance(self.values.get(name), list | np.ndarray):
+                continue
+            array = np.asarray(self.values[name])
+            saved.check_shape(name, array, (None,) * len(axes), "biuf")
+            shape = tuple(map(lengths.setdefault, axes, array.shape))
+            if self.has_ids_by_hand:
+                array = array[tuple(map(slice, shape))]
+            saved.check_shape(name, array, shape, "biuf")
+            arrays[name] = array
+        for name, array in arrays.items():
+            # As in Surprise, a mean of no ratings is NaN.
+            if name == "dev" and "freq" in arrays:
+                array = array[arrays["freq"] != 0]
+            elif (of_ids := counts.get(_AXES[name][0])) is not None and not of_ids.all():
+                array = array[of_ids > 0]
+            saved.check_finite(name, array)
+            if name in ("sigmas", "freq"):
+                saved.require(array.min(initial=0) >= 0, f"{name} holds a negative number")
+        for name, axis in (("cltr_u", "user clusters"), ("cltr_i", "item clusters")):
+            if name in arrays and axis in lengths:
+                saved.check_codes(name, arrays[name], len(arrays[name]), lengths[axis])
 
     def get(self, name: str) -> Any:
         """One of Surprise's attributes."""
@@ -192,6 +264,20 @@ class KNNFit(FitWithValues):
             fit = replace(fit, assigned_yr=flatten([lists.get(y, ()) for y in range(n_y)], n_x))
         return fit.without("flat") if name in ("means", "sigmas") else fit
 
+    def _counts_by_axis(self) -> dict[str, np.ndarray]:
+        counts = super()._counts_by_axis()
+        xs, ys = self.switch(counts["users"], counts["items"])
+        return counts | {"xs": xs, "ys": ys}
+
+    def check(self) -> None:
+        super().check()
+        saved.check_finite("overall_sigma", self.values.get("overall_sigma", 0))
+        saved.check_columns("the trials", self.trials)
+        if self.assigned_yr is not None:
+            saved.check_finite("yr", self.assigned_yr.values)
+        if self.neighbors is not None:
+            self.neighbors.check(self.user_based, may_be_larger=self.has_ids_by_hand)
+
     def _list_name(self, name: str) -> str:
         return "ur" if self.user_based == (name == "xr") else "ir"
 
@@ -206,7 +292,9 @@ class KNNFit(FitWithValues):
     @classmethod
     def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
         neighbors = plain["neighbors"] and Neighbors.from_plain(plain["neighbors"], ratings)
-        built = {"neighbors": neighbors, "assigned_yr": plain["yr"] and Rows(*plain["yr"])}
+        n_x, n_y = ratings.shape if plain["user_based"] else ratings.shape[::-1]
+        yr = plain["yr"] and saved.open_rows("yr", plain["yr"], n_y, n_x)
+        built = {"neighbors": neighbors, "assigned_yr": yr}
         return super()._own_from_plain(plain | built, ratings)
 
 

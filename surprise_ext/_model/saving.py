@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from .. import _migrations
+from .._core import saved
 from .._core.lazy import is_frame, pd
+from .._data.columns import as_frame
 from .._data.feature_tables import stated_kinds
 from .._data.ids import index_of
 
@@ -49,8 +51,9 @@ def _with_features(state: Any, convert: Callable[[Any], Any], done: dict[int, An
 
 
 def plain_table(table: Any) -> Any:
-    """Return a DataFrame as a tuple of its labels and its columns' arrays."""
-    if not is_frame(table) or table.index.nlevels > 1:
+    """Return a table of pandas, Arrow or Polars as a tuple of labels and arrays."""
+    table = as_frame(table)
+    if not is_frame(table):
         return table
 
     def as_array(column: Any) -> np.ndarray:
@@ -65,19 +68,33 @@ def plain_table(table: Any) -> Any:
     rows = len(index) if counts_rows else index.tolist()
     attrs = {key: table.attrs[key] for key in ("is_file", "columns", "split") if key in table.attrs}
     attrs["kinds"] = stated_kinds(table)
+    if index.nlevels > 1:
+        attrs["levels"] = list(index.names)
     return TABLE, rows, index.name, list(table.columns), columns, attrs
+
+
+def is_plain_table(value: Any) -> bool:
+    return type(value) is tuple and len(value) > 0 and type(value[0]) is str and value[0] == TABLE
 
 
 def table_of(plain: Any) -> Any:
     """Return the DataFrame of such a tuple."""
-    if not (type(plain) is tuple and plain and type(plain[0]) is str and plain[0] == TABLE):
+    if not is_plain_table(plain):
         return plain
     _, index, name, labels, columns, attrs = _migrations.upgraded_table(plain)
-    rows = pd.RangeIndex(index) if isinstance(index, int) else index_of(index)
+    attrs = dict(attrs)
+    rows: pd.Index
+    if "levels" in attrs:
+        rows = pd.MultiIndex.from_tuples(index, names=attrs.pop("levels"))
+    else:
+        rows = (pd.RangeIndex(index) if isinstance(index, int) else index_of(index)).rename(name)
+    for column in columns:
+        saved.check_shape("a column of a table", column, (len(rows),), "biufcMmOUS")
     table = pd.DataFrame(
-        {place: pd.Series(column, dtype=column.dtype) for place, column in enumerate(columns)}
+        {place: pd.Series(column, dtype=column.dtype) for place, column in enumerate(columns)},
+        pd.RangeIndex(len(rows)),
     )
-    table = table.set_axis(labels, axis=1).set_axis(rows.rename(name))
+    table = table.set_axis(labels, axis=1).set_axis(rows)
     table.attrs = attrs
     return table
 

@@ -12,6 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from .._core import saved
 from .._core.lazy import cached_property
 from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
@@ -265,15 +266,43 @@ class Neighbors:
     @classmethod
     def from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> Neighbors:
         options = plain["options"] and parse_sim_options(plain["options"])
-        sim = from_plain(plain["on_demand"]) if plain["on_demand"] else plain["sim"]
-        neighbors = cls(ratings, plain["user_based"], options, plain["baselines"], sim)
+        user_based, sim = plain["user_based"], plain["sim"]
+        n_x, n_y = len(ratings.ids(user_based)), len(ratings.ids(not user_based))
+        _check_baselines(plain["baselines"], n_x, n_y)
+        if plain["on_demand"]:
+            sim = _open_on_demand(plain["on_demand"], n_y)
+        neighbors = cls(ratings, user_based, options, plain["baselines"], sim)
         for holder, graph in (
             (neighbors, plain["graph"]),
             (neighbors.for_lists, plain["list_graph"]),
         ):
             if graph:
-                holder.keep(graph[0], Rows(*graph[1]))
+                k, arguments = graph
+                holder.keep(k, saved.open_rows("the graph", arguments, n_x, n_x))
         return neighbors
+
+    def check(self, user_based: bool, may_be_larger: bool = False) -> None:
+        """Refuse what no fit of this side gives. A matrix of the user's may hold any numbers."""
+        is_on_side = self.options is None or self.options.user_based == user_based
+        saved.require(is_on_side and self.user_based == user_based, "the sides disagree")
+        has_source = self.options is not None or self._sim is not None
+        saved.require(has_source, "there is neither a measure nor a matrix")
+        if self.options is not None and self.options.needs_baselines:
+            saved.require(self.baselines is not None, "the measure's baselines are missing")
+        for part in self.baselines or ():
+            saved.check_finite("the baselines", part)
+        if self._users_own and isinstance(self._sim, np.ndarray | OnDemandSimilarities):
+            shape = self._sim.shape
+            is_large_enough = may_be_larger and len(shape) == 2 and min(shape) >= self.n_x
+            is_square = shape == (self.n_x, self.n_x)
+            saved.require(is_square or is_large_enough, f"sim has the shape {shape}")
+        for k, graph, _ in filter(None, (self._graph, self.for_lists._graph)):
+            saved.require(graph.counts.max(initial=0) <= k, f"the graph has rows longer than {k}")
+            saved.require(not graph.n_repeats(), "the graph names a neighbour twice")
+            if self._users_own and isinstance(self._sim, np.ndarray):  # it may hold infinity
+                saved.require(not np.isnan(graph.values).any(), "the graph holds NaN")
+            else:
+                saved.check_finite("the graph", graph.values)
 
 
 class WeightedNeighbors(Neighbors):
@@ -299,6 +328,26 @@ class WeightedNeighbors(Neighbors):
     def with_new_users(self, ratings: Ratings, bsl_options: dict[str, Any]) -> Storage:
         xr = stack([self._profiles().xr, ratings.by_user])
         return TimesJaccard(self._plain.with_new_users(ratings, bsl_options), xr)
+
+
+def _check_baselines(baselines: Baselines | None, n_x: int, n_y: int) -> None:
+    if baselines is not None:
+        _, bx, by = baselines
+        saved.check_shape("the baselines", bx, (n_x,))
+        saved.check_shape("the baselines", by, (n_y,))
+
+
+def _open_on_demand(plain: dict[str, Any], n_y: int) -> OnDemandSimilarities:
+    """Return similarities that were assigned. They may be of another fit, which had other ys."""
+    indptr, indices, values, width = plain["xr"]
+    saved.require(width <= max(n_y, len(indices)), f"sim declares {width} columns of ratings")
+    xr = saved.open_rows("the ratings of sim", plain["xr"], len(indptr) - 1, width)
+    saved.check_finite("the ratings of sim", values)
+    saved.require(not xr.n_repeats(), "the ratings of sim repeat a pair")
+    _check_baselines(plain["baselines"], xr.n_rows, width)
+    for part in plain["baselines"] or ():
+        saved.check_finite("the baselines of sim", part)
+    return from_plain(plain)
 
 
 def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .._core import saved
 from .._core.lazy import cached_property
 from .._core.parallel import Workers
 from .._core.rows import Rows, stack
-from .._core.statistics import new_biases
+from .._core.statistics import new_biases, parse_bsl_options
 from .._data.ratings import Ratings
 from .._model.fitted import Fitted
 from .._neighbors.estimates import Terms
@@ -235,6 +236,19 @@ class BlendFit(Fitted):
         values, weights = np.array(list(columns)).T.ravel(), np.tile(self.all_weights, n)
         rows = Rows(np.arange(n + 1) * width, np.tile(np.arange(width), n), weights * values, width)
         return Terms(baselines, rows, weights, values)
+
+    def check(self) -> None:
+        super().check()
+        parse_bsl_options(self.bsl_options)
+        saved.check_numbers("the weights", self.weights, (len(self.labels),))
+        n_in_time = len(TIME_LABELS) if len(self.time_weights) else 0
+        saved.check_numbers("the weights in time", self.time_weights, (n_in_time,))
+        saved.require(bool(self.parts) == bool(self.labels), "the parts or the terms are missing")
+        for algo, settings in self.parts:
+            saved.require(algo._fit_.ratings.shape == self.ratings.shape, "a part has other ids")
+            saved.require(set(settings) <= set(self.labels), "a part has no weight")
+            for voting in filter(None, settings.values()):
+                saved.require(all(0 <= n < np.inf for n in voting), "a part has a bad setting")
 
     def _own_to_plain(self) -> dict[str, Any]:
         return super()._own_to_plain() | {"parts": list(map(tuple, self.parts))}

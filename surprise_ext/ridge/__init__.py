@@ -37,17 +37,14 @@ from .._neighbors.scorers import Histories, Scorer
 from .._neighbors.votes import Votes
 from ..datasets._side_files import features_table
 from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for, splitter_of
-from ._activity import Activity
 from ._baskets import Baskets
 from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
 from ._curves import Curves, check_curves, terms_of
-from ._fit import RidgeFit, catalogue_of
-from ._links import Links, content_links
-from ._regressions import Gram, Learner, require_memory
+from ._fit import RidgeFit, catalogue_of, learn_links
+from ._regressions import Learner, require_memory
 from ._search import CUTOFF, Search, Validation
 from ._settings import DECLARED, RidgeSettings, given_settings, settled
-from ._vectors import singular_vectors
 
 __all__ = ["KNNRidge"]
 
@@ -182,7 +179,7 @@ class KNNRidge(Recommender[RidgeFit]):
         vectors = None if features is None else feature_vectors(features, catalogue.items)
         require_memory(len(catalogue.items), k, workers)
         threshold = ratings.feedback.like_threshold(ratings, self.threshold)
-        activity = Activity(liked := _liked(catalogue, threshold))
+        liked = _liked(catalogue, threshold)
         for name in ("half_life", "trend", "order"):
             if given.get(name, DECLARED[name].off) != DECLARED[name].off:
                 liked.history.times_for(name)
@@ -190,19 +187,9 @@ class KNNRidge(Recommender[RidgeFit]):
             liked.history.times_for("curves")
 
         best, curves, trials = self._search_(ratings, threshold, features, learner)
-        links = Links(
-            learner.solved(Gram.of_users(liked, best.activity, k), best.reg, best.reg_scale),
-            singular_vectors(liked.by_item, best.rank if best.broad else 0, seed, workers),
-            learner.following(activity) if best.order else None,
-            content_links(vectors, liked.item_counts, workers)
-            if vectors and best.content
-            else None,
-        )
-        curve_terms = terms_of(curves or ())
-        if any(term.needs_features for term in curve_terms) and links.alike is None:
+        links = learn_links(liked, best, curves, vectors, learner)
+        if any(term.needs_features for term in terms_of(curves or ())) and links.alike is None:
             raise ValueError("These curves were learned with features. Give those, and content.")
-        if any(term.needs_sequences for term in curve_terms):
-            links = learner.with_sequences(links, activity)
         params = {"k": k, **asdict(best), "curves": curves or False, "threshold": threshold}
         params |= {"random_state": seed, "include_seen": bool(self.include_seen)}
         if ratings.feedback is EVENTS and (baskets := Baskets.of(liked)).have_several_items:

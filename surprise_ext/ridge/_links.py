@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core import saved
 from .._core.parallel import Workers
 from .._core.rows import Rows, grouped, joined_rows, placed
 from .._data.features import Vectors
@@ -27,6 +28,32 @@ class Links(NamedTuple):
     next: Rows | None = None  # the share of j in what has followed i
     two_steps: Rows | None = None  # along O, in either direction
     flow: Any = None  # factors of `next`: each item's vector as a source, and then as a target
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], n_items: int) -> Links:
+        """Return the links of a saved fit, which must be among so many items."""
+        parts = {name: plain[name] for name in cls._fields}
+        for name, part in parts.items():
+            if part is not None and name in ("vectors", "flow"):
+                saved.check_shape(name, part, (n_items, None), "f")
+            elif part is not None:
+                parts[name] = saved.open_rows(f"the links {name!r}", part, n_items, n_items)
+        return cls(**parts)
+
+    def check(self) -> None:
+        """Refuse values that no fit gives."""
+        for name, part in self._asdict().items():
+            if isinstance(part, Rows):
+                saved.check_finite(f"the links {name!r}", part.values)
+                starts_row = np.zeros(len(part.indices) + 1, bool)
+                starts_row[part.indptr] = True
+                rises = (part.indices[1:] > part.indices[:-1]) | starts_row[1:-1]
+                saved.require(rises.all(), f"the links {name!r} are out of order")
+            elif part is not None:
+                saved.require(part.dtype == np.float32, f"{name} has the type {part.dtype}")
+                saved.check_finite(name, part)
+        has_two_halves = self.flow is None or self.flow.shape[1] % 2 == 0
+        saved.require(has_two_halves, "flow has an odd number of columns")
 
     def moved(self, new_ids: np.ndarray, n_items: int) -> Links:
         """Return the links in another catalogue, in which item i is new_ids[i], or gone at -1.
