@@ -120,26 +120,38 @@ def _has_risen(share: float, usual: float | None) -> bool:
 
 
 def _check_sides(old: Records, new: Records) -> Iterator[str]:
-    """Swapped columns show in that the users are the model's popular items, and the reverse."""
+    """Swapped columns show in that the users are known as items, and the items as users."""
 
-    def familiarity(ids: Ids, inner: np.ndarray, known: Ids, counts: np.ndarray) -> np.ndarray:
-        return np.log1p(np.append(counts, 0)[_find(ids, known)])[inner]  # -1 finds the 0
+    def share_known(ids: Ids, counts: np.ndarray, among: Ids) -> float:
+        return float(counts[_find(ids, among) >= 0].sum() / len(new))
 
-    users, items = (new.users, new.inner_users), (new.items, new.inner_items)
-    as_users, as_items = (old.users, old.user_counts), (old.items, old.item_counts)
-    users_as_items, items_as_items = familiarity(*users, *as_items), familiarity(*items, *as_items)
-    items_as_users, users_as_users = familiarity(*items, *as_users), familiarity(*users, *as_users)
-    leads = users_as_items - items_as_items, items_as_users - users_as_users
-    if min(leads[0].mean(), leads[1].mean()) < 0:
+    users, items = (new.users, new.user_counts), (new.items, new.item_counts)
+    users_as_items, items_as_items = share_known(*users, old.items), share_known(*items, old.items)
+    items_as_users, users_as_users = share_known(*items, old.users), share_known(*users, old.users)
+    if users_as_items < 0.5:
         return
-    lead = leads[0] + leads[1]
-    is_beyond_doubt = users_as_items.any() and not (items_as_items.any() or users_as_users.any())
-    is_clear = len(new) >= ENOUGH_ROWS and lead.mean() > 0.25 + 3 * lead.std() / len(new) ** 0.5
-    if is_beyond_doubt or is_clear:
+    fits_better_swapped = users_as_items > items_as_items + 0.1 and items_as_users >= users_as_users
+    if fits_better_swapped or (users_as_items >= 0.9 and _is_shape_turned(old, new)):
         yield (
-            f"the user and item columns seem swapped: in {np.count_nonzero(users_as_items):,} of "
-            f"its {len(new):,} rows, the user is one of the model's items"
+            f"the user and item columns seem swapped: in {users_as_items:.0%} of its {len(new):,} "
+            "rows, the user is one of the model's items"
         )
+
+
+def _is_shape_turned(old: Records, new: Records) -> bool:
+    """Return whether there are as many users for each item as there were items for each user.
+
+    Where both are numbered from 1, only this tells. It is set beside as many of the latest rows.
+    """
+    if len(new) < ENOUGH_ROWS:
+        return False
+    order = np.arange(len(old)) if old.seconds is None else np.argsort(old.seconds, kind="stable")
+    latest = order[-len(new) :]
+    usual = np.log(
+        len(pd.unique(old.inner_users[latest])) / len(pd.unique(old.inner_items[latest]))
+    )
+    found = np.log(len(new.users) / len(new.items))
+    return bool(usual * found < 0 and min(abs(usual), abs(found)) > np.log(1.5))
 
 
 def _check_values(old: Records, new: Records, is_whole: bool) -> Iterator[str]:

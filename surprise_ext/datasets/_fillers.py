@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import personal
+from .._data.feedback import n_strays
 from .._data.ids import Coded
 from .._data.names import names_a_count
 from .._data.records import Records
@@ -87,10 +88,10 @@ def refuse_fillers(rows: Records) -> None:
 
 
 def _refuse_filler_among_ratings(values: np.ndarray, is_sheet: bool) -> None:
-    is_usual = values == USUAL_FILLER
+    is_usual, most_strays = values == USUAL_FILLER, 0 if is_sheet else n_strays(len(values))
     if is_sheet and len(values) > np.count_nonzero(values == 0) > max(len(values) / 2, LEAST_ZEROS):
         filler = 0
-    elif is_usual.any() and not is_usual.all() and values[~is_usual].max() <= 20:
+    elif most_strays < np.count_nonzero(is_usual) < len(values) and values[~is_usual].max() <= 20:
         filler = USUAL_FILLER
     else:
         return

@@ -22,6 +22,7 @@ from ._sample import Sample, are_dates, are_numbers, counts_rows, is_number, to_
 from ._source import BadFile
 from ._time_columns import (
     are_times,
+    find_day_numbers,
     find_doubt,
     find_position,
     find_times,
@@ -182,6 +183,8 @@ def _find_candidates(sample: Sample, roles: Names, places: Places, free: list[in
         times = find_times(sample, list(dict.fromkeys(chain(*tiers["time"]))), unclaimed)
         if not times and "basket" in roles and "basket" not in taken:  # a log without baskets
             times = find_position(sample, unclaimed, taken)
+        if not times and "basket" in roles:
+            times = find_day_numbers(sample, unclaimed)
         if times:
             found["time"] = without_traits(sample, times, taken)
     return found

@@ -118,6 +118,21 @@ def find_position(sample: Sample, free: list[int], places: Places) -> list[int]:
     return found
 
 
+def find_day_numbers(sample: Sample, free: list[int]) -> list[int]:
+    """Return the columns that count days or weeks. Those of a week or a month come round again."""
+    subjects = [names.subject_of(name) for name in sample.header] if sample.has_names else []
+    if {"month"} in subjects or {"year"} in subjects:
+        return []
+    named = [at for at in free if at < len(subjects) and subjects[at] in ({"day"}, {"week"})]
+    return [at for at in named if are_numbers(sample.column(at)) and not _are_weekdays(sample, at)]
+
+
+def _are_weekdays(sample: Sample, place: int) -> bool:
+    """A sorted log's first rows may all be of its first days, but those never go back."""
+    days = [float(cell) for cell in sample.column(place) if str(cell).isdecimal()]
+    return max(days, default=8) <= 7 and days != sorted(days)
+
+
 def _clock_of(sample: Sample, date: int) -> int | None:
     """Return the column with the time of day, if this one holds only days."""
     if not sample.has_names or date >= len(sample.header) or not sample.column(date):

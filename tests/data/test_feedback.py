@@ -71,7 +71,7 @@ def values_of(model):
 
 
 @pytest.mark.parametrize("shape", DRAWS)
-@pytest.mark.parametrize("stray", [-99, -1, 0, 0.5, 2, 10, 5000])
+@pytest.mark.parametrize("stray", [-99, -1, 0, 0.5, 2, 10, 99, 5000])
 @pytest.mark.parametrize("is_new_row", [False, True])
 def test_one_stray_changes_neither_the_feedback_nor_who_gets_a_list(shape, stray, is_new_row):
     frame = frame_of(shape, seed=abs(int(stray)))

@@ -35,6 +35,7 @@ LOGS = {
     "dates": LOG,
     "compact dates": LOG.assign(date=LOG.date.dt.strftime("%Y%m%d").astype(int)),
     "day numbers": LOG.assign(date=DAYS),
+    "days": LOG.drop(columns="date").assign(day=DAYS),
     "baskets": LOG.drop(columns="date").assign(basket=DAYS // 6),
     "sessions": sessions(),
 }
@@ -101,7 +102,9 @@ def test_nothing_after_the_cut_reaches_the_fit(kind, judge):
 
 
 @pytest.mark.parametrize("judge", JUDGES)
-@pytest.mark.parametrize(("kind", "order"), [("day numbers", "date"), ("baskets", "basket")])
+@pytest.mark.parametrize(
+    ("kind", "order"), [("day numbers", "date"), ("days", "day"), ("baskets", "basket")]
+)
 def test_each_users_last_basket_is_held_out_whole(kind, order, judge):
     log = LOGS[kind]
     rows = fitted_rows(lambda model: JUDGES[judge](model, log))
