@@ -39,12 +39,29 @@ def feature_vectors(table: pd.DataFrame, ids: Ids) -> Vectors:
     return Vectors(rows, np.where(lengths, lengths, 1))
 
 
+def check_vectors(table: pd.DataFrame) -> None:
+    """Refuse a saved table of embeddings that are not finite, or not of one length."""
+    if VECTOR not in table.attrs["kinds"].values():
+        return
+    has_vector = table.notna().any(axis=1).to_numpy()
+    if has_vector.any():  # all such items may have been deleted
+        _as_matrix(table[has_vector])
+
+
 def _dense(table: pd.DataFrame, owners: np.ndarray, n_ids: int) -> np.ndarray:
     """Return the sum of each id's rows, and a last row of zeros."""
-    table = table.dropna(axis=1, how="all")
     has_vector = table.notna().any(axis=1).to_numpy()
+    values = _as_matrix(table[has_vector])
+    vectors = np.zeros((n_ids + 1, values.shape[1]))
+    np.add.at(vectors, owners[has_vector], values)
+    return vectors
+
+
+def _as_matrix(table: pd.DataFrame) -> np.ndarray:
+    """Return the vectors of a table in which every row has one."""
+    table = table.dropna(axis=1, how="all")
     try:
-        values = np.column_stack([_as_floats(column) for _, column in table[has_vector].items()])
+        values = np.column_stack([_as_floats(column) for _, column in table.items()])
     except (TypeError, ValueError):
         values = np.array([[np.nan]])
     if not (np.abs(values) <= LARGEST_RATING).all():
@@ -52,9 +69,7 @@ def _dense(table: pd.DataFrame, owners: np.ndarray, n_ids: int) -> np.ndarray:
             "The vectors in features must be finite numbers, and of one length. Fill or remove "
             "incomplete ones."
         )
-    vectors = np.zeros((n_ids + 1, values.shape[1]))
-    np.add.at(vectors, owners[has_vector], values)
-    return vectors
+    return values
 
 
 def _as_floats(column: pd.Series) -> np.ndarray:

@@ -283,6 +283,7 @@ def _split_vectors(
     kind: str, are_floats: bool, numbers: np.ndarray, lengths: np.ndarray, others: list[Any]
 ) -> list[Any]:
     saved.check_shape("the lengths of vectors", lengths, (None,), "i")
+    saved.require(lengths.min() >= -1, "a vector has a negative length")
     ends = np.cumsum(np.maximum(lengths, 0)).tolist()
     saved.check_shape("a column of vectors", numbers, (ends[-1],), _NUMERIC_KINDS)
     saved.require(np.count_nonzero(lengths < 0) == len(others), "a cell is missing")

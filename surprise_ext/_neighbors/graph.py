@@ -18,6 +18,7 @@ from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
 from .._core.rows import Rows, stack
 from .._core.statistics import new_biases
+from .._data.features import check_vectors
 from .._data.ratings import Ratings
 from .._kernels.similarities import Count
 from .._measures.built_in import MEASURES
@@ -289,6 +290,8 @@ class Neighbors:
         saved.require(has_source, "there is neither a measure nor a matrix")
         if self.options is not None and self.options.needs_baselines:
             saved.require(self.baselines is not None, "the measure's baselines are missing")
+        if self.options is not None and self.options.measure is FEATURES:
+            check_vectors(self.options.own["features"])
         for part in self.baselines or ():
             saved.check_finite("the baselines", part)
         if self._users_own and isinstance(self._sim, np.ndarray | OnDemandSimilarities):

@@ -13,7 +13,7 @@ from .._core import checks, saved
 from .._core.lazy import cached_property, pd
 from .._core.parallel import Workers
 from .._core.rows import Rows, joined_rows
-from .._data.features import Vectors, feature_vectors
+from .._data.features import Vectors, check_vectors, feature_vectors
 from .._data.feedback import check_threshold
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset
@@ -151,6 +151,8 @@ class RidgeFit(Fitted):
         if links.in_baskets is not None:
             given_weights(SimpleNamespace(**params))
         saved.check_columns("the trials", self.trials)
+        if "features" in params:
+            check_vectors(params["features"])
         links.check()
         terms = terms_of(params["curves"] or ())
         needed = [links.solved, links.vectors]

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import surprise_ext as ext
@@ -25,6 +26,13 @@ CURVES = dict.fromkeys(("together 4", "next 5", "two_steps 5", "flow 5"), (1.0, 
 def fit_ridge():
     features = random_features([*LOG.item.unique(), "new"])
     return ext.KNNRidge(5, **RIDGE, curves=CURVES, features=features, verbose=False).fit(LOG)
+
+
+def fit_to_embeddings():
+    items = FRAME.item.unique()
+    vectors = np.random.default_rng(0).normal(size=(len(items), 3))
+    features = pd.DataFrame({"vector": vectors.tolist()}, items)
+    return fit(FRAME, "features", features=features, user_based=False)
 
 
 def fit_with_assigned_sim():
@@ -49,6 +57,7 @@ MODELS = {
     "BaselineOnly": lambda: ext.BaselineOnly(verbose=False).fit(FRAME),
     "SlopeOne": lambda: ext.SlopeOne().fit(FRAME),
     "CoClustering": lambda: ext.CoClustering(2, 2, random_state=0).fit(FRAME),
+    "embeddings": fit_to_embeddings,
     "assigned sim": fit_with_assigned_sim,
 }
 each_model = pytest.mark.parametrize("name", MODELS)
