@@ -12,7 +12,7 @@ import pandas as pd
 
 import peers
 from common import FILES, medians, report, run_parts, seconds
-from surprise_ext import KNNRidge, load_events
+from surprise_ext import KNNBasic, KNNRidge, load_events
 from surprise_ext._data.dataset import ArrayDataset
 from surprise_ext._data.trainset import snapshot
 from surprise_ext._judging.plan import Plan
@@ -215,5 +215,56 @@ def ageing(folder):
     report("Online Retail", rows, 4)
 
 
+def home_pages(folder):
+    """Each of the last four periods is foretold from all that came before it, guests too."""
+    retail = pd.read_csv(folder / FILES["online-retail"], dtype={"CustomerID": str})
+    retail = retail[retail.Quantity > 0].assign(time=pd.to_datetime(retail.InvoiceDate))
+    retail = retail.rename(
+        columns={"CustomerID": "user", "StockCode": "item", "InvoiceNo": "basket"}
+    )
+    news = pd.read_csv(folder / FILES["deskdrop"]).assign(
+        time=lambda frame: pd.to_datetime(frame.timestamp, unit="s")
+    )
+    news = news.rename(columns={"personId": "user", "contentId": "item", "sessionId": "basket"})
+    gains, rows = 1 / np.log2(np.arange(10) + 2), []
+    for name, log, days in [("online-retail", retail, 14), ("deskdrop", news, 3)]:
+        log, period = log[["user", "item", "basket", "time"]], pd.Timedelta(days=days)
+        for step in range(4):
+            end = log.time.max() - step * period
+            past, held = (
+                log[log.time <= end - period],
+                log[log.time.between(end - period, end, "right")],
+            )
+            known = past.dropna().sort_values("time")
+            model = KNNBasic(sim_options={"name": "jaccard", "user_based": False}, verbose=False)
+            lists = {
+                "popular": model.fit(load_events(past)).popular().item,
+                "the latest tenth": known.item.tail(len(known) // 10).value_counts().index[:10],
+            }
+            baskets = held.groupby("basket").item.agg(set)
+            row = {"data": name}
+            for label, items in lists.items():
+                ndcgs = [
+                    gains @ [item in own for item in items] / gains[: len(own)].sum()
+                    for own in baskets
+                ]
+                row[label] = np.mean(ndcgs)
+            rows.append(row)
+    report(
+        "NDCG@10 of held-out baskets", pd.DataFrame(rows).groupby("data").mean().reset_index(), 4
+    )
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, next_item, ours, implicit, sessions, carts, new_items, new_products, ageing)
+    run_parts(
+        __doc__,
+        next_item,
+        ours,
+        implicit,
+        sessions,
+        carts,
+        new_items,
+        new_products,
+        ageing,
+        home_pages,
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import ABCMeta
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import Any, cast
@@ -113,6 +113,8 @@ class FoldsDataset(Dataset, DatasetUserFolds):
 
 class ArrayDataset(Dataset, DatasetAutoFolds):
     """Rows that are yet to be split and merged."""
+
+    _read_titles: Callable[[], dict[Any, str]] | None = None  # where the source may have some
 
     def __init__(self, given: Records | Ratings, reader: Reader | None = None) -> None:
         if reader is not None:

@@ -68,7 +68,7 @@ class Deletions:
             is_gone |= self.are_retired(rows.items.raw.tolist())[rows.inner_items]
             if rows.guests is not None:
                 guests = Deletions(self.salt, items=self.items).remove_from(rows.guests)
-                rows = rows if guests is rows.guests else replace(rows, guests=guests)
+                rows = rows if guests is rows.guests else replace(rows, guests=guests or None)
         return rows.without_trace_of(is_gone) if is_gone.any() else rows
 
     def _are_of_deleted_users(self, rows: Records) -> np.ndarray:

@@ -66,6 +66,10 @@ class Records(Entries):
         n_guests = 0 if self.guests is None else count(self.guests)
         return n_guests, n_guests + count(self.actions)
 
+    @property
+    def is_empty(self) -> bool:
+        return not len(self) and not self.guests
+
     def after(self, second: float) -> Records:
         """Return the rows that are later than this, with the guests' that are. Inner ids stay."""
         later = self.select(np.flatnonzero(cast(np.ndarray, self.seconds) > second))

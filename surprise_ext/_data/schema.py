@@ -78,6 +78,11 @@ class Schema:
         """The name of the rating column, if it had one."""
         return self.column_name("rating")
 
+    @property
+    def has_no_users(self) -> bool:
+        """Whether the source names only orders, each of which then stands for a user."""
+        return "basket" in self.places and "user" not in self.places
+
     def column_name(self, role: str) -> str:
         """Return the name of a role's column, or "" if it has none."""
         place = self.places.get(role, len(self.header))

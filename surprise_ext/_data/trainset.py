@@ -24,7 +24,7 @@ from .feedback import COUNTS, FEEDBACKS, decide_feedback
 from .ids import Ids, objects
 from .merging import merged_aloud, merged_rows
 from .ratings import Ratings, check_scale, ratings_of_rows
-from .records import Records
+from .records import Records, records_of_codes
 from .schema import Schema
 from .times import Times
 
@@ -278,7 +278,33 @@ def _source_to_plain(ratings: Ratings) -> dict[str, Any]:
         "times": _saved_times(rows),
         "quantities": rows.quantities,
         "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in rows.labels.items()},
+        "guests": None if rows.guests is None else _guests_to_plain(rows.guests),
     }
+
+
+def _guests_to_plain(guests: Records) -> dict[str, Any]:
+    labels = guests.with_own_columns().labels  # the others' are no business of theirs
+    return {
+        "its": guests.inner_items,
+        "items": guests.items.raw.tolist(),
+        "values": guests.values,
+        "times": _saved_times(guests),
+        "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in labels.items()},
+    }
+
+
+def _open_guests(plain: dict[str, Any], stamps: Times | None, schema: Schema) -> Records:
+    n_rows = _count_rows("the guests' events", plain)
+    saved.check_codes("the guests' items", plain["its"], n_rows, len(plain["items"]))
+    labels = {}
+    for role, (codes, names) in plain["labels"].items():
+        saved.check_codes(f"the guests' {role}s", codes, n_rows, len(names))
+        labels[role] = codes, Ids(role, objects(names))
+    users = np.zeros(n_rows, np.intc), Ids("user", objects([None]))
+    items = plain["its"], Ids("item", objects(plain["items"]))
+    return records_of_codes(
+        users, items, plain["values"], stamps=stamps, schema=schema, labels=labels
+    )
 
 
 def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
@@ -319,6 +345,8 @@ def _opened(plain: dict[str, Any]) -> Ratings:
         quantities=source["quantities"],
         labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
     )
+    if guests := source.get("guests"):  # formats 1 to 4 kept none
+        rows = replace(rows, guests=_open_guests(guests, stamps(guests["times"]), ratings.schema))
     return replace(ratings, source=rows, pair_of=pairs)
 
 

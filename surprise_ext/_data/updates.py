@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,10 +33,13 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
         more.users.as_in(ratings.users, is_file),
         more.items.as_in(ratings.items, is_file),
     )
-    more = replace(more, users=users, items=items)
+    guests = more.guests and replace(
+        more.guests, items=more.guests.items.as_in(ratings.items, is_file)
+    )
+    more = replace(more, users=users, items=items, guests=guests)
     batch = _digest(more)
     more = Deletions.of(ratings).remove_from(more.with_feedback(ratings.feedback))
-    if not len(more):
+    if more.is_empty:
         return ratings
     rule = more.schema.duplicates or ratings.schema.duplicates
     if rule in ("sum", "mean") or (rule is None and ratings.feedback.adds_up):
@@ -56,6 +61,20 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
 def _with_rows(ratings: Ratings, more: Records, rule: str | None, batch: str) -> Ratings:
     """Return the ratings with those of the rows that they lack, merged by this rule."""
     old = ratings.rows
+    is_last_batch = partial(_is_last_batch, old, batch)
+    rows = _with_unseen(old, more, is_last_batch) if len(more) else old
+    guests = old.guests or more.guests
+    if old.guests and more.guests:
+        guests = _with_unseen(old.guests, more.guests, is_last_batch)
+    if rows is old and guests is old.guests:
+        return ratings
+    if guests and (guests.seconds is None) != (rows.seconds is None):  # one of the two has no times
+        guests = old.guests
+    return merged(replace(rows, guests=guests).with_schema(batches=(batch,), duplicates=rule))
+
+
+def _with_unseen(old: Records, more: Records, is_last_batch: Callable[[], bool]) -> Records:
+    """Return the old rows with those of the others that are new; or the same object, if none is."""
     rows = _joined(old, more)
     is_old = np.arange(len(rows)) < len(old)
     shared_labels = old.labels.keys() & more.labels.keys()
@@ -81,12 +100,11 @@ def _with_rows(ratings: Ratings, more: Records, rule: str | None, batch: str) ->
             (may_match & has_basket, ~is_old & ~has_basket),
         ):
             is_matched |= _match([*facts, times], old_rows & ~is_matched, new_rows & ~is_matched)
-    elif batch == _last_batch(old):  # without times, only the last batch can be known again
-        return ratings
+    elif is_last_batch():  # without times, only the last batch can be known again
+        return old
     if is_matched[~is_old].all():
-        return ratings
-    rows = rows.with_schema(batches=(batch,), duplicates=rule)
-    return merged(rows.select(np.flatnonzero(is_old | ~is_matched)))
+        return old
+    return rows.select(np.flatnonzero(is_old | ~is_matched))
 
 
 def _are_orders(rows: Records) -> bool:
@@ -116,6 +134,10 @@ def _match(facts: list[np.ndarray], is_old: np.ndarray, is_new: np.ndarray) -> n
     return is_matched
 
 
+def _is_last_batch(old: Records, batch: str) -> bool:
+    return batch == _last_batch(old)
+
+
 def _last_batch(rows: Records) -> str:
     """Return the digest of the latest update, or else of the fit's own rows."""
     return rows.schema.batches[-1] if rows.schema.batches else _digest(rows)
@@ -127,6 +149,8 @@ def _digest(rows: Records) -> str:
     digest = hashlib.sha256(ascii([rows.users.raw.tolist(), rows.items.raw.tolist()]).encode())
     for column in (rows.inner_users, rows.inner_items, rows.values, rows.are_returns):
         digest.update(column.tobytes())
+    if rows.guests:
+        digest.update(_digest(rows.guests).encode())
     return digest.hexdigest()[:32]
 
 
@@ -188,6 +212,8 @@ def _joined_codes(old: Coded, new: Coded) -> Coded:
 
 def _refuse_another_type(known: Ids, more: Ids) -> None:
     """New ids of another type, as text beside numbers, would be strangers to their own past."""
+    if not len(more):
+        return
     known.find_typed(more.raw.tolist())
     if (known.types == {str}) != (more.types == {str}) and len(known.types) == 1:
         raise ValueError(
@@ -216,5 +242,5 @@ def reduced(ratings: Ratings, users: list[Any], items: list[Any]) -> Ratings:
     rows = left.rows.with_own_columns()
     if rows.guests is not None:
         guests = Deletions(deletions.salt, items=deletions.items).remove_from(rows.guests)
-        rows = replace(rows, guests=guests.with_own_columns())
+        rows = replace(rows, guests=guests.with_own_columns() if guests else None)
     return replace(left, source=rows)

@@ -12,8 +12,9 @@ from .._core.rows import Rows, joined_rows
 from .._data.feedback import AUTO
 from .._data.ratings import Ratings
 from .._neighbors.filling import best_in_order
+from .._neighbors.popularity import by_popularity
 from .._neighbors.scorers import Request
-from .._neighbors.votes import Votes, by_popularity
+from .._neighbors.votes import Votes
 from .plan import Plan
 
 

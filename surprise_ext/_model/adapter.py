@@ -56,7 +56,8 @@ def read_training_data(data: Any, needs_ir: bool = True) -> tuple[Trainset, Rati
 
 def _check_more(more: Records, fitted: Ratings) -> None:
     """Refuse new rows that a model of these ratings cannot take."""
-    more.check()
+    if len(more):
+        more.check()
     if fitted.feedback is EVENTS:
         return
     if more.feedback is EVENTS:
@@ -281,7 +282,8 @@ class Model(AlgoBase, Generic[Fit]):
         ['Alien']
         """
         ratings = self._fit_.ratings
-        if events is not None and (more := read_more(events, ratings)):
+        more = None if events is None else read_more(events, ratings)
+        if more is not None and not more.is_empty:
             _check_more(more, ratings)
             ratings = extended(ratings, more)
         model = self._twin_()

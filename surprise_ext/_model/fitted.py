@@ -26,6 +26,7 @@ from .._data.trainset import (
     ratings_from_plain,
     ratings_to_plain,
 )
+from .._measures.options import FEATURES
 from .._neighbors.graph import Neighbors
 from .._neighbors.votes import Votes
 from .by_hand import edits_from_plain, edits_to_plain, has_gained_ids
@@ -79,6 +80,11 @@ class Fitted:
     def catalogue(self) -> Ratings:
         """The ratings among all items that can be listed. Those that nobody has come last."""
         return self.ratings
+
+    @property
+    def item_features(self) -> Any:
+        """The table of the items' features, if the model has one."""
+        return None
 
     def votes(self, threshold: Any) -> Votes:
         """Return what the ratings count for in lists. Those of the latest threshold are kept."""
@@ -233,6 +239,11 @@ class KNNFit(FitWithValues):
         if "sigmas" in names and "flat" not in self.values:  # which is then computed from them
             return False
         return all(np.ascontiguousarray(array, np.float64) is array for array in arrays)
+
+    @property
+    def item_features(self) -> Any:
+        options = None if self.neighbors is None or self.user_based else self.neighbors.options
+        return options.own["features"] if options and options.measure is FEATURES else None
 
     @property
     def yr(self) -> Rows:

@@ -12,12 +12,15 @@ from .._core import checks
 from .._core.lazy import pd, sparse
 from .._core.neighbors import Source
 from .._core.parallel import job_count
-from .._core.rows import Rows, overlaps, stack
-from .._data.feedback import AUTO
+from .._core.rows import Rows, overlaps
+from .._data.features import Vectors, feature_vectors
+from .._data.feedback import AUTO, EVENTS
 from .._data.ids import Ids, index_of
 from .._data.ratings import Ratings
-from .._measures.rows import nearest_rows
+from .._data.titles import title_vectors, titles_in_features
+from .._neighbors.filling import SOURCES
 from .._neighbors.graph import Neighbors
+from .._neighbors.pages import Pages
 from .._neighbors.scorers import Filters, Histories, Request, Scorer
 from .._neighbors.votes import Votes
 from .adapter import Fit, Model, scorer_by_predict
@@ -27,6 +30,7 @@ from .visitors import read_history
 
 SCORES = ["sum", "rating"]
 NEW_USER = "For a new user, call recommend_for({item: rating, ...}), or give fill=True."
+USUAL_SUPPORT = 2  # of a link between two items of a log
 JACCARD_K = 40  # of `score="sum"`, for a model that was tuned for ratings
 
 
@@ -34,6 +38,7 @@ class Recommender(Model[Fit]):
     """A model supplies its neighbours and its two scores. Filters and filling are the same."""
 
     threshold: Any = AUTO  # below it, a rating is a dislike
+    _titles_: Mapping[Any, str] = {}  # beside those of any features
 
     def _votes_(self, fit: Fit) -> Votes:
         """Return what the ratings count for in lists."""
@@ -100,7 +105,8 @@ class Recommender(Model[Fit]):
         Returns:
             A frame with the columns item and score, best first. `fill` adds source ("model",
                 "similar" or "popular"; the last two have the score 0). `explain` adds because, a
-                list of (neighbour, contribution), and terms where a `KNNRidge` has several.
+                list of (neighbour, contribution), and terms where a `KNNRidge` has several. Where
+                the list may hold repeats, seen marks them.
 
         Raises:
             KeyError: For an unknown user, or a known id that is given with another type.
@@ -196,7 +202,9 @@ class Recommender(Model[Fit]):
                 warning.
             times: One for each item, where some were taken together. By default the order given is
                 the order in time.
-            n, score, candidates, exclude, include_seen, fill, groups, max_per_group, explain: As in
+            include_seen: Also list the given items. A model that was tuned for repeats does not
+                change this default.
+            n, score, candidates, exclude, fill, groups, max_per_group, explain: As in
                 `recommend`, without frames of pairs.
 
         Returns:
@@ -210,12 +218,73 @@ class Recommender(Model[Fit]):
         ['Alien', 'Heat']
         """
         fit = self._fit_
+        include_seen = False if include_seen is None else include_seen
         history = read_history(self._votes_(fit), ratings, checks.flag("fill", fill), times=times)
         filters = Rules(candidates, exclude, groups, max_per_group).filters(
             fit, fit.catalogue.items
         )
         request = request_of(fit, history, filters, n, include_seen)
         return self._ranking_(fit, score).one_list(request, fill, explain)
+
+    def popular(
+        self,
+        n: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        groups: Any = None,
+        max_per_group: int | None = None,
+    ) -> pd.DataFrame:
+        """Return the n items that sell best now, as for a home page. Guests' orders count too.
+
+        Older events count for less, by a half-life that is picked on the latest periods, and so do
+        those of a large basket. Without dates, the score is the number of likes.
+
+        Args:
+            n, candidates, exclude, groups, max_per_group: As in `recommend`, without frames of
+                pairs.
+
+        Returns:
+            A frame with the columns item and score, best first.
+
+        Raises:
+            ValueError: For an argument of another shape, or a model that is not fitted.
+
+        >>> model.popular(2).item.tolist()
+        ['Alien', 'Up']
+        """
+        fit = self._fit_
+        votes, items = self._votes_(fit), fit.catalogue.items
+        filters = Rules(candidates, exclude, groups, max_per_group).filters(fit, items)
+        best = filters.lists(0, 1, checks.whole_number("n", n, 1)).in_order(votes.popular).indices
+        return pd.DataFrame({"item": items.index.take(best), "score": votes.popularity[best]})
+
+    @property
+    def titles_(self) -> dict[Any, str]:
+        """The items' titles by raw id: from the features, or from the log that `train` has read.
+
+        >>> model.titles_
+        {}
+        """
+        fit = self._fit_
+        features = fit.item_features
+        of_features = {} if features is None else titles_in_features(features, fit.catalogue.items)
+        return {**self._titles_, **of_features}
+
+    def _take_titles_(self, titles: Mapping[Any, str]) -> None:
+        """Keep these titles of the items that can be listed, beside the earlier ones."""
+        items = self._fit_.catalogue.items
+        known = {items.match(item): title for item, title in titles.items() if items.knows(item)}
+        if known:
+            self._titles_ = {**self._titles_, **known}
+
+    def _forget_(self, gone: dict[str, list[Any]]) -> None:
+        super()._forget_(gone)
+        if self._titles_:
+            retired = set(gone["item"])
+            self._titles_ = {
+                item: text for item, text in self._titles_.items() if item not in retired
+            }
 
     def _best_(self, fit: Fit, request: Request, score: str) -> Rows:
         """Return the lists by the model's own score. Every user must have a history."""
@@ -283,7 +352,8 @@ class Recommender(Model[Fit]):
         exclude: Any = None,
         user_based: bool | None = None,
         by: str | None = None,
-        min_support: int = 0,
+        min_support: int | None = None,
+        fill: bool = False,
         groups: Any = None,
         max_per_group: int | None = None,
     ) -> pd.DataFrame:
@@ -299,11 +369,14 @@ class Recommender(Model[Fit]):
                 measure is `jaccard`.
             by: With "basket", a `KNNRidge` gives what is bought together with the item. The
                 co-ratings are then the baskets that hold both.
-            min_support: The fewest co-ratings that a row may rest on.
+            min_support: The fewest co-ratings that a row may rest on. On events it is 2 by default,
+                as one person's purchases are noise, and private. A link from features needs none.
+            fill: Bring a short list of items to n: with those of like features or titles, and then
+                with popular ones.
 
         Returns:
-            A frame with the columns id, similarity (always positive) and support, the number of
-                co-ratings.
+            A frame with the columns id, similarity and support, the number of co-ratings. `fill`
+                adds source, as in `recommend`; what it has added has the similarity 0.
 
         Raises:
             KeyError: For an unknown id.
@@ -318,7 +391,8 @@ class Recommender(Model[Fit]):
         ids, other = side.ratings.ids(side.user_based), fit.ratings.ids(not side.user_based)
         way_out = f"This call compares {ids.kind}s; for {other.kind}s, change user_based."
         xs = np.array([ids.inner(raw_id, way_out if other.knows(raw_id) else "")])
-        return pd.DataFrame(self._similar_(side, xs, n, rules.filters(fit, ids), min_support)[1])
+        filters = rules.filters(fit, ids)
+        return pd.DataFrame(self._similar_(side, xs, n, filters, min_support, fill)[1])
 
     def similar_all(
         self,
@@ -328,7 +402,8 @@ class Recommender(Model[Fit]):
         exclude: Any = None,
         user_based: bool | None = None,
         by: str | None = None,
-        min_support: int = 0,
+        min_support: int | None = None,
+        fill: bool = False,
         groups: Any = None,
         max_per_group: int | None = None,
     ) -> pd.DataFrame:
@@ -345,7 +420,7 @@ class Recommender(Model[Fit]):
         side = self._compared_(fit, user_based, by)
         ids = side.ratings.ids(side.user_based)
         best, columns = self._similar_(
-            side, np.arange(len(ids)), n, rules.filters(fit, ids), min_support
+            side, np.arange(len(ids)), n, rules.filters(fit, ids), min_support, fill
         )
         return pd.DataFrame(
             {ids.kind: ids.index[best.owners()], **columns, "rank": best.places() + 1}
@@ -367,38 +442,37 @@ class Recommender(Model[Fit]):
         return fit.jaccard(bool(user_based))
 
     def _similar_(
-        self, side: Neighbors, xs: np.ndarray, n: int, filters: Filters, min_support: int
+        self,
+        side: Neighbors,
+        xs: np.ndarray,
+        n: int,
+        filters: Filters,
+        min_support: int | None,
+        fill: bool,
     ) -> tuple[Rows, dict[str, Any]]:
         """Return each x's most similar others, and their columns."""
-        ids, xr = side.ratings.ids(side.user_based), side.ratings.sorted_xr(side.user_based)
-        n = checks.whole_number("n", n, 1)
-        min_support = checks.whole_number("min_support", min_support, 0)
-        storage, workers = side.row_storage(), self._workers_()
-
-        def work(first: int, stop: int) -> Rows:
-            nearest = partial(
-                filters.lists(first, stop, n).nearest, xs=xs[first:stop], min_support=min_support
+        fit, workers = self._fit_, self._workers_()
+        if min_support is None:
+            min_support = (
+                USUAL_SUPPORT if fit.ratings.feedback is EVENTS and not side.user_based else 0
             )
-            if min_support:
-                return side.co_rating_counts._read(
-                    lambda counts: storage._read(partial(nearest, support=counts))
-                )
-            return storage._read(nearest)
+        min_support = checks.whole_number("min_support", min_support, 0)
+        pages = Pages(side, xs, checks.whole_number("n", n, 1), filters, workers)
+        best, sources = pages.most_similar(min_support), {}
+        if checks.flag("fill", fill):
+            if side.user_based:
+                raise ValueError("fill=True adds popular items, and this call compares users.")
+            best, places = pages.filled(best, self._item_vectors_(fit), self._votes_(fit).popular)
+            sources["source"] = SOURCES[places]
+        ids = side.ratings.ids(side.user_based)
+        columns = {"id": ids.index[best.indices], "similarity": best.values}
+        return best, columns | {"support": pages.support_of(best)} | sources
 
-        if filters.allowed is None and filters.groups is None and not min_support:
-            best = nearest_rows(storage, xs, n, workers)
-        else:
-            best = stack(workers.run(work, storage._row_costs(xs) + min(n, len(ids)), "Neighbours"))
-        own, others = best.spread(xs), best.indices
-        costs = 8 * np.minimum(xr.counts[own], xr.counts[others])
-        support = workers.run(
-            lambda first, stop: overlaps(xr, own[first:stop], others[first:stop]), costs, "Support"
-        )
-        return best, {
-            "id": ids.index[others],
-            "similarity": best.values,
-            "support": np.concatenate(support),
-        }
+    def _item_vectors_(self, fit: Fit) -> Vectors | None:
+        """Return what tells items alike that nobody has taken together."""
+        if fit.item_features is not None:
+            return feature_vectors(fit.item_features, fit.catalogue.items)
+        return title_vectors(self._titles_, fit.catalogue.items) if self._titles_ else None
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
         """Return the inner ids of the k others most similar to the inner id `iid`, as in Surprise.

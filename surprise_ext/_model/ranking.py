@@ -12,7 +12,7 @@ import numpy as np
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Workers, collector_paused, split
-from .._core.rows import Rows, placed
+from .._core.rows import Rows, look_up, placed
 from .._data.ids import Ids, objects
 from .._neighbors.estimates import Terms
 from .._neighbors.filling import SOURCES, filled
@@ -66,6 +66,12 @@ class Ranking:
             similar = votes.similarities(self.similar_items()).row_storage
             lists, sources = filled(short, votes.least_like, similar, votes.popular, self.workers)
             columns["source"] = SOURCES[sources]
+        if request.include_seen:
+            owners = request.histories.users[lists.owners()]
+            places = look_up(
+                request.histories.ratings.by_user, np.maximum(owners, 0), lists.indices
+            )
+            columns["seen"] = (owners >= 0) & (places >= 0)
         if explain:
             columns |= self._reasons(request.histories, lists, sources == 0, explain)
         items = fit.catalogue.items.index.take(lists.indices)

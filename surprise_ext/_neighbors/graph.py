@@ -16,7 +16,7 @@ from .._core import saved
 from .._core.lazy import cached_property
 from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
-from .._core.rows import Rows, stack
+from .._core.rows import Rows, joined_rows, overlaps, stack
 from .._core.statistics import new_biases
 from .._data.features import check_vectors
 from .._data.ratings import Ratings
@@ -34,6 +34,7 @@ from .._measures.rows import (
     empty_dense,
     nearest_rows,
     storage_of,
+    storage_of_rows,
 )
 from .._measures.storage import OnDemandSimilarities, from_plain
 from ..datasets._side_files import features_table
@@ -153,8 +154,15 @@ class Neighbors:
         """For reading each row once at most, which is no reason to build a matrix."""
         return self._measured() if self._sim is None else self.storage(Workers())
 
+    def supported(self, min_support: int) -> tuple[Storage, Storage | None]:
+        """Return the similarities and, if some must yet be left out, the pairs' co-ratings."""
+        is_by_features = self.options is not None and self.options.measure is FEATURES
+        if not min_support or is_by_features:
+            return self.row_storage(), None
+        return self.row_storage(), self._co_rating_counts
+
     @cached_property
-    def co_rating_counts(self) -> Storage:
+    def _co_rating_counts(self) -> Storage:
         return KernelRows(Count(self.ratings.sorted_xr(self.user_based)), min_support=1)
 
     def _profiles(self) -> Profiles:
@@ -351,6 +359,47 @@ def _open_on_demand(plain: dict[str, Any], n_y: int) -> OnDemandSimilarities:
     for part in plain["baselines"] or ():
         saved.check_finite("the baselines of sim", part)
     return from_plain(plain)
+
+
+class LinkedNeighbors(Neighbors):
+    """Links between items that a model has learned, and those that come from features.
+
+    Only the learned ones need support. `witnesses` has a row for each item, with its users or its
+    baskets. Baskets must also be of two `customers`, which are rows of the same form.
+    """
+
+    def __init__(
+        self,
+        ratings: Ratings,
+        learned: Rows,
+        witnesses: Rows,
+        alike: Rows | None = None,
+        customers: Rows | None = None,
+    ) -> None:
+        self._learned, self._alike = learned, alike
+        self._witnesses, self._customers = witnesses, customers
+        self._supported: tuple[int, Storage] | None = None
+        super().__init__(ratings, False, sim=self._with_alike(learned))
+
+    def _with_alike(self, learned: Rows) -> Storage:
+        both = learned if self._alike is None else joined_rows(learned, self._alike).summed()
+        return storage_of_rows(both)
+
+    def supported(self, min_support: int) -> tuple[Storage, Storage | None]:
+        if not min_support:
+            return self.row_storage(), None
+        kept = self._supported
+        if kept is None or kept[0] != min_support:
+            links = _shared_by(min_support, self._witnesses, self._learned)
+            if self._customers is not None:
+                links = _shared_by(min(min_support, 2), self._customers, links)
+            kept = self._supported = min_support, self._with_alike(links)
+        return kept[1], None
+
+
+def _shared_by(least: int, holders: Rows, links: Rows) -> Rows:
+    """Return the links whose two items have at least so many holders in common."""
+    return links.where(overlaps(holders, links.owners(), links.indices) >= least)
 
 
 def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:

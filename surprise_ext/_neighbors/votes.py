@@ -11,12 +11,10 @@ from .._core import checks
 from .._core.lazy import cached_property
 from .._core.rows import Rows
 from .._data.dates import UnreadableTimes
-from .._data.entries import Entries
 from .._data.feedback import AUTO, EVENTS, LIKES
 from .._data.ratings import Ratings
 from .graph import Neighbors
-
-RECENT_SHARE = 0.1
+from .popularity import selling_now
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +40,19 @@ class Votes:
         return self.ratings.at_least(self.least_like)
 
     @cached_property
-    def popular(self) -> np.ndarray:
-        """The items, from the one with the most likes of late."""
+    def popularity(self) -> np.ndarray:
+        """How well each item sells now."""
         liked = self.liked
         try:
-            return by_popularity(liked, lately=liked.history)
+            liked.history.times  # noqa: B018 (times that cannot be read must not pass for none)
         except UnreadableTimes as error:
             checks.warn(f"Lists are filled with the items that are popular overall. {error}")
-            return by_popularity(liked)
+        return selling_now(liked)
+
+    @cached_property
+    def popular(self) -> np.ndarray:
+        """The items by that, and ties by their numbers of likes."""
+        return np.lexsort((-self.liked.item_counts, -self.popularity))
 
     def weighed(self, rows: Rows) -> Rows:
         """Return these ratings' weights in a sum. Dislikes are left out."""
@@ -84,21 +87,3 @@ class Votes:
         ratings = self.ratings
         has_labels = ratings.feedback is LIKES and ratings.has_opinions
         return has_labels and bool(np.any(ratings.values < self.least_like))
-
-
-def recent_counts(events: Entries) -> np.ndarray:
-    """Return each item's count in the latest tenth of the events. Equal times stay together."""
-    if (times := events.times) is None:
-        return events.item_counts
-    n_older = len(times) - int(np.ceil(RECENT_SHARE * len(times)))
-    is_recent = times >= np.partition(times, n_older)[n_older]
-    return np.bincount(events.inner_items[is_recent], minlength=len(events.items))
-
-
-def by_popularity(ratings: Ratings, lately: Entries | None = None) -> np.ndarray:
-    """Return the items by their number of users. If the events `lately` have times, their latest
-    tenth decides first."""
-    keys = [-ratings.item_counts]
-    if lately is not None and len(lately) and lately.times is not None:
-        keys.append(-recent_counts(lately))
-    return np.lexsort(keys)

@@ -151,6 +151,7 @@ def _add_train(sub: Parser) -> None:
     about = "write no model, and exit with 1, unless the backtest clearly beats every reference row"
     flag("--report", metavar="FILE", help="write the backtest as JSON")
     flag("--exclude", metavar="FILE", help="items to leave out of the data, one id on each line")
+    flag("--items", metavar="FILE", help="item ids and their titles, if the data has none")
     flag("--require-gain", action="store_true", help=about)
     flag(
         "--include-seen", action="store_true", help="tune for lists that may repeat a user's items"
@@ -170,6 +171,7 @@ def _add_recommend(sub: Parser) -> None:
     who = sub.add_mutually_exclusive_group()
     who.add_argument("--user", metavar="ID")
     who.add_argument("--all", action="store_true", help="a list for every user")
+    who.add_argument("--popular", action="store_true", help="what sells now, as for a home page")
     who.add_argument(
         "--history", type=_listed(str), metavar="ID,ID", help="a new user's items, oldest first"
     )
@@ -191,8 +193,9 @@ def _add_similar(sub: Parser) -> None:
     which.add_argument("--item", metavar="ID_OR_TITLE")
     which.add_argument("--all", action="store_true", help="a list for every item")
     _add_lookup(sub, "KNNBasic")
-    about = "the fewest shared users that a row may rest on"
-    sub.add_argument("--min-support", type=_count(0), default=0, metavar="N", help=about)
+    about = "the fewest shared users that a row may rest on (default: 2 on events)"
+    sub.add_argument("--min-support", type=_count(0), metavar="N", help=about)
+    sub.add_argument("--fill", action="store_true", help="fill up with like and popular items")
     sub.add_argument("--by", choices=["basket"], help="list what is bought together")
     sub.set_defaults(user_based=False)
 

@@ -20,7 +20,15 @@ from ..evaluation._comparison import compared
 from ..model_selection.split import folds_of
 from . import _models as models
 from ._inputs import describe, input_files, read_data, read_features
-from ._output import check_destination, check_table_destination, note, save, show, write_safely
+from ._output import (
+    check_destination,
+    check_table_destination,
+    note,
+    save,
+    show,
+    stage,
+    write_safely,
+)
 
 FOR_RATINGS = [
     *("msd", "cosine", "pearson", "pearson_baseline", "ratio_sparse", "adjusted_cosine"),
@@ -85,7 +93,8 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
 
     views = ["fold", "user"] if against else ["fold"]
     processes = Processes(args.jobs, "Comparing", True, log=True)
-    done = compared(given, folds, plan, args.ks, views, processes, None, args.seed)
+    with stage("the comparison"):
+        done = compared(given, folds, plan, args.ks, views, processes, None, args.seed)
     table = done.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")

@@ -153,7 +153,7 @@ def read_titles(args: Namespace, items: Ids) -> dict[str, str]:
     """Return the titles, by the text of each item's id."""
     if args.items:
         return load_titles(args.items, items, _encoding(args))
-    return {} if args.data or args.model else demo_titles()
+    return {} if args.data or getattr(args, "model", None) else demo_titles()
 
 
 def read_model(path: str, args: Namespace) -> Recommender:

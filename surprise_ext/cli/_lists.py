@@ -13,12 +13,14 @@ from .._core.lazy import pd
 from .._data.dataset import ratings_of
 from .._data.ids import Ids, id_as_text
 from .._data.ratings import Ratings
+from .._data.titles import titles_in_features, titles_of
 from .._model.fitted import NO_BASKETS
 from ..datasets._side_files import features_table
+from ..ridge import KNNRidge
 from ..ridge._fit import catalogue_of
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_ids, check_table_destination, is_on_terminal, note, save, show
+from ._output import check_ids, check_table_destination, is_on_terminal, note, save, show, stage
 
 ONLY_FOR_DATA = (
     *("events", "weights", "columns", "sep", "scale", "decimal", "missing", "duplicates"),
@@ -41,8 +43,12 @@ WORDS = {
 
 
 def recommend(args: Namespace) -> None:
+    if args.popular:
+        return _popular(args)
     if args.cart is None and args.user is None and args.history is None and not args.all:
-        raise ValueError("Say whose list it is: give --user, --all, --history or --cart.")
+        raise ValueError(
+            "Say whose list it is: give --user, --all, --history, --cart or --popular."
+        )
     if args.cart is not None and (args.all or args.history or args.recent):
         raise ValueError("--cart makes one list. Leave out --all, --history and --recent.")
     if args.cart is not None:
@@ -53,7 +59,12 @@ def recommend(args: Namespace) -> None:
     if args.recent is not None and args.user is None:
         raise ValueError("--recent adds to one user's history. Give --user too.")
     ratings = _catalogue(model, data)
-    titles = inputs.read_titles(args, ratings.items)
+    if args.all and ratings.schema.has_no_users:
+        raise ValueError(
+            "This data has orders and no customers, so nobody has a list of their own. Give "
+            "--cart or --popular, or run similar --by basket."
+        )
+    titles = _titles(args, model, data, ratings.items)
     options = _rules(args, ratings) | {"include_seen": args.include_seen, "fill": args.fill}
     options["explain"] = REASONS if args.explain else 0
     user = None if args.user is None else _user(args, ratings.users)
@@ -62,7 +73,8 @@ def recommend(args: Namespace) -> None:
 
     given = next((ids for ids in (args.cart, args.history, args.recent) if ids), None)
     if given is None:
-        lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
+        with stage("the lists"):
+            lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
     else:
         items = ratings.items.typed(filter(None, given))
         if args.cart is not None:
@@ -86,17 +98,45 @@ def recommend(args: Namespace) -> None:
     _deliver(args, model, table if args.all else table.drop(columns="user", errors="ignore"))
 
 
+def _popular(args: Namespace) -> None:
+    if args.cart or args.recent or args.explain:
+        raise ValueError(
+            "--popular is one list for everyone. Leave out --cart, --recent and --explain."
+        )
+    model, data = _start(args, "on_demand")
+    ratings = _catalogue(model, data)
+    titles, rules = _titles(args, model, data, ratings.items), _rules(args, ratings)
+    check_ids(args.output, [], _listable(ratings.items, rules))
+    table = _ready(args, model, data).popular(args.n, **rules)
+    table["rank"] = np.arange(len(table)) + 1
+    _deliver(args, model, _with_titles(table, "item", titles))
+
+
+def _titles(args: Namespace, model: Any, data: Any, items: Ids) -> dict[str, str]:
+    """Return the titles by the text of each id: of --items, or else of the model or the data."""
+    if data is None:
+        known = model.titles_
+    elif (features := getattr(model, "features", None)) is not None:
+        known = titles_of(data) | titles_in_features(features, items)
+    else:
+        known = titles_of(data)
+    return {id_as_text(item): title for item, title in known.items()} | inputs.read_titles(
+        args, items
+    )
+
+
 def similar(args: Namespace) -> None:
     if args.by:
         args.usual_algo = "KNNRidge"
     model, data = _start(args, "on_demand")
     ratings = _catalogue(model, data)
-    titles = inputs.read_titles(args, ratings.items)
+    titles = _titles(args, model, data, ratings.items)
     options = _rules(args, ratings) | {"user_based": False, "min_support": args.min_support}
-    options["by"] = args.by
+    options |= {"by": args.by, "fill": args.fill}
     item = None if args.all else inputs.find_item(args.item, ratings.items, titles)
     check_ids(args.output, [], ratings.items.raw if args.all else _listable(ratings.items, options))
     model = _ready(args, model, data)
+    model._take_titles_(titles)  # by which a page may be filled
     if item is None:
         table = _with_titles(model.similar_all(args.n, **options), "item", titles, "item_title")
     else:
@@ -142,7 +182,7 @@ def _catalogue(model: Any, data: Any) -> Ratings:
     ratings = ratings_of(data)
     if getattr(model, "features", None) is not None:
         model.features = features_table(model.features, ratings.items, verbose=True)
-    return catalogue_of(ratings, getattr(model, "features", None))
+    return catalogue_of(ratings, model.features) if isinstance(model, KNNRidge) else ratings
 
 
 def _rules(args: Namespace, ratings: Ratings) -> dict[str, Any]:
@@ -207,7 +247,7 @@ def _with_titles(
 
 
 def _with_reasons(model: Any, lists: pd.DataFrame, score: str, titles: dict[str, str]) -> Any:
-    """Repeat each recommendation for its largest contributions."""
+    """Give each recommendation its largest contribution, and its reasons in words."""
     fit = model._fit_
     kind, had = (
         model._term_labels_(fit, score).kind,
@@ -219,11 +259,16 @@ def _with_reasons(model: Any, lists: pd.DataFrame, score: str, titles: dict[str,
     terms = lists.pop("terms") if has_terms else [[kind] * REASONS] * len(lists)
     places, reasons = [], []
     for place, pairs, names in zip(lists.index, because, terms, strict=True):
-        for (neighbor, contribution), term in zip(pairs, names, strict=False):
+        if not pairs:
+            continue
+        words = []
+        for (neighbor, _), term in zip(pairs, names, strict=False):
             title = titles.get(id_as_text(neighbor)) if kind == "item" else None
-            words = WORDS[term].format(title or neighbor, had=had)
-            places.append(place)
-            reasons.append((None if term == "bestsellers" else neighbor, contribution, term, words))
+            words.append(WORDS[term].format(title or neighbor, had=had))
+        (neighbor, contribution), term = pairs[0], names[0]
+        places.append(place)
+        reason = "; ".join(dict.fromkeys(words))
+        reasons.append((None if term == "bestsellers" else neighbor, contribution, term, reason))
     frame = pd.DataFrame(reasons, places, [label, "contribution", "term", "reason"], object)
     frame = frame.astype({"contribution": float})
     return lists.join(frame if has_terms else frame.drop(columns="term"))

@@ -19,6 +19,7 @@ from ..blend import KNNBlend
 from ..model_selection.split import TimeSplit, splitter_of
 from ..ridge import KNNRidge
 from ._inputs import formula_file, read_features
+from ._output import stage
 
 SELF_TUNING = {cls.__name__: cls for cls in (KNNAuto, KNNBlend, KNNRidge)}
 ALGOS = [*knns.__all__, *SELF_TUNING]
@@ -102,7 +103,7 @@ def splitter(args: Namespace, data: Any, plan: Plan, n_folds: int | None = None)
 def fitted(algo: Any, data: Any) -> Any:
     """Fit with progress bars, but without the lines that `verbose` prints on stdout."""
     algo.verbose = True
-    with contextlib.redirect_stdout(io.StringIO()):
+    with stage("the fit"), contextlib.redirect_stdout(io.StringIO()):
         return algo.fit(data)
 
 

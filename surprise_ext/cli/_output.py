@@ -260,6 +260,19 @@ def save(frame: pd.DataFrame, path: str, summary: Any = None, mode: int = files.
     note(f"Wrote {len(table):,} rows to {path}.")
 
 
+_stages = ["the data"]
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Say what the command is working on, for its signs of life."""
+    _stages.append(name)
+    try:
+        yield
+    finally:
+        _stages.pop()
+
+
 @contextmanager
 def signs_of_life() -> Iterator[None]:
     """In a log, where no progress bar shows, write a line now and then."""
@@ -267,7 +280,7 @@ def signs_of_life() -> Iterator[None]:
 
     def report() -> None:
         while not is_over.wait(SECONDS_BETWEEN_SIGNS):
-            note(f"Still working, after {time.monotonic() - start:,.0f} seconds.")
+            note(f"Still working on {_stages[-1]}, after {time.monotonic() - start:,.0f} seconds.")
 
     if not has_display():
         threading.Thread(target=report, daemon=True).start()

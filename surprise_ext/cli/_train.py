@@ -13,19 +13,21 @@ from typing import Any
 import numpy as np
 
 from .._core import checks, files
-from .._data.dataset import ArrayDataset, rows_of
+from .._data.dataset import ArrayDataset, ratings_of, rows_of
 from .._data.deletions import Deletions
 from .._data.feedback import AUTO
+from .._data.titles import titles_of
 from .._judging.plan import Plan
-from .._model.file import form_of, write_model
+from .._model.file import check_savable, form_of, write_model
 from .._nightly.job import Target, admit_for_training, copy_settings
 from ..datasets._load import read_more
+from ..datasets._side_files import title_reader
 from ..evaluation._backtest import Backtest, backtest
 from ..model_selection.split import StrayDateError, folds_of
 from ..ridge import KNNRidge
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_destination, note, say, write_safely
+from ._output import check_destination, note, say, stage, write_safely
 
 
 def train(args: Namespace) -> None:
@@ -38,6 +40,7 @@ def train(args: Namespace) -> None:
         if args.require_gain and (doubt := report._doubt()):
             raise ValueError(f"No model was written, as --require-gain was given and {doubt}.")
         model = models.fitted(algo, data)
+        model._take_titles_(titles_of(data))
         model.backtest_ = report.to_dict()
         _note_settings(model)
         _save(model, target)
@@ -56,7 +59,16 @@ def _read_for_training(args: Namespace, target: Target) -> tuple[Any, Any]:
     data = inputs.read_data(args, earlier and earlier._fit_.ratings)
     remembered = old if old is not None else earlier and earlier._fit_.ratings
     deletions = Deletions() if remembered is None else Deletions.of(remembered)
-    return algo, admit_for_training(data, target, old, deletions, _excluded(args, data))
+    titles = titles_of(data)
+    if args.items or args.data is None:
+        items = rows_of(data).items
+        titles |= {
+            items.match(item): text for item, text in inputs.read_titles(args, items).items()
+        }
+    data = admit_for_training(data, target, old, deletions, _excluded(args, data))
+    data._read_titles = titles.copy
+    check_savable(algo, ratings_of(data))
+    return algo, data
 
 
 def _excluded(args: Namespace, data: Any) -> list[Any]:
@@ -102,7 +114,8 @@ def _backtest(args: Namespace, algo: Any, data: Any) -> Backtest:
     if args.settings_from:
         note("The settings come from an earlier search, which may have seen what is held out here.")
     cv = cv if models.named_split(args) else None
-    result = backtest(algo, data, cv, args.n, threshold=args.threshold, random_state=args.seed)
+    with stage("the backtest"):
+        result = backtest(algo, data, cv, args.n, threshold=args.threshold, random_state=args.seed)
     if result.problem and isinstance(algo, KNNRidge) and args.period:
         algo.cv = None  # nor can it be tuned on that period
     return result
@@ -136,7 +149,10 @@ def _with_new_data(args: Namespace, target: Target, earlier: Any, features: Any)
     more = read_more(args.data, before, **inputs.reading_flags(args, before.schema.kind))
     if more is not None:
         target.admit(before.rows, more, is_whole=False)
-    model = earlier.updated(ArrayDataset(more) if more else None, features)
+    model = earlier.updated(None if more is None else ArrayDataset(more), features)
+    read_titles = None if more is None else title_reader(args.data, more.schema)
+    if read_titles is not None:
+        model._take_titles_(read_titles())
     after, n_rows = model._fit_.ratings, len(more or ())
     n_users, n_items = np.subtract(after.shape, before.shape)
     note(f"{args.data}: {n_rows:,} rows. {n_users:,} users and {n_items:,} items are new.")

@@ -26,8 +26,10 @@ from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import snapshot
 from ._fillers import refuse_fillers
 from ._kinds import parse_weights
+from ._questions import to_paste
 from ._records import records_of
 from ._roles import parse_columns, with_roles
+from ._side_files import title_reader
 from ._source import BadFile, NoRows
 from ._table import table_of
 
@@ -114,7 +116,8 @@ def load_events(
     """Read an event log as it is: every purchase, view or play is kept, repeats too.
 
     It takes the formats of `load_ratings`, and finds the columns by the names that shops use. Rows
-    without a user or an item are left out, and one warning counts them. A split cuts the events
+    without a user count only for baskets and for what sells now, and one warning counts them.
+    A split cuts the events
     first. A trainset then has one rating for each pair, the sum of its events' values, and
     `KNNRidge` also reads the events themselves. A pair that was returned whole has the rating 0.
 
@@ -150,7 +153,21 @@ def load_events(
 
 def load(source: Any, schema: Schema, feedback: Feedback | None = None) -> ArrayDataset:
     """Return the Dataset of a file, a frame or a matrix. A testset has its model's `feedback`."""
-    rows = _read(source, schema, _usable)
+    try:
+        rows = _read(source, schema, _usable)
+    except OnlyGuests:
+        columns = {**(schema.columns or {}), "user": None}
+        rows = _read(source, replace(schema, columns=columns), _usable)
+    data = _dataset_of(rows, schema, feedback)
+    data._read_titles = title_reader(source, rows.schema)
+    return data
+
+
+class OnlyGuests(BadFile):
+    """Every order of a log is a guest's."""
+
+
+def _dataset_of(rows: Records, schema: Schema, feedback: Feedback | None) -> ArrayDataset:
     rows = rows.with_feedback(feedback or decide_feedback(rows, schema.scale is not None))
     if rows.feedback is EVENTS:
         return ArrayDataset(rows.with_schema(is_ordered_by_basket=_has_numbered_baskets(rows)))
@@ -196,6 +213,8 @@ def _usable(rows: Records) -> Records:
         raise BadFile(
             f"no rating is left. Each row is a guest's or has one of {argument('missing')}."
         )
+    if not len(rows) and rows.guests and "basket" in rows.guests.labels:
+        raise OnlyGuests(f"no row names a user. Give {to_paste(columns={'user': None})}.")
     if rows.are_returns.all():
         raise BadFile("no event is left. Each row is a guest's or a return, or has the weight 0.")
     refuse_fillers(rows)

@@ -33,6 +33,11 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for
 
 def records_of(table: Table) -> Records:
     """Return the rows that count. One warning counts the others."""
+    if table.schema.has_no_users:
+        codes, orders = table.columns["basket"]
+        table = table._replace(
+            columns={**table.columns, "user": (codes, Ids("user", orders.known))}
+        )
     _refuse_other_rows(table)
     keep = ~_blank_rows(table) & ~_rows_of_dashes(table)
     places = {role: at for role, at in table.schema.places.items() if not role.startswith(WATCHED)}
@@ -236,6 +241,8 @@ def _as_log(
             f"Left out: {is_guest.sum():,} rows of guests, and {is_return.sum():,} returns, "
             f"{np.sum(is_return & keep):,} of them by known users, whose purchases they cancel."
         )
+    if is_guest.any():
+        notes.append("Guests still count for baskets, and for what sells now.")
     if lacks_item.any():
         notes.append(f"Left out: {lacks_item.sum():,} rows without an item.")
     if "status" in table.columns:

@@ -90,12 +90,17 @@ def with_roles(sample: Sample, schema: Schema) -> Schema:
     schema = replace(schema, time_doubt=time_doubt)
     if columns.get("time", 0) is not None:
         places = with_time_in_parts(sample, places)
+    if kind == "events" and "user" not in places and "basket" in places:
+        places["user"] = places["basket"]  # each order is of a guest of its own
     places |= _unnamed_ids(sample, schema, places, kind)
     spare = [place for place in _spare(sample, places) if place in free]
     if kind == "ratings" and spare and "rating" not in places | columns:
         raise _ask_for_rating(sample, schema, places, spare)
     schema = replace(schema, kind=kind, places=places, earlier_roles={})
-    return replace(schema, places=places | columns_to_watch(sample, schema))
+    watched = columns_to_watch(sample, schema)
+    if places["user"] == places.get("basket"):  # that column is read once
+        del places["user"]
+    return replace(schema, places=places | watched)
 
 
 def _is_dashes(row: list[str]) -> bool:
@@ -126,7 +131,8 @@ def _kind_of(
             f"{to_paste(columns=columns_with(schema, rating=unclear[0]))} to load_ratings. If not, "
             "use load_events (--events)."
         )
-    return "events" if {"user", "item"} <= (places | in_log).keys() else "ratings"
+    roles = (places | in_log).keys()
+    return "events" if "item" in roles and roles & {"user", "basket"} else "ratings"
 
 
 def _possible_ratings(sample: Sample, spare: list[int], places: Places) -> list[int]:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .._core import personal
 from .._core.checks import printable, shown
 from .._core.files import is_stream
-from .._core.lazy import pa, pc, pd
+from .._core.lazy import is_frame, pa, pc, pd
 from .._core.parallel import write_note
 from .._data.columns import as_frame
 from .._data.feature_tables import described, feature_table
@@ -27,12 +28,14 @@ from .._data.id_columns import (
 from .._data.ids import Ids, id_as_text, objects
 from .._data.names import PAIRS, TITLES, columns_named
 from .._data.schema import Schema
+from .._data.titles import title_columns
 from ._sample import Sample, is_number
 from ._source import BadFile, NoRows
 from ._table import UNCODED, table_of
 from ._text import SPACES, STAND_IN
 
 LONGEST_ID = 200  # characters; a column of longer texts is read only if it is wanted
+USUAL_TITLE_SHARE = 0.8  # of a log's rows, which must have their item's usual title
 FILLED_SHARE = 0.5  # of the fullest column that may hold titles; one with fewer is passed over
 
 
@@ -96,6 +99,55 @@ def load_titles(path: str, items: Ids, encoding: str) -> dict[str, str]:
         for raw_id, text in frame.iloc[:, [item, title]].dropna().to_numpy().tolist()
         if items.knows(raw_id)
     }
+
+
+def title_reader(source: Any, schema: Schema) -> Callable[[], dict[Any, str]] | None:
+    """Return a function that reads the titles of a log, if a spare column is named so."""
+    spare = [place for place in title_columns(schema.header) if place not in schema.places.values()]
+    if not spare or schema.layout != "long":
+        return None
+    if is_frame(source):
+        names = [schema.header[place] for place in (schema.places["item"], *spare)]
+        if not set(names) <= set(source.columns):
+            return None
+        return partial(_usual_titles, source[names])
+    if not isinstance(source, str | os.PathLike) or is_stream(os.fspath(source)):
+        return None
+    return partial(_load_titles_of_log, os.fspath(source), schema, spare)
+
+
+def _load_titles_of_log(path: str, schema: Schema, spare: list[int]) -> dict[Any, str]:
+    wanted = [schema.places["item"], *spare]
+
+    def these_columns(sample: Sample, found: Schema) -> Schema:
+        places = {str(place): place for place in wanted}
+        return replace(found, header=schema.header, skip=schema.skip, places=places, least=1)
+
+    arguments = {
+        name: getattr(schema, name) for name in ("sep", "encoding", "sheet", "max_expansion")
+    }
+    frame, _ = _load_cells(path, Schema("titles", **arguments), these_columns)
+    items = frame[wanted[0]].map(id_as_text, na_action="ignore")  # as a file's ids are read
+    return _usual_titles(pd.concat([items, frame[spare]], axis=1))
+
+
+def _usual_titles(frame: pd.DataFrame) -> dict[Any, str]:
+    """Return each item's most frequent text, from the first column that describes the items.
+
+    A column whose text changes from row to row is about something else, such as the customer.
+    """
+    for place in range(1, frame.shape[1]):
+        pairs = frame.iloc[:, [0, place]].set_axis(["item", "title"], axis=1).dropna()
+        counts = (
+            pairs.astype(object)
+            .value_counts(sort=False)
+            .sort_values(ascending=False, kind="stable")
+        )
+        usual = counts[~counts.index.get_level_values("item").duplicated()]
+        are_texts = all(isinstance(title, str) for _, title in usual.index)
+        if len(usual) and are_texts and usual.sum() >= USUAL_TITLE_SHARE * len(pairs):
+            return {item: title.strip() for item, title in usual.index}
+    return {}
 
 
 def load_groups(path: str, items: Ids, encoding: str) -> pd.Series:

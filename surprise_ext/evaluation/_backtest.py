@@ -27,13 +27,14 @@ from .._judging.plan import LAST, TEST_SHARE, TIME, USUAL_TOP_N, Plan
 from .._judging.references import references_for
 from .._judging.runs import Job, Run
 from .._judging.tuning import paired_gain
+from .._neighbors.baskets import Baskets
 from .._neighbors.filling import best_in_order
 from .._neighbors.scorers import Histories, Request
 from .._neighbors.votes import Votes
 from ..datasets._load import as_dataset
 from ..model_selection.split import StrayDateError, folds_of, splitter_for
-from ..ridge._baskets import Baskets, Carts
 from ..ridge._fit import RidgeFit
+from ..ridge._held_carts import Carts
 from ._backtest_text import Figures, rules_not_beaten, tables_of, write_remarks, write_text
 
 STANDARD_ERRORS = 2  # on either side of a gain; about 95% of the time, the truth lies within

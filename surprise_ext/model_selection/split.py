@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain, pairwise
 from numbers import Integral, Real
@@ -545,6 +546,8 @@ def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
     is_plain = all(getattr(build, "__module__", None) in _OWN_MODULES for build in builders)
     for places in splitter._places(cv, whole):
         parts: list[Any] = [whole.select(part).renumbered() for part in places]
+        if is_by_time and parts[0].guests is not None:
+            parts = _with_own_guests(parts[0], parts[1], is_one_moment=splitter._kind == TIME)
         size = cv.n if splitter._kind == LAST else len(parts[1]) / sum(map(len, parts))
         parts[0] = parts[0].with_schema(split=(splitter._kind, float(size)))
         train, test = map(merged, parts) if is_by_time else parts
@@ -553,6 +556,22 @@ def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
         else:  # a subclass builds its own
             train, test = (part.history.tuples(with_stamps=True) for part in (train, test))
             yield Fold(data.construct_trainset(train), data.construct_testset(test))
+
+
+def _with_own_guests(train: Records, held: Records, is_one_moment: bool) -> list[Records]:
+    """Give each part the guests of its time. Where there is no one cut, all are trained on."""
+    guests = cast(Records, train.guests)
+    if not is_one_moment or guests.seconds is None:
+        return [train, replace(held, guests=None)]
+    if guests.times is not None:
+        guests = guests.select(in_fixed_order(guests))
+    seconds = cast(np.ndarray, guests.seconds)
+    is_earlier = seconds <= cast(np.ndarray, train.seconds).max()
+    is_held = ~is_earlier & (seconds <= cast(np.ndarray, held.seconds).max())
+    return [
+        replace(part, guests=guests.without_trace_of(~is_own) if is_own.any() else None)
+        for part, is_own in ((train, is_earlier), (held, is_held))
+    ]
 
 
 _OWN_MODULES = ("surprise.dataset", "surprise_ext._data.dataset")

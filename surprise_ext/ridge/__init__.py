@@ -32,12 +32,12 @@ from .._model.lists import Recommender
 from .._model.ranking import request_of
 from .._model.rules import Rules, plain_ids
 from .._model.visitors import read_history
+from .._neighbors.baskets import Baskets
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Histories, Scorer
 from .._neighbors.votes import Votes
 from ..datasets._side_files import features_table
 from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for, splitter_of
-from ._baskets import Baskets
 from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
 from ._curves import Curves, check_curves, terms_of

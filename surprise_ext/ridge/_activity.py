@@ -9,7 +9,7 @@ import numpy as np
 from .._core.lazy import cached_property
 from .._core.rows import Rows, grouped
 from .._data.ratings import Ratings
-from .._neighbors.votes import recent_counts
+from .._neighbors.popularity import recent_counts
 
 ORDER_HALF_LIFE = 1.5  # events; that of q
 ORDER_REACH = 60  # events; q is under 1e-12 beyond

@@ -15,9 +15,10 @@ from .._core import checks
 from .._core.parallel import Workers
 from .._core.rows import Rows, placed
 from .._judging.tuning import paired_gain, walk
+from .._neighbors.baskets import Baskets
 from .._neighbors.estimates import Terms
 from .._neighbors.scorers import Histories, Request, best_products
-from ._baskets import Baskets, Carts
+from ._held_carts import Carts
 from ._links import diagonal
 from ._regressions import Gram, Learner
 from ._scorer import StackedLinks, join_columns, links_to

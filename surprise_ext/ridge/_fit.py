@@ -12,16 +12,15 @@ import numpy as np
 from .._core import checks, saved
 from .._core.lazy import cached_property, pd
 from .._core.parallel import Workers
-from .._core.rows import Rows, joined_rows
+from .._core.rows import Rows
 from .._data.features import Vectors, check_vectors, feature_vectors
 from .._data.feedback import check_threshold
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset
-from .._measures.rows import storage_of_rows
 from .._model.fitted import NO_BASKETS, Fitted
-from .._neighbors.graph import Neighbors
+from .._neighbors.baskets import Baskets
+from .._neighbors.graph import LinkedNeighbors, Neighbors
 from ._activity import Activity
-from ._baskets import Baskets
 from ._carts import CartScorer, CartWeights, basket_links, given_weights
 from ._curves import Curves, CurveScorer, check_curves, terms_of
 from ._links import Links, content_links
@@ -79,20 +78,25 @@ class RidgeFit(Fitted):
     def basket_neighbors(self) -> Neighbors:
         """For each item, the links from it to what is bought with it."""
         scorer = self.cart_scorer
-        links = storage_of_rows(scorer.basket_links)
-        return Neighbors(scorer.baskets.as_ratings, False, sim=links)
+        baskets = scorer.baskets
+        ratings, customers = baskets.as_ratings, baskets.customers_of_items
+        return LinkedNeighbors(ratings, scorer.basket_links, ratings.by_item, customers=customers)
 
     @cached_property
     def neighbors(self) -> Neighbors:
         """For each item, the links to it: what goes together with it, and what is alike."""
         scorer = self.first_step
-        links = [
-            rows
+        by_features = {
+            term.needs_features: rows.transpose()
             for term, rows in zip(scorer.sparse_terms, scorer.links.parts, strict=True)
             if term.in_sum.gives_neighbors
-        ]
-        both = links[0] if len(links) == 1 else joined_rows(*links).summed()
-        return Neighbors(self.catalogue, False, sim=storage_of_rows(both.transpose()))
+        }
+        together, alike = by_features[False], by_features.get(True)
+        return LinkedNeighbors(self.catalogue, together, self.liked.by_item, alike)
+
+    @property
+    def item_features(self) -> Any:
+        return self.params.get("features")
 
     def updated(
         self, ratings: Ratings, features: pd.DataFrame | None, workers: Workers
@@ -202,9 +206,9 @@ def learn_links(
 
 
 def catalogue_of(ratings: Ratings, features: pd.DataFrame | None) -> Ratings:
-    """Return the ratings among their own items and then those that have only features."""
-    if features is None:
-        return ratings
-    items = ratings.items
-    described = [items.match(item) for item in features.index.tolist()]
-    return ratings.with_items(items.extended(described)[1])
+    """Return the ratings among their own items, then those of guests, then those of features."""
+    items, guests = ratings.items, None if ratings.source is None else ratings.source.guests
+    others = [] if guests is None else guests.items.raw.tolist()
+    if features is not None:
+        others += [items.match(item) for item in features.index.tolist()]
+    return ratings.with_items(items.extended(others)[1]) if others else ratings

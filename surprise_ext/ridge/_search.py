@@ -88,7 +88,7 @@ class Validation:
         relevant = relevant.sample(n_users, np.random.RandomState(learner.seed))
         # Every item that has features competes, and not only those that will turn out to sell.
         self.train = catalogue_of(fold.train, features)
-        if features is not None:
+        if self.train is not fold.train:
             relevant = relevant.with_item_codes(self.train.items.extended(list(fold.item_codes))[0])
         self.relevant = relevant
         self.least_like = least_like

@@ -61,7 +61,9 @@ def test_recommend_explains(run, data):
     run("recommend r.csv --user u1 -n 2 --explain --output o.csv")
     table = pd.read_csv("o.csv")
     rated = {item for user, item, *_ in data.raw_ratings if user == "u1"}
-    assert table["rank"].tolist() == [1, 1, 1, 2, 2, 2] and set(table.because_you_rated) <= rated
+    assert table["rank"].tolist() == [1, 2]
+    assert set(table.because_you_rated) <= rated
+    assert (table.reason.str.count("goes with") == 3).all()
 
 
 @pytest.mark.parametrize(

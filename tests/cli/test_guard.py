@@ -128,7 +128,7 @@ def test_an_update_reads_as_the_fit_did(run, flags, first, more, expected):
     assert run("train first.csv --settings-from m --output n")[0] == 0 and pairs("n") == before
 
 
-@pytest.mark.parametrize("text", ["user,item,date\n", "user,item,date\n,i1,2024-04-01\n", None])
+@pytest.mark.parametrize("text", ["user,item,date\n", "user,item,date\nann,,2024-04-01\n", None])
 def test_an_update_with_nothing_new_changes_nothing(run, train, text):
     train(LOG)
     Path("today.csv").write_text(text or LOG.tail(99).to_csv(index=False))

@@ -55,7 +55,8 @@ def test_train_takes_features_and_repeats_and_reuses_them(run, model):
 )
 def test_one_list(run, model, flags, arguments):
     FEATURES.brand.to_csv("g.csv")
-    expected = model.recommend("u1", explain=3, **arguments).explode(["because", "terms"])
+    expected = model.recommend("u1", explain=3, **arguments)
+    expected["terms"] = expected.terms.str[0]
     found = written(run, f"recommend --model m --user u1 --explain {flags}", ["item", "term"])
     assert found == as_rows(expected[["item", "terms"]])
 
@@ -83,7 +84,7 @@ def test_similar_takes_min_support_and_the_measure_features(run, model):
     assert written(run, "similar --model m --item i1 --min-support 8", ["id"]) == as_rows(
         expected[["id"]]
     )
-    assert 0 < len(expected) < 10
+    assert not expected.equals(model.similar("i1"))
     knn = fit(
         load_events(LOG[:800].drop(columns="kind")), "features", user_based=False, features=FEATURES
     )

@@ -173,5 +173,6 @@ def test_each_reason_is_in_words_that_fit_its_term(run):
     run("recommend --model m --all --explain --output o.csv")
     table = pd.read_csv("o.csv").groupby("term").first()
     assert "because_you_rated" not in table and pd.isna(table.because_of["bestsellers"])
-    assert table.reason["bestsellers"] == "is popular now" and "before" in table.reason["again"]
+    assert table.reason["bestsellers"].startswith("is popular now")
+    assert "before" in table.reason["again"]
     assert table.reason["order"].startswith(f"often follows {table.because_of['order']}")

@@ -139,7 +139,7 @@ def test_bad_arguments_are_named(load, arguments, cause):
         load("user,item,event\na,p,view\na,p,buy\n", **arguments)
 
 
-@pytest.mark.parametrize(("name", "note"), [("rating", "load_ratings"), ("week", "time=")])
+@pytest.mark.parametrize(("name", "note"), [("rating", "load_ratings"), ("period", "time=")])
 def test_a_column_that_may_matter_is_not_dropped_silently(load, name, note):
     with pytest.warns(UserWarning, match=f"'{name}'.*{note}"):
         load(f"user,item,{name}\na,p,3\n")

@@ -477,7 +477,10 @@ def test_recent_items_join_the_history_for_one_call(name, score):
     visit = {item: 4 for item in ITEMS if item not in set(own.item)}
     visit = dict(list(visit.items())[:2])
     history = dict(zip(own.item, own.rating, strict=True)) | visit
-    expected = model.recommend_for(history, score=score, times=[*own.timestamp, 1000, 1001])
+    as_visitor = copy.copy(model)
+    if name.endswith("-user") and score == "sum":  # a visitor has u1 as one more neighbour
+        as_visitor.k += 1
+    expected = as_visitor.recommend_for(history, score=score, times=[*own.timestamp, 1000, 1001])
     before = model.recommend("u1", score=score)
     pd.testing.assert_frame_equal(model.recommend("u1", score=score, recent=visit), expected)
     assert model.recommend("u1", score=score).equals(before)

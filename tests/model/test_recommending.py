@@ -257,7 +257,8 @@ def test_a_plain_list_of_items_is_at_the_top_of_the_scale():
 def test_filling_takes_similar_items_and_then_lately_popular_ones():
     events = "b:p b:q c:p c:q d:p d:s e:s f:s g:old h:old i:old j:old k:old a:p m:new n:new"
     log = pd.DataFrame([event.split(":") for event in events.split()], columns=["user", "item"])
-    for frame, popular in [(log, ["old", "new"]), (log.assign(time=log.index), ["new", "old"])]:
+    log["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(100 * log.index, "D")
+    for frame, popular in [(log[["user", "item"]], ["old", "new"]), (log, ["new", "old"])]:
         lists = fit(frame, args={"k": 1}).recommend("a", fill=True)
         assert lists.item.tolist() == ["q", "s", *popular]
         assert lists.source.tolist() == ["model", "similar", "popular", "popular"]

@@ -59,7 +59,9 @@ def test_ridge_keeps_its_regressions_and_renews_the_rest(tmp_path):
     LOG[700:].to_csv(tmp_path / "today.csv", index=False)
     newer = pickle.loads(pickle.dumps(model)).updated(tmp_path / "today.csv")
     assert_same(newer, model.updated(LOG[700:]))
-    assert newer.similar_all().similarity.equals(model.similar_all().similarity)
+    assert newer.similar_all(min_support=0).similarity.equals(
+        model.similar_all(min_support=0).similarity
+    )
 
     anew = KNNRidge(**settings).fit(load_events(LOG, weights=WEIGHTS))
     for item in LOG.item.unique():
