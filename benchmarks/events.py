@@ -15,9 +15,7 @@ from common import FILES, medians, report, run_parts, seconds
 from surprise_ext import KNNBasic, KNNRidge, load_events
 from surprise_ext._data.dataset import ArrayDataset
 from surprise_ext._data.trainset import snapshot
-from surprise_ext._judging.plan import Plan
-from surprise_ext.evaluation import compare, evaluate_ranking
-from surprise_ext.evaluation._backtest import backtest
+from surprise_ext.evaluation import backtest, compare, evaluate_ranking
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
 from surprise_ext.model_selection.split import folds_of
 
@@ -162,7 +160,7 @@ def carts(folder):
         if not options.get("include_seen"):
             continue
         model, fold = KNNRidge(cv=inner_cv, random_state=0, **options), folds_of(cv, events).first
-        table = backtest("KNNRidge", model, fold, Plan(top_n=10, **options))["carts"]
+        table = backtest(model, events, cv).to_dict()["carts"]
         row = {"data": label} | {one["algorithm"]: one["top_ndcg"] for one in table["rows"]}
         fit = seconds(partial(model.fit, fold.trainset))
         with mock.patch("surprise_ext.ridge._baskets.SEVERAL_SHARE", 2):

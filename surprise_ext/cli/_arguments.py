@@ -149,7 +149,7 @@ def _add_train(sub: Parser) -> None:
         help="reuse the settings of this model, without a search",
     )
     about = "write no model, and exit with 1, unless the backtest clearly beats every reference row"
-    flag("--report", metavar="FILE", help="write the backtest as JSON")
+    flag("--report", metavar="FILE", help="write the backtest: FILE.html for people, else JSON")
     flag("--exclude", metavar="FILE", help="items to leave out of the data, one id on each line")
     flag("--items", metavar="FILE", help="item ids and their titles, if the data has none")
     flag("--require-gain", action="store_true", help=about)

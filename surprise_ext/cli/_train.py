@@ -93,15 +93,21 @@ def _deliver(args: Namespace, report: Backtest, failure: str | None = None) -> N
     """Print the backtest, and write it with the cause if no model was written."""
     try:
         if args.report:
-            text = report._after_failure(failure).to_json() if failure else report.to_json()
-            mode = files.mode_of(args.data)
-            write_safely(args.report, lambda draft: Path(draft).write_text(text), mode)
+            _write_report(args, report._after_failure(failure) if failure else report)
     finally:
         if printed := str(report):
             say(printed)
         sys.stdout.flush()
         for remark in report.remarks:
             note(remark)
+
+
+def _write_report(args: Namespace, report: Backtest) -> None:
+    """Write the page or the JSON, for no more readers than the model has."""
+    is_page = Path(args.report).suffix.lower() in (".html", ".htm")
+    text = report.to_html() if is_page else report.to_json()
+    mode = report._file_mode & files.mode_of(args.data, args.features, args.output)
+    write_safely(args.report, lambda draft: Path(draft).write_text(text, "utf-8"), mode)
 
 
 def _backtest(args: Namespace, algo: Any, data: Any) -> Backtest:
@@ -116,7 +122,7 @@ def _backtest(args: Namespace, algo: Any, data: Any) -> Backtest:
     cv = cv if models.named_split(args) else None
     with stage("the backtest"):
         result = backtest(algo, data, cv, args.n, threshold=args.threshold, random_state=args.seed)
-    if result.problem and isinstance(algo, KNNRidge) and args.period:
+    if not result._has_judged_emails and isinstance(algo, KNNRidge) and args.period:
         algo.cv = None  # nor can it be tuned on that period
     return result
 

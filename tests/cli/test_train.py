@@ -1,7 +1,6 @@
 """train as a nightly job: its notes, and what it reuses."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -40,10 +39,8 @@ def test_a_repeat_is_no_discovery_and_a_winning_reference_is_named(run):
     pairs += "c6,tea c6,jam c1,jam c2,jam c3,oat"
     write("user,item,time " + " ".join(f"{pair},{n}" for n, pair in enumerate(pairs.split())))
     _, out, err = run("train f.csv --duplicates last --split time --output m")
-    assert (
-        re.search(r"^KNNRidge +\S+ +\S+ +0.0000", out, re.MULTILINE)
-        and "A reference row wins" in err
-    )
+    assert "KNNRidge has a top_ndcg of 0.0000" in out
+    assert "a simple rule wins" in err
 
 
 @pytest.mark.parametrize("algo", ["KNNRidge", "KNNAuto", "KNNWithMeans"])

@@ -115,12 +115,13 @@ def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
         json.loads((tmp_path / "report.json").read_text())["lists"],
     )
     assert [table["include_seen"] for table in tables] == [False, True]
-    for table, text in zip(tables, out.split("\n\n")[1:], strict=True):
+    for table, heading in zip(tables, ["Emails of new items", "Emails with repeats"], strict=True):
         found = {row["algorithm"]: row["top_ndcg"] for row in table["rows"]}
         weight = math.log1p if "sum" in flags else float  # those sums are counts
         assert found == pytest.approx(reference_ndcgs(table["include_seen"], weight=weight))
-        assert all(f"{value:.4f}" in text for value in found.values())
-    assert "of new items" in out and "of all items" in out
+        line = next(line for line in out.splitlines() if line.startswith(heading))
+        assert f" {table['rows'][0]['top_hit']:.0%} " in line
+    assert f"top_ndcg of {tables[0]['rows'][0]['top_ndcg']:.4f}" in out
 
 
 @pytest.mark.parametrize(

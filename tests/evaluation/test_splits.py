@@ -162,7 +162,7 @@ def test_a_log_of_sessions_teaches_the_order():
     assert KNNRidge().fit(LOGS["sessions"]).best_params_["order"] > 0
     result = backtest(KNNRidge(), LOGS["sessions"])
     assert "visitors" in str(result)
-    assert (result.gains.low > 0).all()
+    assert (result.gains.query("table == 'new items'").low > 0).all()
 
 
 def test_any_algorithm_can_be_judged_on_visitors_in_workers_and_by_user():

@@ -152,7 +152,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     LOG.to_csv("log.csv", index=False)
     assert main(["train", "log.csv", "--output", "m"]) == 0
-    assert "for a cart of three items" in capsys.readouterr().out
+    assert "\nCart " in capsys.readouterr().out
     model = load_model("m")
     own, *rules = model.backtest_["carts"]["rows"]
     assert [rule["algorithm"] for rule in rules] == ["bestsellers", "own_list"]
