@@ -44,7 +44,7 @@ def show_customers(run: Run, plan: Plan, titles: dict[Any, str]) -> list[Figures
             if (code := listed.lists.indices[entry]) < len(raw_items):
                 item = raw_items[code]
                 suggestion = {"title": _name(item, titles), "is_hit": bool(are_hits[entry])}
-                suggestions.append(suggestion | {"reason": reasons.get(item)})
+                suggestions.append(suggestion | {"reasons": reasons.get(item, [])})
         customers.append(
             {
                 "history": history,
@@ -75,8 +75,10 @@ def _latest_items(history: Entries, user: int) -> list[Any]:
     return list(dict.fromkeys(history.items.raw[history.inner_items[places[::-1]]].tolist()))
 
 
-def _find_reasons(run: Run, plan: Plan, user: int, titles: dict[Any, str]) -> dict[Any, Figures]:
-    """Return the largest term of each listed item's score, if the model can tell it."""
+def _find_reasons(
+    run: Run, plan: Plan, user: int, titles: dict[Any, str]
+) -> dict[Any, list[Figures]]:
+    """Return the largest terms of each listed item's score, if the model can tell it."""
     model = run.algo
     if not is_fitted_recommender(model) or isinstance(model, Classic):
         return {}
@@ -85,15 +87,19 @@ def _find_reasons(run: Run, plan: Plan, user: int, titles: dict[Any, str]) -> di
     fit, catalogue = model._fit_, model._fit_.catalogue
     histories = run.fold.histories(np.array([user]), catalogue)
     request = Request(histories, Filters(len(catalogue.items)), MOST_SHOWN, plan.include_seen)
-    columns = model._ranking_(fit, "sum").lists(request, fill=False, explain=1)[1]
+    columns = model._ranking_(fit, "sum").lists(request, fill=False, explain=2)[1]
     kind = model._term_labels_(fit, "sum").kind
     reasons = {}
     for place, item in enumerate(columns["item"].tolist()):
-        for neighbor, _ in columns["because"][place]:
-            reasons[item] = {
-                "term": columns["terms"][place][0] if "terms" in columns else kind,
-                "title": _name(neighbor, titles) if kind == "item" else None,  # never a user's id
-            }
+        neighbors = [neighbor for neighbor, _ in columns["because"][place]]
+        terms = columns["terms"][place] if "terms" in columns else [kind] * len(neighbors)
+        found = [
+            # A neighbour may be a user, who is never named.
+            {"term": term, "title": _name(neighbor, titles) if kind == "item" else None}
+            for term, neighbor in zip(terms, neighbors, strict=True)
+        ]
+        # The user's own reasons are many and small, so popularity alone would often hide them.
+        reasons[item] = found if terms[:1] == ["bestsellers"] else found[:1]
     return reasons
 
 

@@ -18,7 +18,8 @@ from .summary import (
 )
 
 MOSTLY = 0.3  # of the held-out pairs; with more repeats, lists should be allowed to hold them
-ITEMS_NAMED = 3
+# Each line's label, its count and how many items it names. Postage shows among the leaders.
+ITEM_LINES = [("Most listed", "lists", 3), ("Most often first", "first", 5)]
 
 
 def write_text(figures: Figures) -> str:
@@ -56,8 +57,8 @@ def _write_gain(page: Page) -> str:
 
 def _write_most_listed(table: Figures) -> list[str]:
     lines = []
-    for label, by in (("Most listed", "lists"), ("Most often first", "first")):
-        if items := rank_items(table, by, ITEMS_NAMED):
+    for label, by, n_items in ITEM_LINES:
+        if items := rank_items(table, by, n_items):
             named = (f"{_name_item(item)} ({item[by]:,})" for item in items)
             lines.append(f"{label}: {'; '.join(named)}")
     return lines
