@@ -163,7 +163,7 @@ def carts(folder):
         table = backtest(model, events, cv).to_dict()["carts"]
         row = {"data": label} | {one["algorithm"]: one["top_ndcg"] for one in table["rows"]}
         fit = seconds(partial(model.fit, fold.trainset))
-        with mock.patch("surprise_ext.ridge._baskets.SEVERAL_SHARE", 2):
+        with mock.patch("surprise_ext._neighbors.baskets.SEVERAL_SHARE", 2):
             without = seconds(partial(copy.copy(model).fit, fold.trainset))
         user, cart = fold.train.users.raw[0], fold.train.items.raw[:3].tolist()
         one = medians({"one": partial(model.recommend_for_cart, cart, user)}, 51)["one"]

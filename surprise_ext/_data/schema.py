@@ -55,7 +55,8 @@ class Schema:
     batches: tuple[str, ...] = ()  # the last is a digest of the latest update, or of the fit's rows
     deletions: Mapping[str, Any] | None = None  # the fields of a Deletions
     share_of_guests: float | None = None  # among the orders that were read
-    share_left_out: float | None = None  # of the other rows
+    n_read: int = 0  # rows of the source
+    share_left_out: float | None = None  # of those, guests' aside
 
     def __post_init__(self) -> None:
         sep = self.sep

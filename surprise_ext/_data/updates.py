@@ -206,7 +206,7 @@ def _labels(rows: Records, role: str) -> Coded:
 
 
 def _joined_codes(old: Coded, new: Coded) -> Coded:
-    recoded, ids = old[1].extended(new[1].raw.tolist())
+    recoded, ids = old[1].extended(list(map(old[1].match, new[1].raw.tolist())))
     return np.concatenate([old[0], recoded[new[0]]]), ids
 
 

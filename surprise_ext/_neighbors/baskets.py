@@ -157,9 +157,11 @@ def _orders_among(events: Records) -> Records:
     elif not is_order.any():
         return events
     is_unnamed = ~is_order
-    for kind in np.unique(kinds[is_unnamed]):
+    # Where orders have numbers, a kind that never has one is no order.
+    for kind in np.unique(kinds[is_order] if is_order.any() else kinds):
         of_kind = np.flatnonzero(is_unnamed & (kinds == kind))
-        is_order[of_kind] = Baskets._of_rows(events.select(of_kind), None).have_several_items
+        if len(of_kind):
+            is_order[of_kind] = Baskets._of_rows(events.select(of_kind), None).have_several_items
     return events.select(np.flatnonzero(is_order)) if 0 < is_order.sum() < len(events) else events
 
 

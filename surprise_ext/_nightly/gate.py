@@ -9,13 +9,15 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from .._core import checks
 from .._core.lazy import cached_property, pd
 from .._core.rows import look_up
 from .._data.feedback import COUNTS, EVENTS, LIKES, decide_feedback
-from .._data.ids import Ids
+from .._data.ids import Ids, plain_spelling
 from .._data.merging import Pairs
 from .._data.ratings import MOST_OFF_SCALE
 from .._data.records import Records
@@ -29,6 +31,7 @@ MOST_LOST = 0.1  # of the model's pairs, from the time that both cover
 LEAST_SIZE = 0.5  # of the model's number of rows
 # The pairs that both have must have about as many rows in both.
 FEWEST_ROWS_OF_PAIRS, MOST_ROWS_OF_PAIRS = 0.6, 1.8
+STRETCHES = 40  # of time, with equal shares of the model's rows
 ROLES = ["rating", "quantity", "kind", "basket"]  # the times are looked at by themselves
 
 
@@ -42,13 +45,15 @@ def objections(old: Records, new: Records, is_whole: bool) -> list[str]:
         return found
     overlap = Overlap(old, new)
     found += _check_sides(old, new)
+    found += _check_spelling(old, new)
     found += _check_values(old, new, is_whole)
     found += _check_repeats(overlap)
+    found += _check_actions(old, overlap.added)
+    found += _check_dates(old, new, is_whole)
     if is_whole:
         found += _check_roles(old, new)
         found += _check_losses(overlap)
-    else:
-        found += _check_late_rows(old, new)
+        found += _check_gaps(overlap)
     return found
 
 
@@ -70,6 +75,11 @@ class Overlap:
         if self.period is None or rows.seconds is None:
             return np.ones(len(rows), bool)
         return (rows.seconds >= self.period[0]) & (rows.seconds <= self.period[1])
+
+    @cached_property
+    def added(self) -> Records:
+        """The new rows that come after the old ones; without dates, all of them."""
+        return self.new if self.period is None else self.new.after(self.old.usual_period[1])
 
     @cached_property
     def old_users_in_new(self) -> np.ndarray:
@@ -110,7 +120,7 @@ def _check_left_out(old: Records, new: Records) -> Iterator[str]:
             )
             break
     share, usual = new.schema.share_left_out, old.schema.share_left_out
-    if share and len(new) >= ENOUGH_ROWS * (1 - share) and _has_risen(share, usual):
+    if share and new.schema.n_read >= ENOUGH_ROWS and _has_risen(share, usual):
         yield f"{share:.0%} of its rows are left out, and {usual or 0:.0%} of the model's"
 
 
@@ -145,13 +155,58 @@ def _is_shape_turned(old: Records, new: Records) -> bool:
     """
     if len(new) < ENOUGH_ROWS:
         return False
-    order = np.arange(len(old)) if old.seconds is None else np.argsort(old.seconds, kind="stable")
-    latest = order[-len(new) :]
+    latest = _latest(old, len(new))
     usual = np.log(
         len(pd.unique(old.inner_users[latest])) / len(pd.unique(old.inner_items[latest]))
     )
     found = np.log(len(new.users) / len(new.items))
     return bool(usual * found < 0 and min(abs(usual), abs(found)) > np.log(1.5))
+
+
+def _check_spelling(old: Records, new: Records) -> Iterator[str]:
+    """An id that has lost its zeros or changed its case is a stranger to its own past."""
+
+    def loosely(raw_id: object) -> str:
+        return plain_spelling(raw_id).casefold().lstrip("0")
+
+    for known, given in ((old.users, new.users), (old.items, new.items)):
+        unknown = given.raw[_find(given, known) < 0].tolist()
+        if len(unknown) >= ENOUGH_ORDERS:
+            spellings = set(map(loosely, known.raw.tolist()))
+            n_changed = sum(loosely(raw_id) in spellings for raw_id in unknown)
+            if n_changed > len(given) / 4:
+                yield (
+                    f"{n_changed:,} of its {len(given):,} {given.kind} ids are the model's in "
+                    "another case, or with other leading zeros"
+                )
+
+
+def _check_actions(old: Records, added: Records) -> Iterator[str]:
+    """What people do cannot change overnight: all return, one does it all, or nobody buys."""
+    if len(added) < ENOUGH_ROWS or old.feedback is not EVENTS:
+        return
+    n_orders = len(pd.unique(added.basket_codes()))
+    n_returns = np.count_nonzero(added.are_returns)
+    if n_orders >= ENOUGH_ORDERS and n_returns > 0.9 * len(added) and old.are_returns.mean() < 0.5:
+        yield f"{n_returns:,} of its {len(added):,} new rows are returns"
+    busiest = int(added.user_counts.argmax())
+    is_stranger = not old.users.knows(added.users.raw[busiest])
+    if n_orders >= ENOUGH_ROWS and is_stranger and added.user_counts[busiest] > 0.9 * len(added):
+        yield f"{added.user_counts[busiest]:,} of its {len(added):,} new rows are of one new user"
+    if "kind" in old.labels and "kind" in added.labels:
+        (old_codes, old_kinds), (codes, kinds) = old.labels["kind"], added.labels["kind"]
+        usual = np.bincount(old_codes[_latest(old, 10 * len(added))], minlength=len(old_kinds))
+        expected = usual * len(added) / usual.sum()
+        is_gone = ~np.isin(kinds.find(old_kinds.raw), codes) & (expected >= ENOUGH_ROWS / 2)
+        if is_gone.any() and added.are_dated and np.ptp(cast(np.ndarray, added.seconds)) >= DAY:
+            kind = checks.shown(old_kinds.raw[is_gone.argmax()])
+            yield f"none of its {len(added):,} new rows has the kind {kind}, which was usual"
+
+
+def _latest(rows: Records, n: int) -> np.ndarray:
+    """Return the places of the latest n rows."""
+    order = np.arange(len(rows)) if rows.seconds is None else rows.seconds.argsort(kind="stable")
+    return order[-n:]
 
 
 def _check_values(old: Records, new: Records, is_whole: bool) -> Iterator[str]:
@@ -201,12 +256,13 @@ def _check_repeats(overlap: Overlap) -> Iterator[str]:
     if overlap.period is not None and n_old >= ENOUGH_ROWS and n_new > MOST_ROWS_OF_PAIRS * n_old:
         yield _other_size(n_new, n_old)
         return
-    n_copies = _count_copies(new)
+    added = overlap.added
+    n_copies = _count_copies(added) if len(added) >= ENOUGH_ROWS else 0
     # Doubled rows have as many copies as originals, and more where some rows were equal before.
-    if 2 * n_copies >= len(new) and (share := _count_copies(old) / len(old)) < 0.25:
+    if n_copies and 2 * n_copies >= len(added) and (share := _count_copies(old) / len(old)) < 0.25:
         yield (
-            f"{n_copies:,} of its {len(new):,} rows repeat another exactly, and {share:.0%} of the "
-            "model's"
+            f"{n_copies:,} of its {len(added):,} new rows repeat another exactly, and {share:.0%} "
+            "of the model's"
         )
 
 
@@ -263,14 +319,43 @@ def _end_as_text(rows: Records) -> str:
     return moment_as_text(rows, np.argmax(rows.seconds == rows.usual_period[1]))
 
 
-def _check_late_rows(old: Records, new: Records) -> Iterator[str]:
-    """A wrong date would count as the latest event for good, and as all that sells now."""
-    if not (old.are_dated and new.are_dated) or new.seconds is None:
+def _check_gaps(overlap: Overlap) -> Iterator[str]:
+    """A missing week may be under a tenth of the rows, so each stretch of time is compared."""
+    old, new = overlap.old, overlap.new
+    if overlap.period is None or old.seconds is None or new.seconds is None:
+        return
+    start, end = overlap.period
+    covered = old.seconds[(old.seconds >= start) & (old.seconds <= end)]
+    if len(covered) < 2 * ENOUGH_ROWS:
+        return
+    bounds = np.unique(np.quantile(covered, np.linspace(0, 1, STRETCHES + 1), method="lower"))
+    if len(bounds) < 2:
+        return
+    n_old, n_new = np.histogram(old.seconds, bounds)[0], np.histogram(new.seconds, bounds)[0]
+    for place in np.flatnonzero((n_old >= ENOUGH_ROWS / 2) & (n_new < 0.2 * n_old)):
+        is_within = (old.seconds >= bounds[place]) & (old.seconds < bounds[place + 1])
+        if len(np.unique(old.inner_users[is_within])) >= ENOUGH_ORDERS:  # no few were deleted
+            first = moment_as_text(old, np.argmax(old.seconds == bounds[place]))
+            found, wanted = n_new[place], n_old[place]
+            yield f"from {first} on, it has {found:,} of the model's next {wanted:,} rows"
+            return
+
+
+def _check_dates(old: Records, new: Records, is_whole: bool) -> Iterator[str]:
+    """A wrong date would count as the latest event for good, and as all that sells now.
+
+    In a whole export, a few such rows must not stop the night. An update can do without them.
+    """
+    if not (old.are_dated and new.latest_moment is not None) or new.seconds is None:
         return
     start, end = old.usual_period
     limit = min(end + max(end - start, 365 * DAY), max(end + 30 * DAY, time.time() + 2 * DAY))
-    if n_late := np.count_nonzero(new.seconds > limit):
+    n_late = np.count_nonzero(new.seconds > limit)
+    has_gap = not np.any((new.seconds > (end + limit) / 2) & (new.seconds <= limit))
+    if n_late and has_gap and (not is_whole or new.usual_period[1] > limit):
         yield (
             f"{n_late:,} of its {len(new):,} rows lie far after the model's data, which ends at "
             f"{_end_as_text(old)}; the latest is of {moment_as_text(new, new.seconds.argmax())}"
         )
+    if len(new) >= ENOUGH_ROWS and new.times is None and new.seconds[0] < start - 365 * DAY:
+        yield f"all of its {len(new):,} rows have the time {moment_as_text(new, 0)}"

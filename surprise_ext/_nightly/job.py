@@ -73,7 +73,10 @@ def admit_for_training(
     deleted, and the items that it had retired come back.
     """
     lasting = replace(deletions, items=()).with_items(excluded)
-    rows = lasting.remove_from(rows_of(data))
+    rows = rows_of(data)
+    if rows.seconds is None:  # then a deleted user's old events cannot be told from new ones
+        lasting = replace(lasting, users=dict.fromkeys(lasting.users))
+    rows = lasting.remove_from(rows)
     if rows.are_returns.all():
         raise ValueError("No row is left, since each is of a deleted user or an excluded item.")
     if old is not None:

@@ -282,7 +282,8 @@ def read_more(source: Any, fitted: Ratings, **given: Any) -> Records | None:
         return rows_of(as_dataset(source, "a Trainset, "))
     schema = schema_like(fitted, source, **given)
     with suppress(NoRows):
-        return _read(source, schema, lambda rows: rows)
+        rows = _read(source, schema, lambda rows: rows)
+        return rows.with_feedback(fitted.feedback if schema.kind == fitted.schema.kind else None)
     return None
 
 

@@ -57,7 +57,9 @@ def records_of(table: Table) -> Records:
     if notes:
         checks.warn(" ".join(notes))
     is_used = keep | is_guest
-    rows = rows.with_schema(share_left_out=float(1 - np.count_nonzero(is_used) / max(1, n_read)))
+    rows = rows.with_schema(
+        n_read=n_read, share_left_out=float(1 - np.count_nonzero(is_used) / max(1, n_read))
+    )
     if not is_used.all():
         rows = rows.select(used := np.flatnonzero(is_used)).renumbered()
         stamps = None if stamps is None else stamps.take(used)

@@ -74,18 +74,29 @@ def with_stray_date(log):
     return pd.concat([log, stray.astype(log.dtypes)])
 
 
+def moved_by_years(log, n_rows):
+    is_moved = np.arange(len(log)) >= len(log) - n_rows
+    return log.assign(time=log.time.mask(is_moved, log.time + pd.DateOffset(years=18)))
+
+
 BROKEN_FOR_TRAIN = {
     "swapped": (swapped, "seem swapped"),
     "doubled": (doubled, "rows where the model has"),
     "no times": (lambda log: log.drop(columns="time"), "have no time"),
     "no orders": (lambda log: log.drop(columns="order"), "have no basket"),
     "guests": (without_customers_of_late, "new orders name no user"),
+    "last days twice": (lambda log: pd.concat([log, log.tail(300)]), "repeat another exactly"),
+    "a hole": (lambda log: log.drop(log.index[-480:-270]), "of the model's next"),
+    "a day of 2042": (lambda log: moved_by_years(log, 60), "the latest is of 2042"),
     "half": (lambda log: log[log.order % 2 == 0], "it lacks"),
 }
 BROKEN_FOR_UPDATE = {
     "swapped": (swapped, "seem swapped"),
     "doubled": (doubled, "repeat another exactly"),
     "guests": (lambda log: log.assign(user=None), "name no user"),
+    "capitals": (lambda log: log.assign(user=log.user.str.upper()), "in another case"),
+    "all returned": (lambda log: log.assign(quantity=-1), "new rows are returns"),
+    "1970": (lambda log: log.assign(time=pd.Timestamp(0)), "have the time 1970"),
     "2042": (with_stray_date, "the latest is of 2042-01-01"),
 }
 
@@ -98,10 +109,11 @@ BROKEN_FOR_UPDATE = {
     ],
 )
 def test_a_broken_export_is_refused_with_its_numbers(job, command, name):
-    job("train", days(0, 40))
+    end = 85
+    job("train", days(0, end))
     before = Path("m").read_bytes()
     spoil, cause = (BROKEN_FOR_TRAIN if command == "train" else BROKEN_FOR_UPDATE)[name]
-    log = spoil(days(0, 45) if command == "train" else days(40, 45))
+    log = spoil(days(0, end + 5) if command == "train" else days(end, end + 5))
     status, _, err = job(command, log)
     assert status == 1
     assert cause in err
@@ -176,7 +188,9 @@ def test_an_orders_number_identifies_its_events():
     second_order = last.assign(order=10**6)
     assert events_in(model.updated(second_order)) == events_of(pd.concat([log, second_order]))
     for shift in ("1h", "3D"):
-        moved = log.tail(50).assign(time=log.time + pd.Timedelta(shift))
+        moved = log.tail(50).assign(
+            time=log.time + pd.Timedelta(shift), order=log.order.map("{}.0".format)
+        )
         assert events_in(model.updated(moved)) == events_of(log)
 
 
@@ -197,6 +211,14 @@ def test_a_deletion_outlasts_an_overlap_and_a_later_purchase_starts_afresh(colum
     own = Counter({pair: count for pair, count in events.items() if pair[0] == "customer7"})
     assert own == (afresh if "time" in columns else Counter())
     assert "p3" not in {item for _, item in events}
+
+
+def test_a_deleted_customer_stays_out_of_an_export_without_times(run, job):
+    job("train", days(0, 30))
+    Path("gone.txt").write_text("customer7\n")
+    run("update m --forget-users gone.txt --output m")
+    assert job("train", days(0, 30).drop(columns="time"), "--force")[0] == 0
+    assert "customer7" not in load_model("m").trainset._raw2inner_id_users
 
 
 def test_a_deleted_rating_stays_deleted_whatever_the_spelling_of_its_id(tmp_path):
@@ -275,7 +297,9 @@ def test_after_each_step_of_random_nights_the_model_holds_the_healthy_events(
                 assert job(command, days(first_day, today + 2))[0] == 130
         else:
             broken = BROKEN_FOR_TRAIN if command == "train" else BROKEN_FOR_UPDATE
-            spoil, _ = broken[rng.choice(list(broken))]
+            spoil, _ = broken[
+                rng.choice(sorted(broken.keys() - {"a hole"}))
+            ]  # which needs more rows
             start = first_day if command == "train" else today
             assert job(command, spoil(days(start, today + 5)))[0] == 1
         healthy = SHOP[(SHOP.day >= first_day) & (SHOP.day < today)]
