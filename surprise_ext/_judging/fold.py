@@ -207,7 +207,11 @@ class VisitorFold(Fold):
 
 def as_it_is_judged(fold: Fold) -> Fold:
     """Return a fold that was cut at one moment, or its visitors if they are the majority."""
-    if fold.train.feedback is not EVENTS or not isinstance(fold.carrier, Ratings):
+    if (
+        fold.train.schema.has_no_users
+        or fold.train.feedback is not EVENTS
+        or not isinstance(fold.carrier, Ratings)
+    ):
         return fold
     n_known = np.count_nonzero(fold.inner_users >= 0)
     if 2 * n_known >= len(fold.held.users) or not len(fold.held.rows.actions):

@@ -66,7 +66,7 @@ class Plan:
         is_log = rows.feedback is EVENTS
         if not (is_log or self.is_for_serving) or rows.times is None:
             return Split(RANDOM)
-        if is_log and rows.are_dated:
+        if is_log and (rows.are_dated or rows.schema.has_no_users):
             return Split(TIME)
         if not _has_user_with_two_times(rows):
             return Split(RANDOM)

@@ -276,14 +276,19 @@ class TimeSplit(_Splitter):
         raise checks.invalid("test_size", self.test_size, f"{wanted}; or a share or a count")
 
     def _places(self, rows: Records) -> Places:
-        # The numbers of baskets order one user's events, and name no moment.
-        times = rows.with_schema(is_ordered_by_basket=False).times_for("TimeSplit")
-        left = np.ones(len(rows), bool)
-        assert rows.stamps is not None
+        # Baskets may be numbered anew for each user, and then their numbers name no moment.
+        is_size = self.at is None and self._period() is None
+        timed = (
+            rows
+            if rows.schema.has_no_users and is_size
+            else rows.with_schema(is_ordered_by_basket=False)
+        )
+        times, left = timed.times_for("TimeSplit"), np.ones(len(rows), bool)
+        stamps = cast(Times, rows.stamps)
         if self.at is not None:
-            earlier_parts = self._before_moment(times, rows.stamps)
+            earlier_parts = self._before_moment(times, stamps)
         elif (period := self._period()) is not None:
-            earlier_parts = self._before_periods(times, rows.stamps, period)
+            earlier_parts = self._before_periods(times, stamps, period)
             _refuse_stray_date(rows, earlier_parts[0])
         else:
             earlier_parts = self._before_counts(times, times[~rows.are_returns])

@@ -10,6 +10,7 @@ from helpers import random_frame
 from surprise_ext import SVD, KNNBasic, KNNBlend, KNNRidge, load_events, load_model
 from surprise_ext._neighbors import popularity
 from surprise_ext.cli import main
+from surprise_ext.evaluation import backtest
 from surprise_ext.model_selection import TimeSplit
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
@@ -122,6 +123,11 @@ def test_orders_without_customers_give_what_is_bought_together(log, tmp_path):
         model = ridge().fit(load_events(source)).updated(source)
         assert model.similar("tea0", 5, by="basket").id.str.startswith("tea").sum() == 5
         assert len(model._fit_.ratings.rows) == len(log)
+
+
+def test_numbered_orders_without_customers_or_dates_are_held_out_whole():
+    tables = backtest(ridge(), LOG[["order", "item"]]).tables
+    assert tables["product pages"].top_hit[0] == 1
 
 
 @pytest.mark.parametrize("columns", [["order", "kind"], ["order"], ["kind"]])
