@@ -33,6 +33,12 @@ def closeness(pair):
     return pair.sum(lambda co: 1 / (1 + abs(co.ri - co.rj))) / np.sqrt(pair.i.count * pair.j.count)
 
 
+@surprise_ext.formula(symmetric=True)
+def ratio_in_two_lines(pair):
+    ratios = pair.mean_of_all(lambda a, b: np.minimum(a, b) / np.maximum(a, b))
+    return ratios * (0.5 + 0.5 * pair.measure("jaccard"))
+
+
 def stock_data(folder, name):
     return surprise.Dataset.load_from_file(folder / FILES[name], surprise.Reader(name))
 
@@ -101,6 +107,26 @@ def formula(folder):
         partial(stock.fit, trainset),
         lambda: partial(ours.fit, data),
     )
+
+
+def whole_profiles(folder):
+    data, rows = load(folder, "ml-1m"), []
+
+    def fit(name, threads):
+        options = {"sim_options": {"name": name}, "n_threads": threads, "verbose": False}
+        return surprise_ext.KNNBasic(**options).fit(data)
+
+    for threads in THREADS:
+        jobs = {
+            "ratio_sparse s": partial(fit, "ratio_sparse", threads),
+            "formula s": partial(fit, ratio_in_two_lines, threads),
+        }
+        times = medians(jobs, 5)
+        ratio = times["formula s"] / times["ratio_sparse s"]
+        rows.append({"threads": threads, **times, "times as long": ratio})
+    report("Fit of ratio_sparse as a formula, ml-1m", rows)
+    difference = fit("ratio_sparse", None).sim - fit(ratio_in_two_lines, None).sim
+    print(f"Largest difference: {np.abs(difference).max():.1e}")
 
 
 def row(work, peer, theirs, ours):
@@ -177,5 +203,5 @@ def loading(folder):
 
 
 if __name__ == "__main__":
-    parts = fits, searches, formula, matrix_libraries, knn_libraries, loading
+    parts = fits, searches, formula, whole_profiles, matrix_libraries, knn_libraries, loading
     run_parts(__doc__, *parts)

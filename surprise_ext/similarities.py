@@ -351,8 +351,8 @@ def _matrix(
     **own: Any,
 ) -> np.ndarray:
     """Return a measure's whole matrix. `own` are the options that only this measure takes."""
-    for key in shared.keys() - {"shrinkage", "significance"}:
-        raise TypeError(f"{name}() got an unexpected keyword argument {key!r}")
+    if unknown := shared.keys() - {"shrinkage", "significance"}:
+        raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
     options = parse_sim_options({"name": name, "min_support": min_support, **shared, **own})
     matrix = empty_dense(checks.whole_number("n_x", n_x, 0))
     if not isinstance(yr, Mapping):
@@ -386,7 +386,7 @@ def _checked(baselines: tuple[float, Any, Any], n_x: int, ys: list[Any]) -> Base
         if not (has_all and np.isfinite(biases[ids]).all()):
             raise ValueError(
                 f"{name}={checks.shown(biases)} is not valid: give one finite number for each "
-                f"inner id of a{'n' * (name[0] == 'x')} {name[0]}."
+                "inner id."
             )
         return biases[ids]
 

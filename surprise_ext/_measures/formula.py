@@ -32,6 +32,7 @@ def formula(function: Any = None, *, symmetric: bool = False) -> Any:
         pair.global_mean, pair.scale    of the trainset
         pair.measure(name, **options)   a built-in measure, or "features" with features=frame
         pair.sum(term), pair.mean(term) of term(co) over each pair's co-ratings
+        pair.mean_of_all(term)          of term(a, b) over every rating a of i and every b of j
         co.ri, co.rj                    the two ratings
         co.ti, co.tj                    their times: Unix seconds, or the numbers as given
         co.i, co.j, co.y                .count, .mean and .std of their three profiles
@@ -39,8 +40,12 @@ def formula(function: Any = None, *, symmetric: bool = False) -> Any:
     Each of the five profiles also has `.get(series, default=nan)`: its value in a Series that is
     indexed by raw id. Categories can be compared with `==`.
 
-    Work element by element: how pairs and co-ratings are grouped into arrays is not defined. A NaN,
-    as from 0/0, counts as 0. A pair's value, such as a `pair.mean`, may be used inside a term.
+    Work element by element: how pairs and co-ratings are grouped into arrays is not defined. An
+    undefined step on pairs counts as 0, so 0.5 + 0/0 is 0.5. A term or a result that is still NaN
+    counts as 0. A pair's value, such as a `pair.mean`, may be used inside a term over co-ratings.
+
+    A formula that uses `pair.mean_of_all` has `min_support=0` by default, and takes at most 1,000
+    distinct ratings.
 
     Args:
         function: It takes `pair`. Further arguments are options, and come from `sim_options`.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -154,6 +154,21 @@ def check_unused_options(given: Mapping[str, Any]) -> None:
             _check_for_any_measure(key, given[key])
 
 
+def formula_keys(grid: Iterable[Any]) -> set[str]:
+    """Return the arguments of all formulas that these `sim_options` name."""
+    names = [given.get("name") for given in grid if isinstance(given, Mapping)]
+    return {key for name in names if isinstance(name, Formula) for key in name.measure.options}
+
+
+def without_unused(given: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
+    """Return the `sim_options` without those of these keys that their measure does not take."""
+    name = given.get("name")
+    if isinstance(name, str):
+        name = known_name(name)
+    own = _measure(name).options if isinstance(name, str | Formula) else {}
+    return {key: value for key, value in given.items() if key in own or key not in keys}
+
+
 def _check_for_any_measure(key: str, value: Any) -> None:
     errors = []
     for option in (m.options[key] for m in NAMED.values() if key in m.options):
@@ -166,11 +181,16 @@ def _check_for_any_measure(key: str, value: Any) -> None:
 
 
 def warn_if_discounts_undo(options: Options) -> None:
-    needs_no_overlap = not options.is_custom and options.measure.min_support == 0
-    if needs_no_overlap and options.discounts_small_overlaps:
+    if not options.is_custom and options.measure.min_support == 0:
+        warn_of_discounts(options)
+
+
+def warn_of_discounts(options: Options) -> None:
+    """For a measure that needs no co-ratings."""
+    if options.discounts_small_overlaps:
         checks.warn(
             f"shrinkage and significance give 0 to every pair without co-ratings, which undoes "
-            f"the point of {options.name} on sparse data. Leave both at 0 to keep those pairs."
+            f"the point of {options.label} on sparse data. Leave both at 0 to keep those pairs."
         )
 
 

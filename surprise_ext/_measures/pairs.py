@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +20,7 @@ from .._kernels.co_ratings import CoRatings
 from .measure import Profiles
 from .per_pair import Scope
 from .side_data import Categories, SideData
+from .whole_profiles import WholeProfiles
 
 CO_RATINGS_AT_ONCE = 2**15  # a term's few arrays of this length stay in the cache
 TABLE_GAIN = 16  # how many times smaller a table must be than the co-ratings that it stands for
@@ -32,8 +34,14 @@ class Context:
 
     profiles: Profiles
     built_in: Callable[[dict[str, Any], int, Rows], np.ndarray]  # (sim_options, first, pairs)
+    count_common: Callable[[int, Rows], np.ndarray]  # (first, pairs)
     refuse_infinity: Callable[[np.ndarray, int, Rows, str], None]
+    note_mean_of_all: Callable[[], None]
     side_data: SideData = field(default_factory=SideData)
+
+    @cached_property
+    def whole_profiles(self) -> WholeProfiles:
+        return WholeProfiles(self.profiles)
 
     @cached_property
     def yr(self) -> Rows:
@@ -108,7 +116,7 @@ class _NeedsEachCoRating(BaseException):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The pairs of some rows. `pairs` holds their numbers of co-ratings.
+    """The pairs of some rows, from that of x = first on.
 
     `side` is that of CoRatings. Left of the diagonal, the two xs of a symmetric formula change
     places, so that it gives the bits of the mirror image.
@@ -118,11 +126,17 @@ class Block:
     first: int
     pairs: Rows
     side: int
-    may_tabulate: bool = True  # see `_sum_by_level`
+    may_tabulate: bool = True  # see `_sum_by_level` and `_table`
+    zeroes_undefined: bool = False  # see `Scope`
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope(len(self.pairs.values))
+        return Scope(len(self.pairs.values), self.zeroes_undefined)
+
+    @cached_property
+    def common(self) -> np.ndarray:
+        """Each pair's number of co-ratings."""
+        return self.context.count_common(self.first, self.pairs)
 
     @cached_property
     def places(self) -> Rows:
@@ -137,7 +151,7 @@ class Block:
         return Lazy(
             "pair",
             {
-                "common": lambda: marked(pairs.values),
+                "common": lambda: marked(self.common),
                 own: lambda: _profile("pair.i", context, lambda v: marked(pairs.spread(v[rows]))),
                 other: lambda: _profile("pair.j", context, lambda v: marked(v.take(pairs.indices))),
                 "n_x": lambda: known.n_rows,
@@ -147,6 +161,7 @@ class Block:
                 "measure": lambda: self.measure,
                 "sum": lambda: self.sum,
                 "mean": lambda: self.mean,
+                "mean_of_all": lambda: self.mean_of_all,
             },
         )
 
@@ -158,18 +173,54 @@ class Block:
         return self.scope.marked(values)
 
     def mean(self, term: Callable[[Lazy], Any]) -> np.ndarray:
-        return self.scope.marked(np.asarray(self.sum(term)) / np.maximum(self.pairs.values, 1))
+        return self.scope.marked(np.asarray(self.sum(term)) / np.maximum(self.common, 1))
 
     def sum(self, term: Callable[[Lazy], Any]) -> np.ndarray:
         """Return each pair's sum of term(co) over its co-ratings."""
         if not callable(term):
             raise TypeError("pair.sum and pair.mean take a function, such as lambda co: co.ri.")
+        if self.zeroes_undefined and not self.common.any():
+            return self.scope.marked(np.zeros(len(self.pairs.values)))
         sums = None
         with suppress(_NeedsEachCoRating):
             sums = self._sum_by_level(term)
         sums = self._sum_each(term) if sums is None else sums
-        self.context.refuse_infinity(sums, self.first, self.pairs, "a sum")
+        if not self.zeroes_undefined:
+            self.context.refuse_infinity(sums, self.first, self.pairs, "a sum")
         return self.scope.marked(sums)
+
+    def mean_of_all(self, term: Callable[[np.ndarray, np.ndarray], Any]) -> np.ndarray:
+        """Return each pair's mean of term(a, b) over every rating a of i and every b of j."""
+        self.context.note_mean_of_all()
+        if not _takes_two(term):
+            raise TypeError(
+                "pair.mean_of_all takes a function of two ratings, such as lambda a, b: abs(a - b)."
+            )
+        whole = self.context.whole_profiles
+        table = self._table(term, whole.levels)
+        means = whole.means(table, self.first, self.pairs, is_mirrored=self.side < 0)
+        self.context.refuse_infinity(means, self.first, self.pairs, "pair.mean_of_all")
+        return self.scope.marked(means)
+
+    def _table(self, term: Callable[..., Any], levels: np.ndarray) -> np.ndarray:
+        """Return term(a, b) with a row for each level a, and a column for each level b."""
+
+        def refuse_pairs_value() -> np.ndarray:
+            raise ValueError(
+                "The term of pair.mean_of_all may read only its two ratings and constants. Use a "
+                "pair's value, such as pair.i.mean, outside the term."
+            )
+
+        def evaluate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            with self.scope.inside(refuse_pairs_value):
+                return numbers(self.scope.plain(term(a, b)), len(a), "A term")
+
+        n = len(levels)
+        a, b = levels.repeat(n), np.tile(levels, n)
+        if self.may_tabulate or n == 1:
+            return evaluate(a, b).reshape(n, n)
+        # In two uneven parts, a term that does not work element by element gives other values.
+        return np.append(evaluate(a[:1], b[:1]), evaluate(a[1:], b[1:])).reshape(n, n)
 
     def _term_values(
         self, term: Callable[[Lazy], Any], co: Lazy, pair_of: Any, n: int
@@ -255,15 +306,30 @@ class Block:
         )
 
 
+def _takes_two(term: Any) -> bool:
+    try:
+        inspect.signature(term).bind("a", "b")
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function may not tell its arguments
+        pass
+    return True
+
+
 def numbers(result: Any, size: int, what: str) -> np.ndarray:
-    """Return what a formula or a term returned, as `size` floats with 0 for NaN."""
+    """Return what a term returned, as `size` floats with 0 for NaN."""
+    array = floats(result, size, what)
+    if size and np.isnan(array.min()):
+        return np.where(np.isnan(array), 0, array)
+    return array
+
+
+def floats(result: Any, size: int, what: str) -> np.ndarray:
+    """Return what a formula or a term returned, as `size` floats."""
     array = np.asarray(result)
     if array.dtype.kind not in "biuf" or array.shape not in ((), (size,)):
         raise ValueError(
             f"{what} must give one real number for each of its inputs, here {size}, but gave a "
             f"{type(result).__name__} of shape {array.shape} and dtype {array.dtype}."
         )
-    array = np.ascontiguousarray(array, np.float64) if array.ndim else np.full(size, float(array))
-    if size and np.isnan(array.min()):
-        return np.where(np.isnan(array), 0, array)
-    return array
+    return np.ascontiguousarray(array, np.float64) if array.ndim else np.full(size, float(array))

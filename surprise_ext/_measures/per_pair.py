@@ -10,10 +10,13 @@ import numpy as np
 
 
 class Scope:
-    """Where a formula is at work: on its pairs or, inside a term, on their co-ratings."""
+    """Where a formula is at work: on its pairs or, inside a term, on their co-ratings.
 
-    def __init__(self, n_pairs: int) -> None:
-        self.n_pairs = n_pairs
+    With `zeroes_undefined`, a step on the pairs that makes a NaN of numbers, as 0/0 does, gives 0.
+    """
+
+    def __init__(self, n_pairs: int, zeroes_undefined: bool) -> None:
+        self.n_pairs, self.zeroes_undefined = n_pairs, zeroes_undefined
         self.pair_of: Callable[[], np.ndarray] | None = None  # of each co-rating, inside a term
 
     @contextmanager
@@ -45,6 +48,19 @@ class Scope:
         result = function(*self.plain(args), **{key: self.plain(kwargs[key]) for key in kwargs})
         return result if self.pair_of else self.marked(result)
 
+    def call_ufunc(self, ufunc: np.ufunc, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self.pair_of or not self.zeroes_undefined:
+            return self.call(ufunc, args, kwargs)
+        had_numbers = np.ones(self.n_pairs, bool)  # found first, as the step may work in place
+        for argument in map(np.asarray, args):
+            if argument.dtype.kind == "f" and argument.shape in ((), (self.n_pairs,)):
+                had_numbers &= ~np.isnan(argument)
+        result = self.call(ufunc, args, kwargs)
+        if isinstance(result, PerPair) and result.dtype.kind == "f":
+            values = np.asarray(result)
+            values[had_numbers & np.isnan(values)] = 0
+        return result
+
 
 class PerPair(np.ndarray):
     """An array that NumPy hands to its Scope, so that `co.ri - pair.mean(...)` lines up."""
@@ -55,6 +71,8 @@ class PerPair(np.ndarray):
         self.scope = getattr(source, "scope", None)  # type: ignore[assignment]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        if method == "__call__":
+            return self.scope.call_ufunc(ufunc, args, kwargs)
         return self.scope.call(getattr(ufunc, method), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

@@ -23,7 +23,7 @@ from .._data.ratings import Ratings
 from .._kernels.similarities import Count
 from .._measures.built_in import MEASURES
 from .._measures.formula import Formula
-from .._measures.formula_rows import FormulaRows
+from .._measures.formula_rows import settle_formula
 from .._measures.measure import Baselines, Profiles
 from .._measures.options import FEATURES, Options, parse_sim_options
 from .._measures.rows import (
@@ -101,7 +101,7 @@ class Neighbors:
         else:
             neighbors = cls(ratings, options.user_based, options, baselines)
             if isinstance(options.name, Formula):
-                FormulaRows(neighbors._profiles(), options).check()
+                neighbors.options = settle_formula(neighbors._profiles(), options)
             neighbors.storage(workers)
         say("Done computing similarity matrix.")
         return neighbors

@@ -22,6 +22,7 @@ from .._data.ratings import Ratings
 from .._judging.fold import Fold
 from .._judging.plan import estimates_ratings
 from .._judging.runs import Job, run_all
+from .._measures.options import formula_keys, without_unused
 from .._model.knn import fit_key, shares_fits
 from .._neighbors.estimates import Voting
 from ..datasets._load import as_dataset
@@ -75,19 +76,36 @@ class BaseSearchCV(stock.BaseSearchCV):
 
         means = {name: results[f"mean_test_{name}"] for name in larger}
         best = {m: means[m].argmax() if larger[m] else means[m].argmin() for m in means}
-        estimators = {name: self.algo_class(**settings[place]) for name, place in best.items()}
+        usable = self._usable_settings()
+        estimators = {name: self.algo_class(**usable[place]) for name, place in best.items()}
         self.best_index, self.best_estimator, self.cv_results = best, estimators, results
-        self.best_params = {name: settings[place] for name, place in best.items()}
+        self.best_params = {name: usable[place] for name, place in best.items()}
         self.best_score = {name: means[name][place] for name, place in best.items()}
         if self.refit:
             self._refit(data.build_full_trainset(), larger[self.refit])
+
+    def _usable_settings(self) -> list[dict[str, Any]]:
+        """Return the settings, with a formula's arguments only where the measure takes them.
+
+        A grid hands every key to every measure. A user's class gets them all, as it may read them.
+        """
+        settings = list(self.param_combinations)
+        drawn_from = getattr(self, "param_distributions", {}).get("sim_options", [])
+        keys = formula_keys([*drawn_from, *(setting.get("sim_options") for setting in settings)])
+        if not keys or not shares_fits(self.algo_class):
+            return settings
+        return [
+            {**setting, "sim_options": without_unused(setting["sim_options"], keys)}
+            for setting in settings
+        ]
 
     def _refit(self, trainset: Any, is_larger_better: bool) -> None:
         """Fit the best setting to all data. If it diverges only there, the next best takes over."""
         metric, means = self.refit, self.cv_results[f"mean_test_{self.refit}"]
         order = np.argsort(-means if is_larger_better else means, kind="stable")
+        settings = self._usable_settings()
         for place in order:
-            setting = self.param_combinations[place]
+            setting = settings[place]
             estimator = self.algo_class(**setting)
             try:
                 estimator.fit(trainset)
@@ -102,7 +120,7 @@ class BaseSearchCV(stock.BaseSearchCV):
 
     def _scores(self, data: Any, metrics: WantedMetrics) -> list[list[Scores]]:
         """By setting and fold. A task is one group of settings on one fold."""
-        settings = self.param_combinations
+        settings = self._usable_settings()
         folds = list(folds_of(self.cv, data).every)
         metrics = metrics.resolved(folds[0], self.algo_class)
         free = Voting._fields if shares_fits(self.algo_class) else ()

@@ -1,5 +1,6 @@
 """`@formula` beside the kernels."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from helpers import (
 )
 from surprise_ext import KNNBaseline, KNNBasic, formula
 from surprise_ext._measures import formula_rows, pairs
-from surprise_ext.model_selection import GridSearchCV, KFold
+from surprise_ext.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 
 
 @formula(symmetric=True)
@@ -205,3 +206,85 @@ def test_a_false_claim_of_symmetry_is_refused():
 def test_a_formula_without_its_decorator_is_named(function):
     with pytest.raises(TypeError, match="@formula"):
         fit(random_trainset(), function)
+
+
+def total(pair):
+    return pair.sum(lambda co: co.ri)
+
+
+def divided_in_place(pair):
+    mean = total(pair)
+    mean /= pair.common
+    return 0.5 + mean
+
+
+@each_storage
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda pair: 0.5 + total(pair) / pair.common, [5.5, 0.5]),
+        (lambda pair: 0.5 + total(pair) * (1 / pair.common), [5.5, 0.5]),
+        (divided_in_place, [5.5, 0.5]),
+        (lambda pair: 0.5 + pair.i.std / pair.j.std, [0.5, 0.5]),
+        (lambda pair: np.nan_to_num(total(pair) / pair.common, nan=3), [5, 3]),
+        (lambda pair: 1 / (total(pair) / pair.common), [0.2, 0]),
+        (lambda pair: 0.5 + np.where(pair.common, 1, np.nan), [1.5, 0]),
+    ],
+)
+def test_an_undefined_step_leaves_the_rest_of_the_formula(function, expected, storage):
+    model = fit(parse("a:p=5 b:p=3 c:q=1"), formula(function), min_support=0, storage=storage)
+    assert model.sim[0][1:].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda pair: pair.sum(lambda co: min(co.ri, co.rj)),
+        lambda pair: pair.sum(lambda co: 1 if co.ri > 3 and co.rj > 3 else 0),
+        lambda pair: pair.sum(lambda co: np.min(co.ri, co.rj)),
+        lambda pair: max(pair.i.count, pair.j.count),
+        lambda pair: math.sqrt(pair.common),
+    ],
+)
+def test_code_for_single_numbers_is_shown_numpys_form(function):
+    with pytest.raises(ValueError, match=r"np\.minimum.*np\.where") as caught:
+        fit(random_trainset(), formula(function))
+    assert "a.any()" not in str(caught.value)
+
+
+@formula
+def with_odd_keys(pair, alpha2=1, b=1, floor=0):
+    return floor + pair.common ** (alpha2 * b)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("key", ["alpha2", "b", "floor"])
+def test_a_grid_may_hold_a_key_that_only_its_formula_takes(key, data):
+    def search_over(**options):
+        grid = {"sim_options": options, "verbose": [False]}
+        search = GridSearchCV(KNNBasic, grid, cv=KFold(2, 0), refit=True)
+        search.fit(data)
+        return search.cv_results["mean_test_rmse"].tolist()
+
+    mixed = search_over(name=[with_odd_keys, "jaccard", jaccard], **{key: [2, 3]})
+    assert mixed[:2] == search_over(name=[with_odd_keys], **{key: [2, 3]})
+    assert mixed[2:] == 4 * search_over(name=["jaccard"])
+
+
+def test_the_best_params_can_be_fitted_though_the_formula_was_never_drawn(data):
+    choices = {"sim_options": {"name": [with_odd_keys, "jaccard"], "alpha2": [2]}}
+    search = RandomizedSearchCV(KNNBasic, choices, n_iter=1, cv=2, random_state=0)
+    search.fit(data)
+    assert search.best_params["rmse"] == {"sim_options": {"name": "jaccard"}}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"name": [with_odd_keys, "jaccard"], "alpha3": [2]}, "has no key 'alpha3'"),
+        ({"name": [with_odd_keys, "bm25"], "b": [2]}, "b=2"),
+    ],
+)
+def test_a_grid_still_refuses_a_mistaken_key_or_value(options, cause, data):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        GridSearchCV(KNNBasic, {"sim_options": options}, cv=2).fit(data)
