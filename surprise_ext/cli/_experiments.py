@@ -17,6 +17,8 @@ from .._judging.references import references_for
 from .._measures.built_in import MEASURES
 from ..classic import BaselineOnly
 from ..evaluation._comparison import compared
+from ..evaluation._curves import panels_of_rows
+from ..evaluation._plot import draw_panels
 from ..model_selection.split import folds_of
 from . import _models as models
 from ._inputs import describe, input_files, read_data, read_features
@@ -53,8 +55,6 @@ def compare(args: Namespace) -> None:
     given = _algorithms(args, args.measures or [], {}, features)
     if args.plot and not args.ks:
         raise ValueError("--plot draws curves over k. Give --ks too, such as --ks 10,20,40.")
-    if args.plot and len(args.datasets) > 1:
-        raise ValueError("--plot draws the curves of one data set. Give one DATA.")
     draw = _plotter(args)
     check_table_destination(args.output, *input_files(args))
     flags = {name: Namespace(**vars(args), data=name) for name in args.datasets or [None]}
@@ -69,7 +69,11 @@ def compare(args: Namespace) -> None:
 
     tables, summaries, shown, metrics = zip(*outcomes, strict=True)
     printed = [joined(parts) for parts in zip(*shown, strict=True)]
-    _deliver(args, joined(tables), joined(summaries), printed, lambda: draw(tables[0], metrics[0]))
+    if len(tables) > 1:
+        titled = [table.assign(dataset=name) for name, table in zip(flags, tables, strict=True)]
+    else:
+        titled = list(tables)
+    _deliver(args, joined(tables), joined(summaries), printed, lambda: draw(titled, metrics))
 
 
 def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -> Outcome:
@@ -145,7 +149,7 @@ def sparsity(args: Namespace) -> None:
     note(f"{metric.upper()} of {_setting(args)}, mean of {args.seeds} seed(s)")
     means = runs.pivot_table(metric, "sparsity", "algorithm", sort=False)
     means = means.rename(index=lambda level: f"{100 * level:g}%").reset_index()
-    _deliver(args, runs, means, [means], lambda: draw(runs, metric))
+    _deliver(args, runs, means, [means], lambda: draw([runs], [metric]))
 
 
 def measures(args: Namespace) -> None:
@@ -177,18 +181,21 @@ def _deliver(
             show(frame)
 
 
-def _plotter(args: Namespace) -> Callable[[pd.DataFrame, str], None]:
-    """Checks --plot now, and gives the function that draws it later."""
+def _plotter(args: Namespace) -> Callable[[Sequence[pd.DataFrame], Sequence[str]], None]:
+    """Check --plot now, and return the function that draws each table by its own metric."""
     if not args.plot:
-        return lambda frame, metric: None
+        return lambda tables, metrics: None
     check_destination(args.plot, args.output, *input_files(args))
-    figure = checks.import_extra("matplotlib.figure", "plot").Figure((7, 4.2), layout="constrained")
-    formats = [f".{name}" for name in figure.canvas.get_supported_filetypes()]
+    new_figure = checks.import_extra("matplotlib.figure", "plot").Figure  # it needs no display
+    formats = [f".{name}" for name in new_figure().canvas.get_supported_filetypes()]
     checks.choice("The ending of --plot", Path(args.plot).suffix.lower(), formats)
 
-    def draw(frame: pd.DataFrame, metric: str) -> None:
-        evaluation.plot_sweep(frame, metric, figure.subplots())
-        write_safely(args.plot, lambda draft: figure.savefig(draft, dpi=150))
+    def draw(tables: Sequence[pd.DataFrame], metrics: Sequence[str]) -> None:
+        panels = []
+        for table, metric in zip(tables, metrics, strict=True):
+            panels += panels_of_rows(table, metric, over=None)
+        figure: Any = draw_panels(panels, new_figure=new_figure)[0].figure
+        write_safely(args.plot, lambda draft: figure.savefig(draft, dpi=300))
 
     return draw
 

@@ -3,6 +3,7 @@
 from ._backtest import Backtest, backtest
 from ._compare import compare, evaluate_ranking, precision_recall_at_k, study
 from ._plot import plot_sweep
+from ._plot_differences import plot_differences
 from ._significance import paired_test
 from ._sparsity import sweep, thin
 from ._tables import results_table
@@ -13,6 +14,7 @@ __all__ = [
     "compare",
     "evaluate_ranking",
     "paired_test",
+    "plot_differences",
     "plot_sweep",
     "precision_recall_at_k",
     "results_table",

@@ -1,107 +1,169 @@
-"""Curves over sparsity or over k."""
+"""Curves of a metric: over the sparsity, k, the number of ratings or any parameter."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.checks import printable
 from .._core.lazy import pd
-from ._comparison import METRICS
+from . import _figures as figures
+from ._curves import Curve, Panel, panels_of_rows
+from ._search_curves import is_search, panels_of_search
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
-MARKERS = "osD^vPX"
+MOST_BANDS = 5  # more would hide each other, and the curves
+MOST_TICKS = 10
 
 
 def plot_sweep(
-    frame: pd.DataFrame, metric: str = "mae", ax: Axes | None = None, *, band: bool = True
-) -> Axes:
-    """Draw each algorithm's mean over the sparsity or over k. It needs the plot extra.
+    frame: pd.DataFrame | Mapping[str, Any],
+    metric: str | None = None,
+    ax: Any = None,
+    *,
+    over: str | None = None,
+    by: str | Iterable[str] | None = None,
+    band: bool | None = None,
+    maths: bool = False,
+) -> Any:
+    """Draw a metric over the sparsity, k, the number of ratings or a parameter of a search.
+
+    Each data set in a column dataset gets a panel. It needs the plot extra.
 
     Args:
-        frame: From `sweep`, or from `compare` with `ks`. The horizontal axis is the sparsity, or k
-            if there are several ks and at most one sparsity. An algorithm without a k is a level
-            line. Equal steps along the sparsity keep equal shares of the ratings.
-        metric: A column, such as "rmse" or "top_ndcg".
-        ax: Matplotlib axes to draw on. By default a new figure's.
-        band: Shade one standard deviation over the seeds or folds.
+        frame: The rows of `sweep`; those of `compare` or `study` with `ks`, `by="user"` or
+            `by="item"`; or a search's `cv_results`, as the dict or as a frame.
+        metric: A column, such as "rmse" or "top_ndcg", or one of the search's measures. By default
+            "mae", or the first measure of a search that lacks it.
+        ax: Matplotlib axes to draw on, one for each panel. By default a new figure's.
+        over: The horizontal axis. For rows, it is "sparsity", "k" or "train_ratings": by default
+            the first that varies. An algorithm without a k is a level line. For a search, it is
+            any parameter, such as "k" or the "shrinkage" of `sim_options`: by default the numeric
+            one with the most values.
+        by: The parameters of a search whose values get a curve each. A point is the best score
+            over the remaining ones. By default all others, if that gives at most 12 curves.
+        band: Shade one standard deviation over the seeds or folds; or, over the number of ratings,
+            one standard error of the mean. By default it is shaded for up to five curves.
+        maths: Set $...$ in labels as maths. By default a label is plain text.
 
     Returns:
-        The axes.
+        The axes, or an array of them if there are several panels.
 
     Raises:
-        ValueError: If the frame has no values of the metric, or is no such table.
+        ValueError: If the frame is no such table or has no values of the metric, `over` or `by`
+            is not in it, or `ax` does not match the panels.
 
     >>> from surprise_ext.evaluation import compare, plot_sweep
     >>> plot_sweep(compare({"jaccard": model}, ratings, cv=2, ks=[1, 2]), "rmse").get_xlabel()
     'Neighbours (k)'
     """
-    metric = checks.choice("metric", str(metric).lower(), METRICS)
-    if frame.empty or not {"algorithm", "k", metric} <= set(frame.columns):
+    if isinstance(frame, Mapping) and "params" in frame:
+        frame = pd.DataFrame({name: pd.Series(list(values)) for name, values in frame.items()})
+    if not isinstance(frame, pd.DataFrame):
         raise ValueError(
-            f"The frame has {len(frame)} rows and the columns {checks.shown(list(frame.columns))}. "
-            f"Give one with {metric}, from sweep or from compare(..., ks=[10, 20, 40])."
+            f"plot_sweep cannot draw a {type(frame).__name__}. Give the rows of sweep, compare or "
+            "study, or a fitted search's cv_results."
         )
-    if (frame := frame.dropna(subset=metric)).empty:
-        raise ValueError(f"No row has a value of {metric}. For lists, plot one such as 'top_ndcg'.")
-    if "dataset" in frame and frame["dataset"].nunique() > 1:
-        raise ValueError("The frame has several data sets. Plot the rows of one at a time.")
-    if "user" in frame or "item" in frame:
-        frame = (
-            frame.groupby(["algorithm", "k", "fold"], sort=False, dropna=False)[metric]
-            .mean()
-            .reset_index()
-        )
-    if ax is None:
-        pyplot = checks.import_extra("matplotlib.pyplot", "plot")
-        ax = pyplot.subplots(figsize=(7, 4.2), layout="constrained")[1]
+    metric = None if metric is None else str(metric).lower()
+    if is_search(frame):
+        panels = panels_of_search(frame, metric, over, by)
+    elif by is None:
+        panels = panels_of_rows(frame, metric or "mae", over)
+    else:
+        raise checks.invalid("by", by, "it only with cv_results. Each algorithm has a curve")
+    return figures.one_or_all(draw_panels(panels, ax, band=band, maths=maths))
 
-    many_ks = frame.groupby("algorithm", sort=False)["k"].nunique().max() > 1
-    by_k = "sparsity" not in frame or (many_ks and frame["sparsity"].nunique() == 1)
-    labels = frame["algorithm"].map(str)
-    if many_ks and not by_k:
-        labels += ", k=" + frame["k"].map(str)
-    position = frame["k"] if by_k else 100 * frame["sparsity"]
 
-    lines = []
-    for index, label in enumerate(labels.unique()):
-        runs, places = frame[labels == label], position[labels == label].to_numpy()
-        style: dict[str, Any] = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4}
-        if pd.isna(places).all():
-            ends = position.agg(["min", "max"]).fillna({"min": 1, "max": 2}).to_numpy()
-            runs, places, style = (
-                pd.concat([runs, runs]),
-                ends.repeat(len(runs)),
-                {"linestyle": "--"},
-            )
-        mean, spread = runs[metric].groupby(places).mean(), runs[metric].groupby(places).std(ddof=0)
-        if f"{metric}_std" in runs:
-            spread = runs[f"{metric}_std"].groupby(places).mean()
-        (line,) = ax.plot(mean.index, mean, label=printable(label), **style)
-        if band:
-            ax.fill_between(
-                mean.index,
-                mean - spread,
-                mean + spread,
-                color=line.get_color(),
-                alpha=0.15,
-                linewidth=0,
-            )
-        lines.append(line)
+def draw_panels(
+    panels: list[Panel],
+    given_axes: Any = None,
+    *,
+    band: bool | None = None,
+    maths: bool = False,
+    new_figure: Callable[..., Figure] | None = None,
+) -> list[Axes]:
+    """Draw the panels with one legend. A label has the same look in each."""
+    labels = list(dict.fromkeys(curve.label for panel in panels for curve in panel.curves))
+    if band is None:
+        band = len(labels) <= MOST_BANDS
+    if len(panels) == 1:
+        n_columns, height = 1, max(3.6, 0.2 * len(labels))
+    else:
+        n_columns, height = (2 if len(panels) in (2, 4) else 3), 2.7
+    axes = figures.axes_for(len(panels), given_axes, n_columns, height, new_figure)
 
-    # Labels are the user's text. Matplotlib would read $...$ as maths and hide a leading _.
-    legend = ax.legend(lines, ["-"] * len(lines), frameon=False)
-    for text, label in zip(legend.get_texts(), labels.unique(), strict=True):
-        text.set(text=printable(label), parse_math=False)
-    if not by_k:
-        _spread_sparsities(ax, sorted(position.unique()))
-    ax.set(xlabel="Neighbours (k)" if by_k else "Sparsity (%)", ylabel=METRICS[metric].title)
-    ax.grid(alpha=0.25)
-    return ax
+    n_earlier = len(axes[0].lines)  # curves that are added to a plot get looks of their own
+    styles = {label: figures.line_style(n_earlier + index) for index, label in enumerate(labels)}
+    lines = {}
+    for ax, panel in zip(axes, panels, strict=True):
+        for index, curve in enumerate(panel.curves):
+            shift = 0.0
+            if panel.scale == "names":  # side by side, so that no bar hides another
+                shift = 0.6 * ((index + 0.5) / len(panel.curves) - 0.5)
+            lines[curve.label] = _draw_curve(ax, curve, styles[curve.label], shift, band)
+        _draw_axes(ax, panel, maths)
+
+    if labels != [""]:  # the only curve of a search needs no legend
+        if len(axes) > 1 and given_axes is None:
+            figures.add_legend_below(axes[0].figure, lines, maths)
+        else:
+            figures.add_legend_beside(axes[-1], lines, maths)
+    axes[0].figure.figure.draw_without_rendering()
+    for ax in axes:
+        figures.slant_crowded_ticks(ax)
+    return axes
+
+
+def _draw_curve(ax: Axes, curve: Curve, style: dict[str, Any], shift: float, band: bool) -> Line2D:
+    points = curve.points.astype(float).replace([np.inf, -np.inf], np.nan)  # a fit that diverged
+    places, mean = points.index.to_numpy(float) + shift, points["mean"].to_numpy()
+    low, high = mean - points["spread"].to_numpy(), mean + points["spread"].to_numpy()
+    if curve.is_joined:
+        style = style | {"markevery": max(1, len(places) // MOST_TICKS)}
+    else:
+        style = style | {"linestyle": "none"}
+    (line,) = ax.plot(places, mean, label=checks.printable(curve.label), **style)
+    if band and curve.is_joined and len(places) > 1:
+        ax.fill_between(places, low, high, color=style["color"], alpha=0.13, linewidth=0)
+    elif band:
+        ax.vlines(places, low, high, color=style["color"], linewidth=0.9, zorder=1.5)
+    return line
+
+
+def _draw_axes(ax: Axes, panel: Panel, maths: bool) -> None:
+    places = sorted({place for curve in panel.curves for place in curve.points.index})
+    if panel.scale == "sparsity":
+        _spread_sparsities(ax, places)
+    elif panel.scale == "numbers":
+        _spread_numbers(ax, places)
+    else:
+        figures.write_ticks(ax.xaxis, panel.ticks, maths)
+        ax.set_xlim(-0.5, len(panel.ticks) - 0.5)
+    figures.write_title(ax, panel.title, maths)
+    figures.write(ax.xaxis.label, panel.x_title, maths)
+    ax.set_ylabel(panel.y_title)
+    if ax.get_yscale() == "linear":
+        ax.ticklabel_format(axis="y", useOffset=False)
+    ax.grid(axis="y", color="0.9", linewidth=0.6)
+
+
+def _spread_numbers(ax: Axes, numbers: list[float]) -> None:
+    """Use a logarithmic axis where that spaces the values more evenly, as with 5, 10, 20 and 40."""
+    if len(numbers) > 2 and numbers[0] > 0 and _widest_gap(np.log(numbers)) < _widest_gap(numbers):
+        ax.set_xscale("log")
+    if len(numbers) <= MOST_TICKS:
+        ax.set_xticks(numbers, [f"{number:g}" for number in numbers])
+        ax.set_xticks([], minor=True)
+
+
+def _widest_gap(places: Any) -> float:
+    return np.diff(places).max() / np.ptp(places)
 
 
 def _spread_sparsities(ax: Axes, percents: list[float]) -> None:
@@ -111,7 +173,7 @@ def _spread_sparsities(ax: Axes, percents: list[float]) -> None:
         return -np.log(np.maximum(100 - percent, 1e-12))
 
     ax.set_xscale("function", functions=(place_of, lambda place: 100 - np.exp(-place)))
-    ax.set_xticks(percents, [f"{percent:g}" for percent in percents])
+    ax.set_xticks(percents, [f"{percent:.5g}" for percent in percents])
     first, last = place_of(np.array([percents[0], percents[-1]]))
     margin = max(0.05 * (last - first), 0.05)
     ax.set_xlim(100 - np.exp(margin - first), 100 - np.exp(-margin - last))

@@ -54,7 +54,9 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
         table = paired_over("user" if "user" in rows else "fold", rows, metric, against)
         labels = {name: [key] * len(table) for name, key in keys.items()}
         tables.append(table.assign(**labels)[[*keys, *table.columns]])
-    return pd.concat(tables, ignore_index=True)
+    tests = pd.concat(tables, ignore_index=True)
+    tests.attrs = {"metric": metric, "against": str(against)}  # for `plot_differences`
+    return tests
 
 
 def parts_of(frame: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:

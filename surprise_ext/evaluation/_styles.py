@@ -23,6 +23,25 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _LETTERS = re.compile("[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæœøłÆŒØŁ\u2013—]")
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # snake_case is none
 
+_FORMULA = re.compile(r"(?<!\\)\$((?:\\.|[^$\\])+)\$")
+
+
+class Part(NamedTuple):
+    """A stretch of a label."""
+
+    text: str
+    is_maths: bool
+
+
+def split_maths(label: str, maths: bool) -> list[Part]:
+    r"""Return a label's text and formulas. With `maths`, $...$ is a formula and \$ a dollar."""
+    if not maths:
+        return [Part(label, False)]
+    return [
+        Part(text, True) if place % 2 else Part(text.replace(r"\$", "$"), False)
+        for place, text in enumerate(_FORMULA.split(label))
+    ]
+
 
 class Style(NamedTuple):
     """How one format writes text, emphasis and a table."""
@@ -34,6 +53,14 @@ class Style(NamedTuple):
     second: str
     plus_minus: str
     stars: Callable[[int], str]
+    formula: Callable[[str], str]  # it takes what stands between two dollar signs
+
+    def label(self, text: str, maths: bool) -> str:
+        """Return a user's label, escaped. With `maths`, its formulas are kept."""
+        return "".join(
+            self.formula(part.text) if part.is_maths else self.escaped(part.text)
+            for part in split_maths(text, maths)
+        )
 
 
 def _in_tex(char: str) -> str:
@@ -47,6 +74,18 @@ def _in_tex(char: str) -> str:
         return f"${_MATH[char]}$"
     is_set = char < "\u017f" and _LETTERS.fullmatch(unicodedata.normalize("NFD", char))
     return char if is_set or _LETTERS.fullmatch(char) else f"{{[}}U+{ord(char):04X}]"
+
+
+def _tex_formula(source: str) -> str:
+    """Return a formula as it is, but for what would end a cell or stop pdflatex."""
+    source = re.sub(r"(?<!\\)[%&#]", r"\\\g<0>", source)
+    chars = (char if char.isascii() else _in_tex(char).strip("$") + " " for char in source)
+    return f"${''.join(chars)}$"
+
+
+def _markdown_formula(source: str) -> str:
+    """Return a formula without the bars that would end a cell."""
+    return "$" + source.replace(r"\|", r"\Vert{}").replace("|", r"\vert{}") + "$"
 
 
 def tabular(columns: str, lines: list[str]) -> str:
@@ -77,6 +116,7 @@ STYLES = {
         second=r"\underline{%s}",
         plus_minus=r"$\pm$",
         stars=lambda n: f"$^{{{'*' * n}}}$",
+        formula=_tex_formula,
     ),
     "markdown": Style(
         escaped=partial(_MARKUP.sub, r"\\\g<0>"),
@@ -85,6 +125,7 @@ STYLES = {
         second="<ins>%s</ins>",
         plus_minus="±",
         stars=lambda n: r"\*" * n,
+        formula=_markdown_formula,
     ),
 }
 

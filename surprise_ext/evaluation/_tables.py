@@ -33,6 +33,7 @@ def results_table(
     format: str = "latex",
     *,
     digits: int = 4,
+    maths: bool = False,
 ) -> str:
     """Return a paper's table: a row for each algorithm, and a column for each data set and metric.
 
@@ -49,6 +50,8 @@ def results_table(
             or users as the rows are. A key to the stars stands below the table.
         format: "latex", which needs no package, or "markdown". Labels are escaped.
         digits: After the point.
+        maths: Keep $...$ in the labels of algorithms and data sets as maths. The rest of a label is
+            still escaped.
 
     Raises:
         ValueError: If the rows are averaged already, a metric or `against` is not among them, or
@@ -83,30 +86,31 @@ def results_table(
             f"{100 * key:.4g}% sparse" if name == "sparsity" else str(key)
             for name, key in keys.items()
         )
-        group = style.escaped(printable(", ".join(parts)))
+        group = style.label(printable(", ".join(parts)), maths)
         for metric in metrics:
             title = METRICS[metric].title + (" per user" if "user" in rows else "")
             cells = _cells(own, metric, against, style, digits)
             columns.append(Column(group, title, [cells.get(one, "-") for one in entrants]))
-    key = "" if against is None else _key_to_stars(against, style)
+    key = "" if against is None else _key_to_stars(against, style, maths)
     if format == "latex":
-        return _in_blocks(names, columns, key, cell_width=2 * digits + 11)
+        return _in_blocks(names, columns, key, maths, cell_width=2 * digits + 11)
     headings = [f"{group}: {title}" if group else title for group, title, _ in columns]
-    body = zip(map(style.escaped, names), *(column.cells for column in columns), strict=True)
+    labels = [style.label(name, maths) for name in names]
+    body = zip(labels, *(column.cells for column in columns), strict=True)
     table = style.table(
         [["Algorithm", *headings], *map(list, body)], [False] + [True] * len(columns)
     )
     return f"{table}\n{key}\n" if key else table
 
 
-def _key_to_stars(against: Hashable, style: Style) -> str:
+def _key_to_stars(against: Hashable, style: Style, maths: bool) -> str:
     levels = (
         f"{style.stars(n)} p {style.escaped('<')} {level}" for n, level in enumerate(STAR_LEVELS, 1)
     )
-    return f"Differs from {style.escaped(printable(str(against)))}: {', '.join(levels)}."
+    return f"Differs from {style.label(printable(str(against)), maths)}: {', '.join(levels)}."
 
 
-def _in_blocks(names: list[str], columns: list[Column], key: str, cell_width: int) -> str:
+def _in_blocks(names: list[str], columns: list[Column], key: str, maths: bool, cell_width: int) -> str:
     """Return one LaTeX table, with as many columns side by side as fit the page."""
     cell_width = max(cell_width, *(len(column.title) + 2 for column in columns))
     most = max(1, (PAGE_WIDTH - max(map(len, names))) // cell_width)
@@ -124,7 +128,7 @@ def _in_blocks(names: list[str], columns: list[Column], key: str, cell_width: in
             spans = [rf"\multicolumn{{{len(list(same))}}}{{c}}{{{name}}}" for name, same in groups]
             lines.append(tex_row(["", *spans]))
         lines += [tex_row(["Algorithm", *(column.title for column in block)]), r"\hline"]
-        labels = map(STYLES["latex"].escaped, names)
+        labels = [STYLES["latex"].label(name, maths) for name in names]
         lines += [
             tex_row(list(row)) for row in zip(labels, *(one.cells for one in block), strict=True)
         ]

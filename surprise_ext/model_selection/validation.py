@@ -22,8 +22,7 @@ from .split import folds_of
 
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
 
-OF_ERRORS = ["rmse", "mse", "mae"]
-OF_RATINGS = [*OF_ERRORS, "fcp"]
+OF_RATINGS = ["rmse", "mse", "mae", "fcp", "coverage"]
 USUAL_MEASURES = ("rmse", "mae")
 USUAL_FOR_LISTS = ("ndcg@10", "recall@10")  # where there are no ratings to estimate
 FOR_LISTS = ", ".join(f"'{name}@10'" for name in LIST_METRICS)
@@ -57,11 +56,12 @@ class WantedMetrics:
         lowered = tuple(str(name).lower() for name in checks.listed("measures", names))
         for name in lowered:
             # A function that was added to Surprise's `accuracy` counts, as it does there.
-            if not (_cutoff(name) or callable(getattr(accuracy, name, None))):
+            if not (_is_built_in(name) or callable(getattr(accuracy, name, None))):
                 known = [*OF_RATINGS, *(f"{metric}@10" for metric in LIST_METRICS)]
                 raise UnknownMeasureError(
                     f"{checks.shown(name)} is no measure.{checks.did_you_mean(name, known)} Give "
-                    f"'rmse', 'mse', 'mae' or 'fcp', or one for lists, at any cutoff: {FOR_LISTS}."
+                    "'rmse', 'mse', 'mae', 'fcp' or 'coverage'; or one that judges lists from the "
+                    f"whole catalogue, at any cutoff: {FOR_LISTS}."
                 )
         longest = max(map(_cutoff, lowered), default=0) or None
         return cls(lowered, bool(on_trainset), Plan(threshold, include_seen, longest))
@@ -77,15 +77,20 @@ class WantedMetrics:
     def _value(self, run: Run, name: str) -> float:
         if cutoff := _cutoff(name):
             return _metric(name).overall(run.listed(self.plan, cutoff))
-        if name in OF_RATINGS:
+        if _is_built_in(name):
             return _metric(name).overall(run.estimated)
         return getattr(accuracy, name)(run.predictions, verbose=0)
 
     def resolved(self, fold: Fold, algo: Any) -> WantedMetrics:
         """Return the metrics for this data. One of ratings that could tell nothing is refused."""
         # FCP asks only for an order, which any score gives.
-        useless = OF_RATINGS if fold.is_one_class else [] if estimates_ratings(algo) else OF_ERRORS
-        if of_ratings := [name.upper() for name in self.names if name in useless]:
+        useless = []
+        if fold.is_one_class:
+            useless = OF_RATINGS
+        elif not estimates_ratings(algo):
+            useless = [name for name in OF_RATINGS if name != "fcp"]
+        built_in = filter(_is_built_in, self.names)
+        if of_ratings := [name.upper() for name in built_in if name in useless]:
             cause = "This model's scores are no ratings"
             if fold.is_one_class:
                 cause = "These are events or clicks, and no ratings"
@@ -103,8 +108,20 @@ def _cutoff(name: str) -> int:
     return min(int(n), checks.LARGEST_COUNT) if is_valid else 0
 
 
+def _is_built_in(name: str) -> bool:
+    """Surprise has no coverage, so one in its `accuracy` is the user's own, and comes first."""
+    if name == "coverage":
+        return not hasattr(accuracy, name)
+    return name in OF_RATINGS or bool(_cutoff(name))
+
+
+def title_of(name: str) -> str:
+    """Return a measure's name as a plot shows it."""
+    return _metric(name).title + (f"@{_cutoff(name)}" if _cutoff(name) else "")
+
+
 def larger_is_better(name: str) -> bool:
-    if not (name in OF_RATINGS or _cutoff(name)):
+    if not _is_built_in(name):
         raise UnknownMeasureError(
             f"A search cannot tell whether a larger {name!r} is better. Use cross_validate for it."
         )
@@ -133,10 +150,11 @@ def cross_validate(
     Args:
         algo: Any Surprise algorithm.
         data: A Dataset of ratings or events, a DataFrame or a sparse matrix.
-        measures: Surprise's word for metrics: "rmse", "mse", "mae" and "fcp". For lists, "ndcg@10",
-            and likewise precision, recall, f1, map, mrr, hit, coverage, novelty, diversity and
-            gini, at any cutoff. Those are NaN on the trainset. For clicks, events and `KNNRidge`,
-            the default is "ndcg@10" and "recall@10".
+        measures: Surprise's word for metrics: "rmse", "mse", "mae" and "fcp". "coverage" is the
+            share of ratings that have enough neighbours for an estimate, and is NaN for a model
+            without neighbours. For lists, "ndcg@10", and likewise precision, recall, f1, map, mrr,
+            hit, coverage, novelty, diversity and gini, at any cutoff. Those are NaN on the
+            trainset. For clicks, events and `KNNRidge`, the default is "ndcg@10" and "recall@10".
         cv: A number of folds, a splitter, or a list of (trainset, testset). By default events
             with times are split by them, and anything else into five random folds.
         return_train_measures, n_jobs, pre_dispatch, verbose: As in Surprise.

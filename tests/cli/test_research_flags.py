@@ -67,3 +67,12 @@ def test_data_without_ratings_is_judged_by_lists_alone(run, change, flags):
 
 def test_the_default_rows_end_with_the_blend(run):
     assert run("compare r.csv --folds 2")[1].splitlines()[-1].startswith("KNNBlend")
+
+
+def test_a_plot_has_a_panel_for_each_data_set(run, tmp_path):
+    random_frame(30, 20, 0.4).to_csv("other.csv", index=False)
+    status = run("compare r.csv other.csv --measures msd --ks 2,9 --folds 2 --plot k.svg")[0]
+    picture = (tmp_path / "k.svg").read_text()
+    assert status == 0
+    assert picture.count('id="axes_') == 2
+    assert "other.csv" in picture
