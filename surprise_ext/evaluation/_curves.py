@@ -151,7 +151,7 @@ def _panel_over_counts(title: str, rows: pd.DataFrame, metric: str) -> Panel:
         by_place = means.groupby(level="place")
         points = pd.DataFrame({"mean": by_place.mean(), "spread": by_place.sem()})
         curves.append(Curve(str(label), points))
-    x_title, y_title = f"Training ratings of the {unit}", f"{METRICS[metric].title} per {unit}"
+    x_title, y_title = f"{unit.title()}'s training ratings", f"{METRICS[metric].title} per {unit}"
     return Panel(title, x_title, y_title, curves, "ranges", ticks)
 
 

@@ -29,20 +29,25 @@ COLOURS = [
     *("#0072b2", "#e07b00", "#000000", "#009e73", "#cc6699", "#7a7a7a"),
     *("#332288", "#b2182b", "#3aa6d9", "#8c8c1a", "#8c510a", "#9944bb"),
 ]
-MARKERS = "os^DvP"
+MARKERS = "os^Dv*"
+MARKER_SCALES = {"*": 1.55, "D": 0.85, "s": 0.9}  # so that all look equally large
 DASHES = ["-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2))]
 
 
 def line_style(index: int) -> dict[str, Any]:
     """Return the look of a curve. Without colour, its marker and dashes tell it from 47 others."""
     colour = COLOURS[index % len(COLOURS)]
+    marker = MARKERS[index % len(MARKERS)]
     is_hollow = index // len(MARKERS) % 2 == 1
+    # Hollow markers are larger and lie below, so that both show where two curves agree.
+    size = (5.8 if is_hollow else 4.0) * MARKER_SCALES.get(marker, 1)
     return {
         "color": colour,
         "linestyle": DASHES[(index + index // len(COLOURS)) % len(DASHES)],
         "linewidth": 1.2,
-        "marker": MARKERS[index % len(MARKERS)],
-        "markersize": 4.5,
+        "marker": marker,
+        "markersize": size,
+        "zorder": 2 if is_hollow else 2.1,
         "markeredgewidth": 0.9,
         "markerfacecolor": "white" if is_hollow else colour,
     }
@@ -99,7 +104,7 @@ def write(text: Text, label: str, maths: bool, width: int = LABEL_WIDTH) -> None
 
 def write_title(ax: Axes, title: str, maths: bool) -> None:
     if title:
-        write(ax.set_title("", fontsize=FONT_SIZE), title, maths)
+        write(ax.set_title("", fontsize=FONT_SIZE, fontweight="bold"), title, maths)
 
 
 def write_ticks(axis: Axis, labels: Sequence[str], maths: bool) -> None:

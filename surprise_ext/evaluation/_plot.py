@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-MOST_BANDS = 5  # more would hide each other, and the curves
+MOST_BANDS = 6  # more would hide each other, and the curves
 MOST_TICKS = 10
 
 
@@ -49,7 +49,7 @@ def plot_sweep(
         by: The parameters of a search whose values get a curve each. A point is the best score
             over the remaining ones. By default all others, if that gives at most 12 curves.
         band: Shade one standard deviation over the seeds or folds; or, over the number of ratings,
-            one standard error of the mean. By default it is shaded for up to five curves.
+            one standard error of the mean. By default it is shaded for up to six curves.
         maths: Set $...$ in labels as maths. By default a label is plain text.
 
     Returns:
@@ -94,8 +94,10 @@ def draw_panels(
         band = len(labels) <= MOST_BANDS
     if len(panels) == 1:
         n_columns, height = 1, max(3.6, 0.2 * len(labels))
+    elif len(panels) in (2, 4) or len(labels) > MOST_BANDS:  # many curves need wide panels
+        n_columns, height = 2, 2.8
     else:
-        n_columns, height = (2 if len(panels) in (2, 4) else 3), 2.7
+        n_columns, height = 3, 2.4
     axes = figures.axes_for(len(panels), given_axes, n_columns, height, new_figure)
 
     n_earlier = len(axes[0].lines)  # curves that are added to a plot get looks of their own
@@ -108,6 +110,9 @@ def draw_panels(
                 shift = 0.6 * ((index + 0.5) / len(panel.curves) - 0.5)
             lines[curve.label] = _draw_curve(ax, curve, styles[curve.label], shift, band)
         _draw_axes(ax, panel, maths)
+    if given_axes is None and len({panel.y_title for panel in panels}) == 1:
+        for place, ax in enumerate(axes):
+            ax.yaxis.label.set_visible(place % n_columns == 0)
 
     if labels != [""]:  # the only curve of a search needs no legend
         if len(axes) > 1 and given_axes is None:
@@ -131,7 +136,7 @@ def _draw_curve(ax: Axes, curve: Curve, style: dict[str, Any], shift: float, ban
     (line,) = ax.plot(places, mean, label=checks.printable(curve.label), **style)
     if band and curve.is_joined and len(places) > 1:
         ax.fill_between(places, low, high, color=style["color"], alpha=0.13, linewidth=0)
-    elif band:
+    elif band and np.isfinite(low).any():
         ax.vlines(places, low, high, color=style["color"], linewidth=0.9, zorder=1.5)
     return line
 
@@ -155,8 +160,14 @@ def _draw_axes(ax: Axes, panel: Panel, maths: bool) -> None:
 
 def _spread_numbers(ax: Axes, numbers: list[float]) -> None:
     """Use a logarithmic axis where that spaces the values more evenly, as with 5, 10, 20 and 40."""
-    if len(numbers) > 2 and numbers[0] > 0 and _widest_gap(np.log(numbers)) < _widest_gap(numbers):
-        ax.set_xscale("log")
+    positive = [number for number in numbers if number > 0]
+    if len(numbers) > 2 and numbers[0] > 0:
+        if _widest_gap(np.log(numbers)) < _widest_gap(numbers):
+            ax.set_xscale("log")
+    elif len(numbers) > 2 and numbers[0] == 0 and positive[-1] >= 10 * positive[0]:
+        logarithms = np.log10(positive)
+        if _widest_gap([logarithms[0] - 1, *logarithms]) < _widest_gap(numbers):
+            ax.set_xscale("symlog", linthresh=positive[0])  # 0 lies one step before the others
     if len(numbers) <= MOST_TICKS:
         ax.set_xticks(numbers, [f"{number:g}" for number in numbers])
         ax.set_xticks([], minor=True)

@@ -77,7 +77,8 @@ def _axis_title(tested: dict[Any, Any]) -> str:
 def _draw_intervals(ax: Axes, rows: pd.DataFrame, maths: bool) -> None:
     places, colour = range(len(rows)), figures.COLOURS[0]
     ax.axvline(0, color="black", linewidth=0.8, zorder=1)
-    ax.hlines(places, rows["low"], rows["high"], color=colour, linewidth=1.4)
+    if rows["low"].notna().any():  # one user or seed gives no interval
+        ax.hlines(places, rows["low"], rows["high"], color=colour, linewidth=1.4)
     for place, difference, p_value in zip(places, rows["difference"], rows["p_value"], strict=True):
         fill = colour if p_value < LEVEL else "white"
         ax.plot(difference, place, "o", color=colour, markerfacecolor=fill, markersize=4.5)

@@ -44,8 +44,7 @@ def panels_of_search(
     over = _usual_parameter(parameters, names) if over is None else _find("over", over, names)
     others = [key for key in parameters if key != over and names[key].nunique() > 1]
     if by is None:
-        n_curves = len(names[others].drop_duplicates()) if others else 1
-        by = others if n_curves <= MOST_CURVES and names.duplicated(others or None).any() else []
+        by = others if others and _make_few_curves(names[others]) else []
     elif by != []:
         by = [_find("by", key, names.drop(columns=over)) for key in several("by", by)]
     rest = [key for key in others if key not in by]
@@ -58,7 +57,7 @@ def panels_of_search(
         scale, ticks, places = "names", tuple(distinct), list(codes)
     rows = frame.assign(
         place=places,
-        label=[_label(setting, by, rest) for setting in names.to_dict("records")],
+        label=[_label(setting, by) for setting in names.to_dict("records")],
         mean=frame[f"mean_test_{metric}"],
         spread=frame.get(f"std_test_{metric}", math.nan),
     )
@@ -74,7 +73,10 @@ def panels_of_search(
             # Random draws differ in other ways too, so a line between them would mean nothing.
             is_random = bool(rest) and len(best) == len(own)
             is_joined = scale == "numbers" and not is_random
-            curves.append(Curve(str(label), best[["mean", "spread"]], is_joined))
+            words = [str(label)] if label else []
+            if rest:
+                words.append(f"{'varying' if is_random else 'best'} {' and '.join(rest)}")
+            curves.append(Curve(", ".join(words), best[["mean", "spread"]], is_joined))
         x_title = AXIS_TITLES["k"] if over == "k" else over
         panels.append(Panel(title, x_title, title_of(metric), curves, scale, ticks))
     return panels
@@ -126,6 +128,12 @@ def _usual_parameter(parameters: dict[str, list[Any]], names: pd.DataFrame) -> s
     return max(parameters, key=fitness)
 
 
+def _make_few_curves(settings: pd.DataFrame) -> bool:
+    """Return whether the distinct settings are few, and each has the two points of a line."""
+    n_points = settings.value_counts()
+    return len(n_points) <= MOST_CURVES and n_points.min() > 1
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
@@ -150,8 +158,5 @@ def _names_of(values: list[Any]) -> list[str]:
     return names
 
 
-def _label(setting: Mapping[Any, str], by: list[str], rest: list[str]) -> str:
-    words = [setting[key] if key == "name" else f"{key}={setting[key]}" for key in by]
-    if rest:
-        words.append(f"best tried {' and '.join(rest)}")
-    return ", ".join(words)
+def _label(setting: Mapping[Any, str], by: list[str]) -> str:
+    return ", ".join(setting[key] if key == "name" else f"{key}={setting[key]}" for key in by)

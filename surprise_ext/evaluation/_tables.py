@@ -110,7 +110,9 @@ def _key_to_stars(against: Hashable, style: Style, maths: bool) -> str:
     return f"Differs from {style.label(printable(str(against)), maths)}: {', '.join(levels)}."
 
 
-def _in_blocks(names: list[str], columns: list[Column], key: str, maths: bool, cell_width: int) -> str:
+def _in_blocks(
+    names: list[str], columns: list[Column], key: str, maths: bool, cell_width: int
+) -> str:
     """Return one LaTeX table, with as many columns side by side as fit the page."""
     cell_width = max(cell_width, *(len(column.title) + 2 for column in columns))
     most = max(1, (PAGE_WIDTH - max(map(len, names))) // cell_width)

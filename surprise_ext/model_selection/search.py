@@ -148,7 +148,8 @@ class BaseSearchCV(stock.BaseSearchCV):
         processes = Processes(
             self.n_jobs, "Searching", not (self.joblib_verbose or self._is_quiet), options=options
         )
-        done = list(run_all((job(*pair) for pair in pairs), len(pairs), metrics.of, processes))
+        jobs = (job(*pair) for pair in pairs)
+        done = list(run_all(jobs, len(pairs), metrics.to_choose_by, processes))
         scores: list[list[Scores]] = [[] for _ in settings]
         for (group, _), found in zip(pairs, done, strict=True):
             for place, scored in zip(group, found, strict=True):
@@ -182,7 +183,9 @@ def _table(scores: list[list[Scores]], larger: dict[str, bool]) -> dict[str, Any
         for label, scored in values.items():
             summarise(label, scored)
         means = results[f"mean_test_{name}"]
-        if "@" in name:  # equal scores are usual here, and the first must be the best
+        if (
+            "@" in name or name == "coverage"
+        ):  # equal scores are usual here, and the first must be the best
             order = np.argsort(-means, kind="stable")
         else:
             order = means.argsort()[:: -1 if is_larger else 1]

@@ -17,7 +17,7 @@ from .._data.feedback import AUTO
 from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, Metric
 from .._judging.plan import Plan, estimates_ratings
-from .._judging.runs import Job, Run, run_all
+from .._judging.runs import DivergedRun, Job, Run, run_all
 from .split import folds_of
 
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
@@ -74,9 +74,21 @@ class WantedMetrics:
             train = {name: math.nan if _cutoff(name) else self._value(again, name) for name in test}
         return Scores(test, train, run.fit_seconds, run.test_seconds)
 
+    def to_choose_by(self, run: Run) -> Scores:
+        """Return the scores for a search, which cannot rank settings without a coverage."""
+        scores = self.of(run)
+        if math.isnan(scores.test.get("coverage", 0)):
+            raise ValueError(
+                f"{type(run.algo).__name__} counts no neighbours, so it has no coverage to choose "
+                "a setting by. Leave 'coverage' out of measures."
+            )
+        return scores
+
     def _value(self, run: Run, name: str) -> float:
         if cutoff := _cutoff(name):
             return _metric(name).overall(run.listed(self.plan, cutoff))
+        if name == "coverage" and isinstance(run, DivergedRun):
+            return 0.0
         if _is_built_in(name):
             return _metric(name).overall(run.estimated)
         return getattr(accuracy, name)(run.predictions, verbose=0)

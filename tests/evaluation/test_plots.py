@@ -107,7 +107,7 @@ def test_random_draws_are_not_joined():
 def test_the_results_of_surprises_own_search():
     grid = {"bsl_options": {"reg_u": [1, 10]}, "verbose": [False]}
     search = surprise.model_selection.GridSearchCV(surprise.BaselineOnly, grid, cv=2)
-    search.fit(Dataset.load_from_df(FRAME, Reader()))
+    search.fit(Dataset.load_from_df(FRAME.iloc[:, :3], Reader()))
     (line,) = plot_sweep(search.cv_results).lines
     assert line.get_ydata().tolist() == search.cv_results["mean_test_mae"].tolist()
 

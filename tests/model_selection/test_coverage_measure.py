@@ -8,7 +8,7 @@ from helpers import random_frame
 from surprise_ext import SVD, Dataset, KNNBasic, KNNRidge, Reader
 from surprise_ext.model_selection import GridSearchCV, KFold, cross_validate
 
-DATA = Dataset.load_from_df(random_frame(40, 25, 0.2), Reader())
+DATA = Dataset.load_from_df(random_frame(40, 25, 0.2).iloc[:, :3], Reader())
 FOLDS = KFold(2, random_state=0)
 
 
