@@ -203,11 +203,8 @@ class FormulaRows(KernelRows):
     def _without_nan(self, values: np.ndarray, block: Block) -> np.ndarray:
         """Compute the pairs that gave NaN again, with 0 for each undefined step, so that
         0.5 + 0/0 is 0.5. The first pass keeps its NaNs, since a formula may test for them."""
-        is_nan = np.isnan(values)
-        again = self._call(replace(block, pairs=block.pairs.where(is_nan), zeroes_undefined=True))
-        values = values.copy()
-        values[is_nan] = np.where(np.isfinite(again), again, 0)
-        return values
+        again = self._call(replace(block, is_second_pass=True))
+        return np.where(np.isnan(values), np.where(np.isfinite(again), again, 0), values)
 
     def _call(self, block: Block) -> np.ndarray:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -127,11 +128,14 @@ class Block:
     pairs: Rows
     side: int
     may_tabulate: bool = True  # see `_sum_by_level` and `_table`
-    zeroes_undefined: bool = False  # see `Scope`
+    # A second pass gives 0 for each undefined step (see `Scope`). It takes over the sums of the
+    # first, which are kept by the code of their term, in the order of the calls.
+    is_second_pass: bool = False
+    kept_sums: dict[Any, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope(len(self.pairs.values), self.zeroes_undefined)
+        return Scope(len(self.pairs.values), zeroes_undefined=self.is_second_pass)
 
     @cached_property
     def common(self) -> np.ndarray:
@@ -179,15 +183,21 @@ class Block:
         """Return each pair's sum of term(co) over its co-ratings."""
         if not callable(term):
             raise TypeError("pair.sum and pair.mean take a function, such as lambda co: co.ri.")
-        if self.zeroes_undefined and not self.common.any():
-            return self.scope.marked(np.zeros(len(self.pairs.values)))
+        if self.scope.pair_of:  # inside another term
+            return self.scope.marked(self._sums(term))
+        kept = self.kept_sums[getattr(term, "__code__", None)]
+        if self.is_second_pass:
+            return self.scope.marked(kept.pop(0) if kept else self._sums(term))
+        kept.append(self._sums(term))
+        return self.scope.marked(kept[-1].copy())  # the formula may change it in place
+
+    def _sums(self, term: Callable[[Lazy], Any]) -> np.ndarray:
         sums = None
         with suppress(_NeedsEachCoRating):
             sums = self._sum_by_level(term)
         sums = self._sum_each(term) if sums is None else sums
-        if not self.zeroes_undefined:
-            self.context.refuse_infinity(sums, self.first, self.pairs, "a sum")
-        return self.scope.marked(sums)
+        self.context.refuse_infinity(sums, self.first, self.pairs, "a sum")
+        return sums
 
     def mean_of_all(self, term: Callable[[np.ndarray, np.ndarray], Any]) -> np.ndarray:
         """Return each pair's mean of term(a, b) over every rating a of i and every b of j."""
