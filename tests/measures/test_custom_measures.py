@@ -33,7 +33,9 @@ def test_a_frame_is_aligned_by_raw_id_and_may_be_asymmetric():
     algo = fit(TRAINSET, FRAME[list("bazc")])
     assert algo.sim.tolist() == [[1, 0.35, 0.25], [0.1, 1, 0.2], [0.4, 0.5, 1]]
     assert algo.predict("a", "r").est == pytest.approx((0.35 * 2 + 0.25 * 5) / 0.6)
-    assert algo.recommend("a").score.tolist() == pytest.approx([0.35 * 2 + 0.25 * 5])
+    assert algo.recommend("a").score.tolist() == pytest.approx([0.25 * 5])  # b's 2 is a dislike
+    all_count = fit(TRAINSET, FRAME[list("bazc")], args={"threshold": None})
+    assert all_count.recommend("a").score.tolist() == pytest.approx([0.35 * 2 + 0.25 * 5])
     with pytest.raises(ValueError, match="item-based"):
         algo.recommend_for({"p": 5})
 
