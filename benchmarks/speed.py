@@ -5,6 +5,7 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import surprise
 import surprise.model_selection
 
@@ -187,6 +188,69 @@ def beside_knn_libraries(folder):
     return rows
 
 
+def beside_skrecsys(folder):
+    """Both sides start from a frame of pairs, and end with everyone's top 10."""
+    from skrecsys import recommendation as peer
+
+    def knn(name):
+        return surprise_ext.KNNBasic(sim_options={"name": name, "user_based": False}, verbose=False)
+
+    def ease():
+        plain = {"reg_scale": 0, "activity": 0, "popularity": 0, "rank": 0}
+        return surprise_ext.KNNRidge(k=None, reg=500, **plain, verbose=False)
+
+    n_jobs, rows = peers.threads(), []
+    models = {
+        "item cosine": (partial(knn, "binary_cosine"), partial(peer.ItemKNNRecommender, 40)),
+        "RP3beta": (partial(knn, "rp3beta"), partial(peer.RP3Beta, 40)),
+        "EASE": (ease, partial(peer.EASE, 500)),
+    }
+    for name in ("ml-1m", "gowalla"):
+        frame = peers.frame(load(folder, name).build_full_trainset()).drop(columns="rating")
+        users = frame.user_id.unique()
+        for label, (ours, theirs) in models.items():
+            if label == "EASE" and name == "gowalla":  # its matrix would take 13 GB
+                continue
+            jobs = {
+                "ours": lambda ours=ours, frame=frame: ours().fit(frame).recommend_all(10),
+                "theirs": lambda theirs=theirs, frame=frame, users=users: (
+                    theirs(n_jobs=n_jobs).fit(frame.to_numpy()).recommend(users)
+                ),
+            }
+            times = medians(jobs, 3 if label == "EASE" else 7)
+            rows.append(row(f"{label}, {name}", "skrecsys", times["theirs"], times["ours"]))
+        if name == "ml-1m":
+            ours, theirs = (make() for make in models["item cosine"])
+            rows += single_lists(ours.fit(frame), theirs.fit(frame.to_numpy()), users[:1000])
+    return rows
+
+
+def single_lists(ours, theirs, users):
+    """Ours always gives a frame. The peer gives arrays, and is timed with and without one."""
+
+    def as_frame(user):
+        items, scores = theirs.recommend([user])
+        return pd.DataFrame({"item": items[0], "score": scores[0]})
+
+    jobs = {
+        "ours": lambda: [ours.recommend(user) for user in users],
+        "frame": lambda: [as_frame(user) for user in users],
+        "arrays": lambda: [theirs.recommend([user]) for user in users],
+    }
+    times = medians(jobs, 7)
+    return [
+        row(f"1,000 single lists, the peer's as {form}", "skrecsys", times[form], times["ours"])
+        for form in ("frame", "arrays")
+    ]
+
+
+def rust_library(folder):
+    for threads in THREADS:
+        report(
+            "Fit and everyone's top 10", in_new_process(beside_skrecsys, folder, threads=threads)
+        )
+
+
 def matrix_libraries(folder):
     for threads in THREADS:
         report("On ml-1m", in_new_process(beside_matrix_libraries, folder, threads=threads))
@@ -203,5 +267,14 @@ def loading(folder):
 
 
 if __name__ == "__main__":
-    parts = fits, searches, formula, whole_profiles, matrix_libraries, knn_libraries, loading
+    parts = (
+        fits,
+        searches,
+        formula,
+        whole_profiles,
+        rust_library,
+        matrix_libraries,
+        knn_libraries,
+        loading,
+    )
     run_parts(__doc__, *parts)

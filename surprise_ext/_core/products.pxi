@@ -1,49 +1,116 @@
 # Scores that are a product of sparse rows, to which one of dense vectors may be added.
 
+cdef enum:
+    STRIP = 16  # columns of full rows that are summed together, in registers
+
+
 @cython.final
 cdef class Products:
-    """The rows of left @ right, one at a time."""
+    """The rows of left @ right, one at a time.
+
+    The first `n_full` rows of `right` may be said to hold every column, in order. Their entries
+    must then come first in each row of `left`. That part is multiplied at once, to the same bits.
+    """
 
     cdef Rows left, right
     cdef double[::1] score      # 0 but for the open row
     cdef int[::1] touched
     cdef uint8_t[::1] is_touched
     cdef Py_ssize_t n_items
+    cdef bint has_full_rows
+    cdef double[:, ::1] of_full_rows  # their part of each row's scores
+    cdef int64_t[::1] rest_start      # where each row's other entries of `left` start
 
-    def __cinit__(self, Rows left not None, Rows right not None):
+    def __cinit__(self, Rows left not None, Rows right not None, Py_ssize_t n_full=0):
         if left.n_columns != right.n_rows:
             raise ValueError("The shapes of left and right do not match.")
         self.left, self.right, self.n_items = left, right, right.n_columns
         self.score = np.zeros(self.n_items + 1)
         self.touched = np.empty(self.n_items + 1, np.intc)
         self.is_touched = np.zeros(self.n_items, np.uint8)
+        self.has_full_rows = n_full > 0 and self.n_items > 0
+        if self.has_full_rows:
+            if n_full > right.n_rows or right.start[n_full] != n_full * self.n_items:
+                raise ValueError("The first rows of right do not hold every column.")
+            self.multiply_full_rows(n_full)
+
+    cdef multiply_full_rows(self, Py_ssize_t n_full):
+        """A strip of the matrix stays in the cache while every row of `left` passes over it."""
+        cdef Py_ssize_t n_users = self.left.n_rows, n_items = self.n_items
+        cdef double[:, ::1] strip = np.zeros((n_full, STRIP))
+        cdef double sums[STRIP]
+        cdef const double* links
+        cdef Py_ssize_t user, via, p, lane, width, first = 0
+        cdef double weight
+        self.of_full_rows = np.empty((n_users, n_items))
+        self.rest_start = np.empty(n_users, np.int64)
+        with nogil:
+            for user in range(n_users):
+                p = self.left.start[user]
+                while p < self.left.start[user + 1] and self.left.column[p] < n_full:
+                    p += 1
+                self.rest_start[user] = p
+            while first < n_items:
+                width = min(<Py_ssize_t> STRIP, n_items - first)
+                for via in range(n_full):
+                    links = &self.right.value[via * n_items + first]
+                    memcpy(&strip[via, 0], links, width * sizeof(double))
+                for user in range(n_users):
+                    for lane in range(STRIP):
+                        sums[lane] = 0
+                    for p in range(self.left.start[user], self.rest_start[user]):
+                        weight, links = self.left.value[p], &strip[self.left.column[p], 0]
+                        for lane in range(STRIP):
+                            sums[lane] += weight * links[lane]
+                    for lane in range(width):
+                        self.of_full_rows[user, first + lane] = sums[lane]
+                first += width
+
+    cdef Py_ssize_t n_terms(self, Py_ssize_t user) noexcept nogil:
+        cdef Py_ssize_t p, total = 0
+        for p in range(self.left.start[user], self.left.start[user + 1]):
+            total += length(self.right, self.left.column[p])
+        return total
 
     cdef Py_ssize_t add_up(self, Py_ssize_t user) noexcept nogil:
         """Add up the row's scores, and return how many terms that took."""
         cdef double* score = &self.score[0]
         cdef const int[::1] column = self.right.column
         cdef const double[::1] value = self.right.value
-        cdef Py_ssize_t p, q, via, work = 0
+        cdef Py_ssize_t p, q, via, work = 0, first = self.left.start[user]
         cdef double weight
-        for p in range(self.left.start[user], self.left.start[user + 1]):
+        if self.has_full_rows:
+            memcpy(score, &self.of_full_rows[user, 0], self.n_items * sizeof(double))
+            first, work = self.rest_start[user], self.n_items
+        for p in range(first, self.left.start[user + 1]):
             via, weight = self.left.column[p], self.left.value[p]
             work += length(self.right, via)
             for q in range(self.right.start[via], self.right.start[via + 1]):
                 score[column[q]] += weight * value[q]
         return work
 
-    cdef Py_ssize_t list_touched(self, Py_ssize_t user) noexcept nogil:
-        """List the columns that may have a score, so that a row costs its terms and not all."""
+    cdef Py_ssize_t add_up_and_list(self, Py_ssize_t user) noexcept nogil:
+        """`add_up` for a row of few terms. Leave its columns in `touched`, and return how many."""
+        cdef double* score = &self.score[0]
+        cdef int* touched = &self.touched[0]
+        cdef uint8_t* is_touched = &self.is_touched[0]
         cdef const int[::1] column = self.right.column
-        cdef Py_ssize_t p, q, via, count = 0
-        for p in range(self.left.start[user], self.left.start[user + 1]):
-            via = self.left.column[p]
+        cdef const double[::1] value = self.right.value
+        cdef Py_ssize_t p, q, via, count = 0, end = self.left.start[user + 1]
+        cdef double weight
+        cdef int item
+        for p in range(self.left.start[user], end):
+            via, weight = self.left.column[p], self.left.value[p]
+            if p + 2 < end and length(self.right, self.left.column[p + 2]):
+                q = self.right.start[self.left.column[p + 2]]
+                prefetch_all(&column[q], 128)
+                prefetch_all(&value[q], 256)
             for q in range(self.right.start[via], self.right.start[via + 1]):
-                self.touched[count] = column[q]
-                count += not self.is_touched[column[q]]
-                self.is_touched[column[q]] = True
-        for p in range(count):
-            self.is_touched[self.touched[p]] = False
+                item = column[q]
+                touched[count] = item
+                count += not is_touched[item]
+                is_touched[item] = True
+                score[item] += weight * value[q]
         return count
 
     cdef void clear(self, Py_ssize_t user, Py_ssize_t work) noexcept nogil:
@@ -73,18 +140,21 @@ cdef class Products:
     def best(self, Lists lists not None):
         """The largest positive entries of each row, best first."""
         lists.check_shape(self.left.n_rows, self.n_items)
-        cdef Py_ssize_t user, work, count
+        cdef Py_ssize_t user, p, n_touched, count
         with nogil:
             for user in range(self.left.n_rows):
                 lists.open_row()
-                work = self.add_up(user)
-                if 2 * work >= self.n_items:
-                    count = lists.list_open(NULL, 0)
+                if self.has_full_rows or self.n_terms(user) >= self.n_items:
+                    self.add_up(user)
+                    lists.take_best(&self.score[0], &lists.places[0], lists.list_open(NULL, 0), -1)
+                    memset(&self.score[0], 0, self.n_items * sizeof(double))
                 else:
-                    count = lists.list_open(&self.touched[0], self.list_touched(user))
-                lists.take_best(&self.score[0], &lists.places[0], count, -1)
+                    n_touched = self.add_up_and_list(user)
+                    count = lists.list_open(&self.touched[0], n_touched)
+                    lists.take_best(&self.score[0], &lists.places[0], count, -1)
+                    for p in range(n_touched):
+                        self.score[self.touched[p]], self.is_touched[self.touched[p]] = 0, False
                 lists.close_row()
-                self.clear(user, work)
         return lists.rows()
 
     def best_with_factors(

@@ -342,6 +342,29 @@ def overlaps(Rows table not None, firsts, seconds):
     return np.asarray(counts)
 
 
+def span_several_groups(Rows table not None, firsts, seconds, groups):
+    """Whether the columns that each pair of rows shares lie in more than one group."""
+    cdef const int[::1] first = checked(firsts, table.n_rows)
+    cdef const int[::1] second = checked(seconds, table.n_rows).reshape(first.shape[0])
+    cdef const int64_t[::1] group = np.ascontiguousarray(groups, np.int64).reshape(table.n_columns)
+    cdef int[::1] are_several = np.zeros(first.shape[0], np.intc)
+    cdef Py_ssize_t q, p
+    cdef int column, first_shared
+    with nogil:
+        for q in range(first.shape[0]):
+            first_shared = -1
+            for p in range(table.start[first[q]], table.start[first[q] + 1]):
+                column = table.column[p]
+                if find(table, second[q], column) < 0:
+                    continue
+                if first_shared < 0:
+                    first_shared = column
+                elif group[column] != group[first_shared]:
+                    are_several[q] = True
+                    break
+    return np.asarray(are_several) > 0
+
+
 def joined_rows(*parts):
     """Rows that hold the entries of the same row of each part, one part after the other."""
     rows = np.concatenate([part.owners() for part in parts])

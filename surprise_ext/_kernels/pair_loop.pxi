@@ -27,7 +27,7 @@ def _bind(AnyKernel kernel, PairLoop loop not None):
     finish = second_pass
     loop.kernel, loop.add, loop.finish = kernel, <FirstPass> add, <SecondPass> finish
     if AnyKernel in CountingKernel:
-        loop.size = sizeof(int)
+        loop.size, loop.only_counts = sizeof(int), True
     else:
         loop.size = kernel.size()
     if AnyKernel in PackingKernel:
@@ -51,10 +51,12 @@ cdef class PairLoop(Source):
 
     cdef uint8_t[::1] sums     # `size` bytes for each xj
     cdef Py_ssize_t size
+    cdef bint only_counts      # then the sums of an xj are one int
     cdef Packing packing       # or None
     cdef uint64_t[::1] words   # the packed sums of each xj
     cdef bint is_packed        # whether this row's sums are in `words`, and not in `sums`
 
+    cdef const double[::1] n_co_ratings  # of each x
     cdef int xi                # whose sums these are, or -1
     cdef const int* touched    # the xjs whose sums may be non-zero
     cdef Py_ssize_t n_touched
@@ -76,6 +78,7 @@ cdef class PairLoop(Source):
         self.listed = np.empty(n_x + 1, np.intc)
         self.is_listed = np.zeros(n_x, np.uint8)
         self.sim = np.empty(n_x)
+        self.n_co_ratings = sized(kernel.co_ratings, n_x)
         self.xi, self.n_touched = -1, 0
         Source.__init__(self, 0, n_x, n_x)
 
@@ -121,9 +124,31 @@ cdef class PairLoop(Source):
     cdef void open_row(self, int xi) noexcept nogil:
         if xi != self.xi:
             self.close_row()
-            self.add(self.kernel, self, xi, False)
-            self.list_touched(self.kernel.xr.start[xi], self.kernel.xr.start[xi + 1])
+            if self.only_counts and 0 < self.n_co_ratings[xi] < self.n_x:
+                self.count_and_list(xi)
+            else:
+                self.add(self.kernel, self, xi, False)
+                self.list_touched(self.kernel.xr.start[xi], self.kernel.xr.start[xi + 1])
             self.xi, self.n_asked = xi, 0
+
+    cdef void count_and_list(self, int xi) noexcept nogil:
+        """The first pass and `list_touched` in one, for a sparse row of counts."""
+        cdef const int* ys = &self.kernel.xr.column[0]
+        cdef const int* xs = &self.kernel.yr.column[0]
+        cdef const int64_t* start_of_y = &self.kernel.yr.start[0]
+        cdef int* freq = <int*> &self.sums[0]
+        cdef int* listed = &self.listed[0]
+        cdef Py_ssize_t p, q, count = 0, end = self.kernel.xr.start[xi + 1]
+        cdef int xj
+        for p in range(self.kernel.xr.start[xi], end):
+            if p + 2 < end:
+                prefetch_all(xs + start_of_y[ys[p + 2]], 128)
+            for q in range(start_of_y[ys[p]], start_of_y[ys[p] + 1]):
+                xj = xs[q]
+                listed[count] = xj
+                count += freq[xj] == 0
+                freq[xj] += 1
+        self.touched, self.n_touched = listed, count
 
     cdef void list_touched(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         """Note who rated the ys of these entries of xr, so that a row costs its co-ratings and
@@ -173,6 +198,9 @@ cdef class PairLoop(Source):
         cdef Py_ssize_t p
         if self.n_touched and self.n_touched == self.n_x:
             self.clear(0, self.n_x)
+        elif self.only_counts:
+            for p in range(self.n_touched):
+                (<int*> &self.sums[0])[self.touched[p]] = 0
         else:
             for p in range(self.n_touched):
                 self.clear(self.touched[p], 1)

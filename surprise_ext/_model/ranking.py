@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -22,6 +23,12 @@ from .._neighbors.votes import Votes
 from .fitted import Fitted
 
 TERMS_AT_ONCE = 2**20
+
+
+@cache
+def _header(names: tuple[str, ...]) -> pd.Index:
+    """An index of texts takes longer to build than a list does to find."""
+    return pd.Index(names)
 
 
 def request_of(
@@ -52,7 +59,10 @@ class Ranking:
         return self.scorer.best(request, self.workers)
 
     def one_list(self, request: Request, fill: bool, explain: int) -> pd.DataFrame:
-        return pd.DataFrame(self.lists(request, fill, explain)[1], copy=False)
+        columns = self.lists(request, fill, explain)[1]
+        frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+        frame.columns = _header(tuple(columns)).copy()
+        return frame
 
     def lists(self, request: Request, fill: bool, explain: int) -> tuple[Rows, dict[str, Any]]:
         """Return the lists and their columns. Only with `fill` may a user be unknown."""

@@ -84,15 +84,6 @@ class Baskets:
         return ratings_of_baskets(self.contents, self.items)
 
     @cached_property
-    def customers_of_items(self) -> Rows:
-        """For each item, the customers who have it in some basket, ascending."""
-        contents, width = self.contents, len(self.users) + len(self)
-        customers = contents.spread(self.customers)
-        return grouped(
-            contents.indices, customers, contents.values, len(self.items), width
-        ).summed()
-
-    @cached_property
     def own_shares(self) -> Rows:
         """For each user and item, the share of the user's baskets that hold it.
 

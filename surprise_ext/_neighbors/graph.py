@@ -16,7 +16,7 @@ from .._core import saved
 from .._core.lazy import cached_property
 from .._core.neighbors import Lists, MatrixSource, Source
 from .._core.parallel import Processes, Workers, job_bands
-from .._core.rows import Rows, joined_rows, overlaps, stack
+from .._core.rows import Rows, joined_rows, overlaps, span_several_groups, stack
 from .._core.statistics import new_biases
 from .._data.features import check_vectors
 from .._data.ratings import Ratings
@@ -365,7 +365,7 @@ class LinkedNeighbors(Neighbors):
     """Links between items that a model has learned, and those that come from features.
 
     Only the learned ones need support. `witnesses` has a row for each item, with its users or its
-    baskets. Baskets must also be of two `customers`, which are rows of the same form.
+    baskets. Baskets must also be of two `customers`, of which each basket has one.
     """
 
     def __init__(
@@ -374,7 +374,7 @@ class LinkedNeighbors(Neighbors):
         learned: Rows,
         witnesses: Rows,
         alike: Rows | None = None,
-        customers: Rows | None = None,
+        customers: np.ndarray | None = None,
     ) -> None:
         self._learned, self._alike = learned, alike
         self._witnesses, self._customers = witnesses, customers
@@ -390,16 +390,13 @@ class LinkedNeighbors(Neighbors):
             return self.row_storage(), None
         kept = self._supported
         if kept is None or kept[0] != min_support:
-            links = _shared_by(min_support, self._witnesses, self._learned)
-            if self._customers is not None:
-                links = _shared_by(min(min_support, 2), self._customers, links)
+            links, witnesses = self._learned, self._witnesses
+            links = links.where(overlaps(witnesses, links.owners(), links.indices) >= min_support)
+            if self._customers is not None and min_support > 1:
+                pairs = links.owners(), links.indices
+                links = links.where(span_several_groups(witnesses, *pairs, self._customers))
             kept = self._supported = min_support, self._with_alike(links)
         return kept[1], None
-
-
-def _shared_by(least: int, holders: Rows, links: Rows) -> Rows:
-    """Return the links whose two items have at least so many holders in common."""
-    return links.where(overlaps(holders, links.owners(), links.indices) >= least)
 
 
 def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:

@@ -79,7 +79,7 @@ class RidgeFit(Fitted):
         """For each item, the links from it to what is bought with it."""
         scorer = self.cart_scorer
         baskets = scorer.baskets
-        ratings, customers = baskets.as_ratings, baskets.customers_of_items
+        ratings, customers = baskets.as_ratings, baskets.customers
         return LinkedNeighbors(ratings, scorer.basket_links, ratings.by_item, customers=customers)
 
     @cached_property

@@ -22,6 +22,7 @@ from .._kernels.regression import Regressions
 from .._kernels.similarities import Dot, WeightedCount
 from .._measures.rows import KernelRows, nearest_rows
 from ._activity import Activity
+from ._inverse import invert_in_place
 from ._links import Links
 from ._vectors import factors
 
@@ -107,7 +108,7 @@ class Gram:
         )
 
     def solve(self, reg: float, reg_scale: float, workers: Workers) -> Rows:
-        """Row j holds W_ij for j's neighbours i."""
+        """Row j holds W_ij for j's neighbours i. Without k, all are neighbours, and row i does."""
         # An item that nobody has is in no regression, and must not make one singular.
         diagonal = np.where(self.diagonal, (1 + reg_scale) * self.diagonal + reg, 1)
         with one_blas_thread:
@@ -216,19 +217,13 @@ class Gram:
 
     def _by_inverse(self, diagonal: np.ndarray, workers: Workers) -> Rows:
         """With every other item as a neighbour, W_ij = -P_ij / P_jj for the inverse P (EASE)."""
-        from scipy.linalg import lapack
-
         matrix, n = self._among_popular(workers), len(diagonal)
         np.fill_diagonal(matrix, diagonal)
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        inverse = (
-            np.full((n, n), np.nan) if failed else lapack.dpotri(factor, overwrite_c=True)[0].T
-        )
-        inverse += np.tril(inverse, -1).T
-        inverse /= -inverse.diagonal()[:, None]
-        np.fill_diagonal(inverse, 0)
+        invert_in_place(matrix, workers)
+        matrix /= -matrix.diagonal()
+        np.fill_diagonal(matrix, 0)
         columns = np.tile(np.arange(n, dtype=np.intc), n)
-        return Rows(np.arange(n + 1) * n, columns, inverse.ravel(), n, copy=False)
+        return Rows(np.arange(n + 1) * n, columns, matrix.ravel(), n, copy=False)
 
 
 def _solve(arrays: Any, items: np.ndarray, reg: float, reg_scale: float) -> Rows:
@@ -248,7 +243,9 @@ class Learner:
 
     def solved(self, gram: Gram, reg: float, reg_scale: float) -> Rows:
         """Return the links, with an ascending row for each item i."""
-        if self.is_remote and gram.k is not None:
+        if gram.k is None:
+            return gram.solve(reg, reg_scale, self.workers)
+        if self.is_remote:
             return gram.solve_in_jobs(reg, reg_scale, self.n_jobs, self.workers.verbose).transpose()
         return gram.solve(reg, reg_scale, self.workers).transpose()
 

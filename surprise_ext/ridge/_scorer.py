@@ -20,6 +20,7 @@ from ._settings import RidgeSettings
 from ._terms import LOW_RANK_TERM, Learned, sparse_terms
 
 SCORES_AT_ONCE = 2**23  # float32; enough users that the matrix product runs at full speed
+FEWEST_FOR_FULL_ROWS = 64  # users; each band reads all links once
 TERMS_AT_ONCE = 2**19
 NOISE = 2.0**-20  # of a user's largest possible `broad` score; the vectors are float32
 
@@ -158,20 +159,26 @@ class LinearScorer:
     def best(self, request: Request, workers: Workers) -> Rows:
         _, left, weights = self.inputs(request.histories)
         users = request.histories.users
-        if not self.rank:
+        n_items = self.right.n_columns
+        # With k=None, `together` links every pair. That pays for a matrix product, if many ask.
+        is_full = self.right.indptr[n_items] == n_items**2 and len(users) >= FEWEST_FOR_FULL_ROWS
+        if not (self.rank or is_full):
             return best_products(left, users, self.right, request, workers)
 
         def work(first: int, stop: int) -> Rows:
+            products = Products(left.take(users[first:stop]), self.right, n_items if is_full else 0)
+            lists = request.lists(first, stop)
+            if not self.rank:
+                return products.best(lists)
             vectors, sizes = self._user_vectors(weights.take(users[first:stop]))
             rough = vectors.astype(np.float32) @ self.targets.T
             errors = (self.rank + 2) * 2.0**-24 * sizes + 1e-35  # float32 may also underflow
-            products = Products(left.take(users[first:stop]), self.right)
-            lists = request.lists(first, stop)
             return products.best_with_factors(
                 lists, vectors, self.targets, rough, errors, NOISE * sizes
             )
 
-        bands = steps(len(users), max(1, min(256, SCORES_AT_ONCE // len(self.targets))))
+        most_users = 768 if is_full else 256
+        bands = steps(len(users), max(1, min(most_users, SCORES_AT_ONCE // n_items)))
         with one_blas_thread:
             return stack(workers.run_bands(work, bands, "Recommendations"))
 

@@ -111,6 +111,8 @@ def _history_total(activity: Activity, settings: RidgeSettings) -> Rows:
 
 def _scale_columns(links: Rows | None, factors: np.ndarray) -> Rows:
     rows = cast(Rows, links)  # a fit has learned the links of every term that is on
+    if (factors == 1).all():
+        return rows
     return rows.with_values(rows.values * factors[rows.indices])
 
 
@@ -122,7 +124,7 @@ def _scale_targets(sources: np.ndarray, targets: np.ndarray, factors: np.ndarray
 def _together_links(learned: Learned, factors: np.ndarray) -> Rows:
     powers = learned.activity.counts**learned.settings.popularity
     rows = _scale_columns(learned.links.solved, factors * powers)
-    return rows.with_values(rows.values / rows.spread(powers))
+    return rows if (powers == 1).all() else rows.with_values(rows.values / rows.spread(powers))
 
 
 def _broad_links(learned: Learned, factors: np.ndarray) -> Factors:

@@ -154,6 +154,13 @@ def test_no_link_rests_on_one_customer(make, by):
     assert not (pages.item == pages.id).any()
 
 
+def test_two_baskets_of_one_customer_are_no_support_though_another_has_both_items():
+    apart = [("other", ["cigarettes", "tea0"]), ("other", ["rare nappy", "tea0"])]
+    model = ridge().fit(with_orders(*[("household", ["cigarettes", "rare nappy"])] * 2, *apart))
+    assert "cigarettes" not in model.similar("rare nappy", by="basket").id.tolist()
+    assert "cigarettes" in model.similar("rare nappy", by="basket", min_support=1).id.tolist()
+
+
 def test_a_link_from_features_needs_no_support_and_the_model_keeps_their_titles():
     titles = LOG.drop_duplicates("item").set_index("item").description.rename("title")
     titles["new"] = "Best pasta of all"

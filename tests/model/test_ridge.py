@@ -13,8 +13,10 @@ import pytest
 from helpers import as_rows, fit, parse, random_frame
 from surprise_ext import KNNRidge, load_ratings
 from surprise_ext._core import memory
+from surprise_ext._core.parallel import Workers
 from surprise_ext.evaluation import compare, evaluate_ranking
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
+from surprise_ext.ridge import _inverse
 from surprise_ext.ridge import _regressions as learned
 from surprise_ext.ridge import _vectors as factors
 
@@ -216,3 +218,25 @@ def test_fits_on_several_threads_leave_blas_as_it_was():
     two_threads = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     output = subprocess.check_output([sys.executable, "-c", code], text=True, env=two_threads)
     assert output == "True\n"
+
+
+@pytest.mark.parametrize("n", [1, 7, 20, 23])
+def test_the_inverse_is_numpys_with_any_number_of_threads(n, monkeypatch):
+    monkeypatch.setattr(_inverse, "BLOCK", 5)
+    factors = np.random.default_rng(n).random((n, 3 * n))
+    matrix = factors @ factors.T
+    one, three = matrix.copy(), matrix.copy()
+    _inverse.invert_in_place(one, Workers(1))
+    _inverse.invert_in_place(three, Workers(3))
+    np.testing.assert_allclose(one, np.linalg.inv(matrix), atol=1e-10)
+    assert np.array_equal(one, three)
+
+
+@pytest.mark.parametrize("terms", [{"rank": 0}, {"rank": 4, "broad": 0.3, "bestsellers": 1}])
+def test_many_lists_without_k_have_the_bits_of_single_ones(terms):
+    frame = random_frame(90, 37, 0.3).drop(columns="timestamp")
+    model = KNNRidge(None, reg=5, reg_scale=1, activity=0.5, popularity=0.2, **terms).fit(frame)
+    for user, lists in model.recommend_all(5).groupby("user"):
+        alone = model.recommend(user, 5)
+        assert lists.item.tolist() == alone.item.tolist()
+        assert lists.score.tolist() == alone.score.tolist()
