@@ -112,7 +112,8 @@ def read_data(args: Namespace, like: Ratings | None = None) -> Dataset:
 def describe(args: Namespace, data: Dataset) -> None:
     """Say what was read, so that a misread shows. Call it last, so that an error is one line."""
     ratings = ratings_of(data)
-    sides = f"{len(ratings.users):,} users, {len(ratings.items):,} items"
+    holder = "order" if ratings.schema.has_no_users else "user"
+    sides = f"{len(ratings.users):,} {holder}s, {len(ratings.items):,} items"
     if ratings.feedback is EVENTS:
         counts = f"{len(ratings.history):,} events of {len(ratings):,} pairs, {sides}"
     else:
@@ -120,7 +121,9 @@ def describe(args: Namespace, data: Dataset) -> None:
             f"{len(ratings):,} ratings, {sides}, scale {ratings.scale[0]:g} to {ratings.scale[1]:g}"
         )
     reading = f"read as {ratings.feedback.name}{_describe_columns(ratings.schema)}"
-    example = "" if personal.is_hidden() else f"; the first is of {ratings.name_of(0)}"
+    example = ""
+    if not personal.is_hidden():
+        example = f"; the first is of {ratings.name_of(0).replace('user', holder, 1)}"
     note(f"{args.data or CREDIT}: {counts}; {reading}{example}")
 
 

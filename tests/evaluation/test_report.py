@@ -15,6 +15,8 @@ from scipy.stats import binomtest, norm
 from surprise_ext import SVD, KNNBasic, KNNRidge, load_events, load_model
 from surprise_ext.cli import _train, main
 from surprise_ext.evaluation import backtest
+from surprise_ext.evaluation._backtest.charts import lay_out_timeline
+from surprise_ext.evaluation._backtest.words import WORDS
 from surprise_ext.model_selection import TimeSplit
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out", "ignore:No column is read")
@@ -113,8 +115,9 @@ def test_the_share_of_hits_has_wilsons_interval(result):
 def test_the_text_leads_with_the_hits_of_the_lists_that_were_asked_for(result):
     own, *rules = result.tables["all items"].top_hit
     lines = str(result).splitlines()
-    assert lines[0].startswith(f"{100 * own:.0f} of 100 returning customers went on to buy")
-    assert lines[1].endswith(f"it was {100 * max(rules):.0f}.")
+    n = LOG[IS_HELD].customer[LOG.customer.isin(LOG[~IS_HELD].customer)].nunique()
+    assert lines[0].startswith(f"{n * own:.0f} of {n} returning customers went on to buy")
+    assert lines[1].endswith(f"it was {n * max(rules):.0f}.")
     assert len(lines) <= 20
 
 
@@ -149,7 +152,7 @@ def test_without_returning_customers_the_other_pages_are_judged(log):
     result = judge(KNNRidge(), log)
     assert result.problem is None
     assert list(result.tables) == ["carts", "product pages", "home page"]
-    assert "of 100 baskets" in str(result).splitlines()[0]
+    assert " baskets held one of the cart's" in str(result).splitlines()[0]
     assert "Emails: not judged" in Parsed(result.to_html()).text
 
 
@@ -173,7 +176,7 @@ def test_the_report_has_its_five_parts(result):
     page = Parsed(result.to_html())
     assert str(result).splitlines()[0] in page.text
     assert page.tags.count("figure") == len(result.tables) + 1
-    assert f"rows of events {len(LOG):,}" in page.text
+    assert f"rows {len(LOG):,}" in page.text
     assert "The cut" in page.text
     assert page.text.count("Their email, and why") == 3
     assert "Goes with Thing number" in page.text
@@ -239,3 +242,124 @@ def test_the_report_says_if_no_model_was_written(train, monkeypatch):
     monkeypatch.setattr(_train, "_save", fail)
     assert train("--report r.html") == 1
     assert "No model was written. The disk is full." in Path("r.html").read_text("utf-8")
+
+
+def both_forms(result):
+    return [" ".join(str(result).split()), Parsed(result.to_html()).text]
+
+
+def test_a_hundred_or_more_are_given_as_a_share():
+    result = backtest(KNNRidge(), load_events(LOG.drop(columns="customer")), TimeSplit("35D"), 1)
+    assert str(result).startswith(f"{100 * result.tables['carts'].top_hit[0]:.0f} of 100 baskets")
+
+
+def test_a_few_customers_are_too_little_data_to_tell():
+    result = backtest(KNNRidge(), load_events(invent_orders(30, 6)))
+    n_judged = result.to_dict()["lists"][0]["judged"]
+    assert str(result).startswith("This is too little data to tell")
+    assert "<h1>This is too little data to tell" in result.to_html()
+    assert "Too few to tell" in result.to_html()
+    for text in both_forms(result):
+        assert f" of {n_judged} returning customers" in text
+        assert "of 100" not in text
+
+
+def test_the_answer_says_whom_it_is_out_of():
+    earlier, later = LOG[~IS_HELD].dropna(), LOG[IS_HELD].dropna()
+    later = later[later.customer.isin(earlier.customer)]
+    had = set(zip(earlier.customer, earlier.item, strict=True))
+    n_new = len({row.customer for row in later.itertuples() if (row.customer, row.item) not in had})
+    n_returned = later.customer.nunique()
+    for text in both_forms(judge(KNNRidge())):
+        assert "returning customers who bought something new went on" in text
+        assert f"the {n_new} customers who bought something new, of {n_returned} who" in text
+        assert f"the other {n_returned - n_new}." in text
+
+
+def test_sessions_have_visitors_and_views():
+    minutes = pd.to_timedelta(LOG.groupby("order").cumcount(), unit="min")
+    log = pd.DataFrame({"user": LOG.order, "item": LOG.item, "time": LOG.date + minutes})
+    forms = both_forms(judge(KNNRidge(), log))
+    for text in forms:
+        assert "as their next step" in text
+        assert "single views" in text
+        for word in ("email", "customer", "basket", "bestseller", "product page", "their 1 item"):
+            assert word not in text.lower()
+    assert "no figure above says how good they are" in forms[1]
+    assert "Their only item" in forms[1]
+
+
+def test_ratings_without_dates_claim_no_order_and_show_dislikes():
+    ratings = LOG.dropna().drop_duplicates(["customer", "item"])
+    stars = 1 + ratings.item.str[1:].astype(int) % 5
+    frame = pd.DataFrame({"user": ratings.customer, "item": ratings.item, "rating": stars})
+    forms = both_forms(backtest(KNNRidge(), frame, threshold=4))
+    for text in forms:
+        assert "To like means a rating of 4 or more." in text
+        for word in ("went on", "latest", "then ", "returning", "bestseller", "stars", "email"):
+            assert word not in text.lower()
+    assert "Rated 2, not liked" in forms[1]
+    assert "Rated 4, liked" in forms[1]
+
+
+def test_every_repeat_is_marked_whatever_its_reason():
+    result = judge(KNNRidge(include_seen=True, again=0), n=10)
+    n_repeats = 0
+    for customer in result._illustrations["customers"]:
+        had = {entry["title"] for entry in customer["had"]}
+        marked = {one["title"] for one in customer["suggestions"] if one["is_repeat"]}
+        assert marked >= had & {one["title"] for one in customer["suggestions"]}
+        n_repeats += len(marked)
+    assert n_repeats > 0
+    assert result.to_html().count('class="repeat"') == n_repeats
+    assert 'class="repeat"' not in judge(KNNRidge()).to_html()
+
+
+def test_orders_without_customers_are_not_called_users(train, capsys):
+    LOG.drop(columns="customer").to_csv("log.csv", index=False)
+    assert train("--report r.html") == 0
+    page = Parsed(Path("r.html").read_text("utf-8")).text
+    assert "900 orders, 40 items" in capsys.readouterr().err
+    assert "orders 900" in page
+    assert "own list" not in page
+
+
+def test_the_counts_of_guests_and_returns_add_up():
+    log = pd.concat([LOG, LOG.dropna().head(7).assign(quantity=-1)])
+    is_guest = LOG.customer.isna()
+    printed, page = both_forms(judge(KNNRidge(), log))
+    for text in (printed, page):
+        assert f"{(IS_HELD & ~is_guest).sum()} rows and {(IS_HELD & is_guest).sum()} of" in text
+    assert f"{is_guest.sum()} rows of guests" in page
+    assert "7 returns" in page
+    assert f"That leaves {(~is_guest).sum():,} of the {len(log):,} rows." in page
+    assert "Nothing." not in page
+
+
+def test_each_best_rule_is_named_with_its_measure(result):
+    table = result.tables["all items"].iloc[1:].set_index("algorithm")
+    assert "Best rule by hits" in str(result)
+    assert f"best rule by NDCG, {WORDS['buy'].name_rule(table.top_ndcg.idxmax())}" in str(result)
+
+
+def test_a_missing_cart_is_put_down_to_the_model_or_to_the_data():
+    of_model = judge(jaccard()).to_dict()["not_judged"]
+    of_data = judge(KNNRidge(), LOG.drop_duplicates("order")).to_dict()["not_judged"]
+    assert of_model == {"carts": "Only a KNNRidge completes carts."}
+    assert of_data["carts"] == of_data["product_pages"]
+
+
+def test_steady_sales_give_level_bars_up_to_both_ends():
+    days = pd.date_range("2024-01-01", periods=200).repeat(10)
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"user": rng.integers(50, size=2000), "item": np.arange(2000) % 37})
+    result = backtest(jaccard(), load_events(log.assign(date=days)), TimeSplit("30D"))
+    columns = lay_out_timeline(result._illustrations["timeline"]).columns
+    assert columns[-1].n_rows < columns[1].n_rows
+    assert columns[-1].width < columns[1].width
+    assert [one.trained_on + one.held_out for one in columns] == pytest.approx([100] * len(columns))
+
+
+def test_a_long_title_keeps_its_end():
+    page = Parsed(judge(KNNRidge(), LOG.assign(title="Long " * 40 + LOG.title)).to_html())
+    assert page.text.count("…") == page.text.count("Long Thing number") > 0

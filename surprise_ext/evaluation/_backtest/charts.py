@@ -9,11 +9,15 @@ import math
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from .summary import RULES, Figures, Page
+import numpy as np
+
+from .summary import Figures, Page
+from .words import Words
 
 EPOCH = datetime(1970, 1, 1)
 FULL_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
 TICK_PLACES = (0, 50, 100)
+LEAST_COVERED = 0.5  # of its unit; a narrower column is too noisy to set the axis
 
 
 class Bar(NamedTuple):
@@ -47,12 +51,12 @@ def pick_full_share(pages: list[Page]) -> float:
     return next(share for share in FULL_SHARES if highest <= share)
 
 
-def lay_out_bars(page: Page, top: float) -> list[Bar]:
+def lay_out_bars(page: Page, top: float, words: Words) -> list[Bar]:
     """Return a page's bars: the model's, and then the rules' by length."""
     own, *rules = page.table["rows"]
     return [
         Bar(
-            label="This model" if row is own else RULES[row["algorithm"]].capitalize(),
+            label="This model" if row is own else words.name_rule(row["algorithm"]).capitalize(),
             is_model=row is own,
             share=row["top_hit"],
             length=100 * row["top_hit"] / top,
@@ -64,16 +68,31 @@ def lay_out_bars(page: Page, top: float) -> list[Bar]:
 
 
 def lay_out_timeline(counts: Figures) -> Timeline:
-    """Return the chart of what `extent.count_over_time` has counted."""
-    parts = list(zip(counts["trained_on"], counts["held_out"], strict=True))
-    top, width = _round_up(max(map(sum, parts))), 100 / len(parts)
+    """Return the chart of what `extent.count_over_time` has counted.
+
+    The data may cover only a part of the first and the last unit. Such a column is as much
+    narrower and shows the rate of a whole unit, since its count would look like a slump.
+    """
+    start, span = counts["edges"][0], counts["edges"][-1] - counts["edges"][0]
+    lefts, widths = np.array(counts["edges"][:-1]), np.diff(counts["edges"])
+    n_rows = np.add(counts["trained_on"], counts["held_out"])
+    covered = widths / counts["unit_seconds"]
+    rates = n_rows / covered
+    top = _round_up(math.ceil(np.where(covered >= LEAST_COVERED, rates, n_rows).max()))
+    height_of_row = 100 * np.minimum(rates / top, 1) / np.maximum(n_rows, 1)
     columns = [
-        Column(place * width, width, 100 * trained / top, 100 * held / top, trained + held)
-        for place, (trained, held) in enumerate(parts)
+        Column(
+            left=100 * (lefts[place] - start) / span,
+            width=100 * widths[place] / span,
+            trained_on=counts["trained_on"][place] * height_of_row[place],
+            held_out=counts["held_out"][place] * height_of_row[place],
+            n_rows=int(n_rows[place]),
+        )
+        for place in range(len(n_rows))
     ]
-    start, span = counts["start"], counts["end"] - counts["start"]
     has_clock = counts["unit"] in ("minute", "hour")
-    ticks = [(place, _write_date(start + span * place / 100, has_clock)) for place in TICK_PLACES]
+    last = span - 1  # the last edge lies just after the data
+    ticks = [(place, _write_date(start + last * place / 100, has_clock)) for place in TICK_PLACES]
     cut = None if counts["cut"] is None else 100 * (counts["cut"] - start) / span
     return Timeline(counts["unit"], top, columns, ticks, cut)
 

@@ -25,7 +25,7 @@ SHOWN_ON_A_PAGE = 5
 
 
 def show_customers(run: Run, plan: Plan, titles: dict[Any, str]) -> list[Figures]:
-    """Return the latest items and the list of a few judged users."""
+    """Return the history and the list of a few judged users."""
     try:
         listed = run.listed(plan, min(plan.top_n or MOST_SHOWN, MOST_SHOWN))
     except NothingRelevantError:
@@ -36,6 +36,7 @@ def show_customers(run: Run, plan: Plan, titles: dict[Any, str]) -> list[Figures
     customers = []
     for history, row in _pick_by_size(pasts.user_counts[users], HISTORIES).items():
         had = _latest_items(pasts.history, users[row])
+        ratings = _ratings_of(pasts, users[row]) if pasts.has_opinions else {}
         reasons = _find_reasons(run, plan, users[row], titles)
         entries = range(listed.lists.indptr[row], listed.lists.indptr[row + 1])
         suggestions = []
@@ -43,13 +44,23 @@ def show_customers(run: Run, plan: Plan, titles: dict[Any, str]) -> list[Figures
             # A user's own algorithm may list an item that is nowhere in the data.
             if (code := listed.lists.indices[entry]) < len(raw_items):
                 item = raw_items[code]
-                suggestion = {"title": _name(item, titles), "is_hit": bool(are_hits[entry])}
-                suggestions.append(suggestion | {"reasons": reasons.get(item, [])})
+                suggestions.append(
+                    {
+                        "title": _name(item, titles),
+                        "is_hit": bool(are_hits[entry]),
+                        "is_repeat": item in had,
+                        "reasons": reasons.get(item, []),
+                    }
+                )
         customers.append(
             {
                 "history": history,
                 "n_items": len(had),
-                "latest": [_name(item, titles) for item in had[:MOST_SHOWN]],
+                "is_in_order": pasts.history.readable_times is not None,
+                "had": [
+                    {"title": _name(item, titles), "rating": ratings.get(item)}
+                    for item in had[:MOST_SHOWN]
+                ],
                 "suggestions": suggestions,
             }
         )
@@ -73,6 +84,12 @@ def _latest_items(history: Entries, user: int) -> list[Any]:
     if (times := history.readable_times) is not None:
         places = places[np.argsort(times[places], kind="stable")]
     return list(dict.fromkeys(history.items.raw[history.inner_items[places[::-1]]].tolist()))
+
+
+def _ratings_of(pasts: Entries, user: int) -> dict[Any, float]:
+    places = np.flatnonzero(pasts.inner_users == user)
+    items = pasts.items.raw[pasts.inner_items[places]]
+    return dict(zip(items.tolist(), pasts.values[places].tolist(), strict=True))
 
 
 def _find_reasons(

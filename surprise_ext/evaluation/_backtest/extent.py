@@ -8,13 +8,14 @@ import numpy as np
 
 from ..._data.dataset import rows_of
 from ..._data.deletions import Deletions
-from ..._data.entries import Entries
-from ..._data.feedback import EVENTS, LIKES, STARS
+from ..._data.feedback import AUTO, EVENTS, LIKES, STARS
 from ..._data.ratings import Ratings
 from ..._data.records import Records
 from ..._data.times import moment_as_text
 from ..._judging.fold import Fold, VisitorFold
 from ..._judging.plan import LAST, TEST_SHARE, TIME
+from ..._neighbors.baskets import Baskets
+from ..._neighbors.votes import Votes
 from .summary import Figures
 
 FEWEST_USERS, FEWEST_SHARE = 20, 0.1  # to judge by; either is enough
@@ -73,6 +74,7 @@ def describe(fold: Fold) -> Figures:
     return {
         "trained_on": _describe_part(train),
         "held_out": _describe_part(held),
+        "is_held_out_later": _is_held_out_later(fold),
         "known_users": n_known,
         "new_users": len(held.users) - n_known,
         "judged_as": "visitors" if isinstance(fold, VisitorFold) else "users",
@@ -80,14 +82,24 @@ def describe(fold: Fold) -> Figures:
     }
 
 
-def describe_reading(data: Any, fold: Fold) -> Figures:
+def _is_held_out_later(fold: Fold) -> bool:
+    """Return whether each user's held-out rows came after their others."""
+    split = fold.train.schema.split
+    return (split is not None and split[0] in (TIME, LAST)) or is_cut_at_one_date(fold)
+
+
+def describe_reading(data: Any, fold: Fold, threshold: float | None) -> Figures:
     """Return what the data holds, and what was left out of it."""
     has_only_folds = hasattr(data, "folds_files")
     parts = [fold.train.rows, fold.held.rows] if has_only_folds else [rows_of(data)]
     guests, train = [part.guests for part in parts if part.guests is not None], fold.train.rows
+    has_baskets = (
+        train.feedback is EVENTS and Baskets.of(Votes(fold.train, AUTO).liked).have_several_items
+    )
     return {
         "feedback": train.feedback.name,
-        "action": _name_action(train),
+        "action": _name_action(fold, has_baskets, threshold),
+        "has_baskets": has_baskets,
         "has_users": not train.schema.has_no_users,
         "rows": sum(map(len, parts)),
         "users": len({user for part in parts for user in part.users.raw.tolist()}),
@@ -99,25 +111,25 @@ def describe_reading(data: Any, fold: Fold) -> Figures:
     }
 
 
-def _name_action(rows: Records) -> str:
-    """Return the verb for what a user does with an item: a key of `summary.WORDS`."""
+def _name_action(fold: Fold, has_baskets: bool, threshold: float | None) -> str:
+    """Return the verb for what a user does with an item: a key of `words.WORDS`."""
+    rows = fold.train.rows
     if rows.feedback in (STARS, LIKES) and rows.has_opinions:
-        return "like"
-    is_of_one_kind = "kind" not in rows.labels
-    if rows.feedback is EVENTS and rows.quantities is not None and is_of_one_kind:
+        return "rate" if threshold is None else "like"
+    if rows.feedback is not EVENTS or "kind" in rows.labels:
+        return "choose"
+    if rows.quantities is not None:
         return "buy"
-    return "choose"
+    has_orders = has_baskets or "basket" in rows.labels
+    return "view" if isinstance(fold, VisitorFold) and not has_orders else "choose"
 
 
-def _describe_part(rows: Entries) -> Figures:
+def _describe_part(rows: Records) -> Figures:
+    counts = {"rows": len(rows), "rows_of_guests": 0 if rows.guests is None else len(rows.guests)}
     if rows.latest_moment is None:
-        return {"rows": len(rows), "first": None, "last": None}
+        return counts | {"first": None, "last": None}
     first, last = (0, 0) if rows.times is None else (rows.times.argmin(), rows.times.argmax())
-    return {
-        "rows": len(rows),
-        "first": moment_as_text(rows, first),
-        "last": moment_as_text(rows, last),
-    }
+    return counts | {"first": moment_as_text(rows, first), "last": moment_as_text(rows, last)}
 
 
 def explain_too_few_users(fold: Fold) -> str | None:
@@ -150,10 +162,13 @@ def count_over_time(fold: Fold) -> Figures | None:
     origin = start if cut is None else cut
     first_bar, last_bar = (start - origin) // width, (end - origin) // width
     edges = origin + width * np.arange(first_bar, last_bar + 2)
+    # The outer bars end with the data. A date without a time stands for its whole day.
+    has_only_days = not (np.any(trained % DAY) or np.any(held_out % DAY))
+    covered_edges = np.clip(edges, start, end + (DAY if has_only_days else 1))
     return {
         "unit": unit,
-        "start": float(edges[0]),
-        "end": float(edges[-1]),
+        "unit_seconds": width,
+        "edges": covered_edges.tolist(),
         "cut": cut,
         "trained_on": np.histogram(trained, edges)[0].tolist(),
         "held_out": np.histogram(held_out, edges)[0].tolist(),

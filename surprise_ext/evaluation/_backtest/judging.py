@@ -84,8 +84,11 @@ def backtest(
         return Backtest(figures | {"problem": "There are too few rows to hold some out."}, mode)
 
     figures["split"] = extent.name_split(splitter, fold)
-    figures |= {"read": extent.describe_reading(data, fold)} | extent.describe(fold)
-    judged = _judge(model, fold, plan.resolved(fold.train), titles_of(data), random_state)
+    plan = plan.resolved(fold.train)
+    figures["threshold"] = None if plan.threshold is None else float(plan.threshold)
+    figures["read"] = extent.describe_reading(data, fold, plan.threshold)
+    figures |= extent.describe(fold)
+    judged = _judge(model, fold, plan, titles_of(data), random_state)
     illustrations = judged._illustrations | {"timeline": extent.count_over_time(fold)}
     return Backtest(figures | judged._figures, mode & judged._file_mode, illustrations)
 

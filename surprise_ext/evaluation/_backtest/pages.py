@@ -64,8 +64,8 @@ class Shop:
         users, items = fit.ratings.users, fit.catalogue.items
         carts = Carts.of(self.held_baskets, users, items, MOST_BASKETS, seed=0, n_given=n_given)
         if carts is None or len(carts.users) < FEWEST_BASKETS:
-            size = f" of {n_given + 1} or more items" if n_given else ""
-            raise NoSuchPage(f"Fewer than {FEWEST_BASKETS} baskets{size} were held out.")
+            cases = f"baskets of {n_given + 1} or more items" if n_given else "cases to judge by"
+            raise NoSuchPage(f"Fewer than {FEWEST_BASKETS} {cases} were held out.")
         return carts
 
 
@@ -130,27 +130,38 @@ def _judge_carts(model: Any, shop: Shop) -> Figures:
     """Complete each basket from three of its items."""
     fit = model._fit_
     if not has_learned_baskets(model):
+        _require_baskets(model)
+        if not isinstance(fit, RidgeFit):
+            raise NoSuchPage("Only a KNNRidge completes carts.")
         raise NoSuchPage("The model has learned no baskets.")
     carts = shop.carts_for(fit, GIVEN)
     request, scorer = carts.request(shop.n), replace(fit.cart_scorer, users=carts.users)
     bestsellers = _rank_bestsellers(scorer.baskets)
-    known = np.flatnonzero(carts.users >= 0)
-    without_cart = replace(request.filters, excluded=carts.given.by_user)
-    own_request = Request(Histories(fit.catalogue, carts.users), without_cart, shop.n, True)
-    own = placed(model._best_(fit, own_request.at(known), "sum"), known, len(request))
     lists = {
         type(model).__name__: scorer.best(request, model._workers_()),
         "bestsellers": best_in_order(bestsellers, request),
-        "own_list": _fill(own, bestsellers, request),
     }
+    known = np.flatnonzero(carts.users >= 0)
+    if len(known) and not fit.ratings.schema.has_no_users:
+        without_cart = replace(request.filters, excluded=carts.given.by_user)
+        own_request = Request(Histories(fit.catalogue, carts.users), without_cart, shop.n, True)
+        own = placed(model._best_(fit, own_request.at(known), "sum"), known, len(request))
+        lists["own_list"] = _fill(own, bestsellers, request)
     return _compare_on_baskets(lists, carts, shop.n)
+
+
+def _require_baskets(model: Any) -> Baskets:
+    """Return the baskets of the training part, if enough of them have several items."""
+    is_log = model._fit_.ratings.feedback is EVENTS
+    if not is_log or not (baskets := _baskets_of(model)).have_several_items:
+        raise NoSuchPage("It needs a log in which several items are taken at once.")
+    return baskets
 
 
 def _judge_product_pages(model: Any, shop: Shop) -> Figures:
     """Seek the rest of each basket on the page of one of its items."""
     fit, workers = model._fit_, model._workers_()
-    if fit.ratings.feedback is not EVENTS or not (baskets := _baskets_of(model)).have_several_items:
-        raise NoSuchPage("The data has no baskets of several items.")
+    baskets = _require_baskets(model)
     carts = shop.carts_for(fit, 1)
     request, bestsellers = carts.request(shop.n), _rank_bestsellers(baskets)
     known = np.flatnonzero(carts.given.by_user.counts)  # the others' item is new since the fit

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from ..._core.checks import printable
 from . import charts, summary
 from .summary import Figures
+from .words import words_of
 
 if TYPE_CHECKING:
     import jinja2
 
 LONGEST_TITLE = 100  # characters
+KEPT_END = 30  # of a longer title, since a size or a volume often stands there
 
 
 def write_html(
@@ -22,13 +24,15 @@ def write_html(
     """Return the report as a document, or as an element for a notebook."""
     pages, timeline = summary.pages_of(figures), illustrations.get("timeline")
     main, full_share = summary.main_page(figures), charts.pick_full_share(pages)
+    words = words_of(figures)
     return _load_template().render(
         is_whole_page=is_whole_page,
         figures=figures,
         failure=failure,
-        words=summary.words_of(figures),
+        words=words,
+        basis=summary.write_basis(figures),
         answer=summary.write_answer(figures),
-        pages=[(page, charts.lay_out_bars(page, full_share)) for page in pages],
+        pages=[(page, charts.lay_out_bars(page, full_share, words)) for page in pages],
         full_share=full_share,
         not_judged=_list_pages_not_judged(figures),
         timeline=timeline and charts.lay_out_timeline(timeline),
@@ -41,9 +45,12 @@ def write_html(
 def _list_pages_not_judged(figures: Figures) -> list[tuple[str, str]]:
     """Return the heading of each page that has no chart, and the reason."""
     emails, reasons = summary.emails_asked_for(figures), figures["not_judged"]
-    pages = [("Emails", emails["problem"])] if emails and emails["problem"] else []
+    words = words_of(figures)
+    pages = [(words.emails, emails["problem"])] if emails and emails["problem"] else []
     return pages + [
-        (heading, reasons[key]) for key, heading in summary.BASKET_PAGES.values() if key in reasons
+        (summary.name_basket_page(name, words), reasons[key])
+        for name, key in summary.BASKET_PAGES.items()
+        if key in reasons
     ]
 
 
@@ -68,6 +75,7 @@ def _load_template() -> jinja2.Template:
         number="{:,}".format,
         percent="{:.2f}%".format,
     )
+    environment.globals.update(count=summary.count)
     return environment.get_template("report.html")
 
 
@@ -78,4 +86,6 @@ def _write_date(moment: str) -> str:
 
 
 def _shorten_title(title: str) -> str:
-    return printable(title if len(title) <= LONGEST_TITLE else f"{title[:LONGEST_TITLE]}…")
+    if len(title) > LONGEST_TITLE:
+        title = f"{title[: LONGEST_TITLE - KEPT_END]}…{title[-KEPT_END:]}"
+    return printable(title)

@@ -3,39 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+from .words import Words, words_of
 
 Figures = dict[str, Any]
 
-
-class Words(NamedTuple):
-    """What to call the people, the things and what the first do with the second."""
-
-    user: str
-    item: str
-    verb: str
-    past: str
-
-
-WORDS = {
-    "buy": Words("customer", "product", "buy", "bought"),
-    "choose": Words("customer", "item", "choose", "chose"),
-    "like": Words("user", "item", "like", "liked"),
-}
-RULES = {
-    "most_popular": "all-time bestsellers",
-    "lately_popular": "recent bestsellers",
-    "bestsellers": "recent bestsellers",
-    "bought_before": "their own favourites",
-    "own_list": "their own list, without the cart",
-    "shared_baskets": "a count of shared baskets",
-}
-# For each table that is judged on baskets, its key in the figures and its heading.
-BASKET_PAGES = {
-    "carts": ("carts", "Cart"),
-    "product pages": ("product_pages", "Product page"),
-    "home page": ("home_page", "Home page"),
-}
+FEWEST_TO_TELL = 20  # judged lists; fewer get no verdict
+FEWEST_FOR_SHARES = 100  # with fewer, "of 100" would claim more than was judged
+# For each table that is judged on baskets, its key in the figures.
+BASKET_PAGES = {"carts": "carts", "product pages": "product_pages", "home page": "home_page"}
 
 
 @dataclass(frozen=True)
@@ -67,20 +44,25 @@ class Page:
 
     @property
     def standing(self) -> str:
-        """Whether the model is "ahead" of that rule or "behind" it beyond chance, or "level"."""
+        """Whether the model is "ahead" of that rule or "behind" it beyond chance, or "level".
+
+        It is "unknown" if too few lists were judged.
+        """
+        if self.table["judged"] < FEWEST_TO_TELL:
+            return "unknown"
         if self.lead["low"] > 0:
             return "ahead"
         return "behind" if self.lead["high"] < 0 else "level"
 
 
-def words_of(figures: Figures) -> Words:
-    return WORDS[figures["read"]["action"] if "read" in figures else "choose"]
+def name_basket_page(name: str, words: Words) -> str:
+    return {"carts": "Cart", "product pages": words.product_page, "home page": "Home page"}[name]
 
 
 def tables_of(figures: Figures) -> dict[str, Figures]:
     """Return each table by its name, whether or not it could be measured."""
     tables = {_name_emails(table["include_seen"]): table for table in figures["lists"]}
-    return tables | {name: figures[key] for name, (key, _) in BASKET_PAGES.items() if figures[key]}
+    return tables | {name: figures[key] for name, key in BASKET_PAGES.items() if figures[key]}
 
 
 def _name_emails(include_seen: bool) -> str:
@@ -94,16 +76,14 @@ def emails_asked_for(figures: Figures) -> Figures | None:
 
 def pages_of(figures: Figures) -> list[Page]:
     """Return the tables that could be measured. Emails that were not asked for come last."""
-    pages = []
+    pages, words = [], words_of(figures)
     for name, table in tables_of(figures).items():
         if table["problem"]:
             continue
         if name in BASKET_PAGES:
-            pages.append(Page(name, BASKET_PAGES[name][1], "baskets", table))
+            pages.append(Page(name, name_basket_page(name, words), f"{words.basket}s", table))
             continue
-        are_visitors = figures["judged_as"] == "visitors"
-        unit = "visitors" if are_visitors else f"{words_of(figures).user}s"
-        heading = "Emails with repeats" if table["include_seen"] else "Emails of new items"
+        heading, unit = words.name_emails(table["include_seen"]), f"{words.user}s"
         is_asked_for = table is emails_asked_for(figures)
         pages.append(Page(name, heading, unit, table, is_asked_for))
     return sorted(pages, key=lambda page: not page.is_asked_for)
@@ -130,25 +110,84 @@ def per_hundred(share: float) -> str:
     return f"{100 * share:.{0 if share >= 0.0995 else 1}f}".removesuffix(".0")
 
 
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def write_answer(figures: Figures) -> list[str]:
     """Return the result in three plain sentences; none if nothing could be measured."""
     if (page := main_page(figures)) is None:
         return []
+    n_judged, rule = page.table["judged"], page.best_rule
+    if n_judged < FEWEST_FOR_SHARES:
+        own, of_rule = (str(round(row["top_hit"] * n_judged)) for row in (page.own, rule))
+        out_of = n_judged
+    else:
+        own, of_rule = (per_hundred(row["top_hit"]) for row in (page.own, rule))
+        out_of = 100
+    rule_name = words_of(figures).name_rule(rule["algorithm"])
+    sentences = [
+        f"{own} of {out_of} {_write_outcome(figures, page)}.",
+        f"With the best simple rule ({rule_name}) it was {of_rule}.",
+    ]
+    if page.standing == "unknown":
+        return ["This is too little data to tell how good the model is.", *sentences]
+    return [*sentences, _write_conclusion(page)]
+
+
+def _write_outcome(figures: Figures, page: Page) -> str:
+    """Return who was judged, and what counted as a hit."""
     words, n = words_of(figures), page.table["n"]
     suggestions = "suggestion" if n == 1 else f"{n:,} suggestions"
     one_of = "" if n == 1 else "one of "
-    if page.is_email:
-        who = page.unit if page.unit == "visitors" else f"returning {page.unit}"
-        outcome = f"{who} went on to {words.verb} {one_of}their {suggestions}"
-    else:
-        outcome = f"baskets went on to hold {one_of}the {page.heading.lower()}'s {suggestions}"
-    rule = page.best_rule
-    return [
-        f"{per_hundred(page.own['top_hit'])} of 100 {outcome}.",
-        f"With the best simple rule ({RULES[rule['algorithm']]}) it was "
-        f"{per_hundred(rule['top_hit'])}.",
-        _write_conclusion(page),
-    ]
+    if not page.is_email:
+        return f"{page.unit} held {one_of}the {page.heading.lower()}'s {suggestions}"
+    listed = f"{one_of}their {suggestions}"
+    if figures["judged_as"] == "visitors":
+        return f"visitors {words.past} {listed} as their next step"
+    if not figures["is_held_out_later"]:
+        return f"{page.unit} {words.past} {listed}, going by the {words.row}s that were hidden"
+    who = f"returning {page.unit}"
+    if page.table["judged"] < figures["known_users"] and not page.table["include_seen"]:
+        who += f" who {words.past} something new"
+    return f"{who} went on to {words.verb} {listed}"
+
+
+def write_basis(figures: Figures) -> list[str]:
+    """Return whom the answer is out of, unless that is everybody, and what a hit takes."""
+    if (page := main_page(figures)) is None:
+        return []
+    words, sentences = words_of(figures), []
+    if who := _write_who_was_judged(figures, page):
+        sentences.append(who)
+    if (threshold := figures["threshold"]) is not None:
+        value = "rating" if words.row == "rating" else "value"
+        sentences.append(f"To {words.verb} means a {value} of {threshold:g} or more.")
+    return sentences
+
+
+def _write_who_was_judged(figures: Figures, page: Page) -> str | None:
+    words, n_judged = words_of(figures), page.table["judged"]
+    if page.name == "home page":
+        return None
+    if not page.is_email:
+        return f"The figures are out of {n_judged:,} {page.unit} with something left to find."
+    something = "something" if page.table["include_seen"] else "something new"
+    if figures["judged_as"] == "visitors":
+        n_visitors = figures["known_users"] + figures["new_users"]
+        return (
+            f"The figures are out of the {count(n_judged, 'new visitor')} who went from a "
+            f"known {words.item} to {something}, of {n_visitors:,} who were held out."
+        )
+    n_known = figures["known_users"]
+    if n_judged == n_known:
+        return None
+    were_there = "returned" if figures["is_held_out_later"] else f"had {words.row}s hidden"
+    return (
+        f"The figures are out of the {count(n_judged, words.user)} who {words.past} "
+        f"{something}, of {n_known:,} who {were_there}. No list could have a hit for the other "
+        f"{n_known - n_judged:,}."
+    )
 
 
 def _write_conclusion(page: Page) -> str:
