@@ -27,8 +27,9 @@ def model(run):
 def test_train_validates_by_time_and_prints_the_quality_beside_most_popular(run):
     EVENTS.to_csv("events.csv", index=False)
     _, out, err = run("train events.csv --output m")
-    rows = [line.split()[0] for line in out.split("algorithm")[1].splitlines()[1:4]]
+    rows = [row["algorithm"] for row in load_model("m").backtest_["lists"][0]["rows"]]
     assert rows == ["KNNRidge", "most_popular", "lately_popular"]
+    assert "Best rule by hits" in out
     assert "top_ndcg" in out and "last item" in out and "half_life=" in err
     expected = KNNRidge(random_state=0).fit(load_events("events.csv"))
     assert load_model("m").best_params_ == expected.best_params_
