@@ -10,7 +10,16 @@ from joblib import Parallel, delayed
 import peers
 from common import RATED, load, medians, report, run_parts, split
 from speed import stock_split
-from surprise_ext import SVD, BaselineOnly, KNNAuto, KNNBaseline, KNNBlend, SVDpp, load_ratings
+from surprise_ext import (
+    SVD,
+    BaselineOnly,
+    KNNAuto,
+    KNNBaseline,
+    KNNBlend,
+    KNNWithMeans,
+    SVDpp,
+    load_ratings,
+)
 from surprise_ext.blend import _parts
 from surprise_ext.evaluation import compare, thin
 from surprise_ext.model_selection import KFold, LeaveLastOut, TimeSplit, train_test_split
@@ -18,6 +27,8 @@ from surprise_ext.model_selection import KFold, LeaveLastOut, TimeSplit, train_t
 ITEM_BASED = {"name": "pearson_baseline", "user_based": False}
 SETS = [(name, None) for name in RATED]
 SETS += [("ml-100k", level) for level in (0.97, 0.98, 0.99, 0.995, 0.999)]
+SPARSE_SETS = ["douban", "flixster", "yahoo-music"]
+HEADLINE_MEASURES = ["ratio_sparse", "adjusted_cosine", "jaccard", "variance_weighted_pearson"]
 
 
 def sides_of(folder, name, sparsity, seed):
@@ -92,6 +103,28 @@ def ratio_sparse(folder):
     table(of_ratio_sparse, folder, [("movietweetings", None), *SETS[-3:]], 10)
 
 
+def sparse(folder):
+    """The published splits. Only KNNBlend draws random numbers, so the others run once."""
+    rows = []
+    for name in SPARSE_SETS:
+        trainset = load(folder, name).build_full_trainset()
+        testset = load(folder, f"{name}-test").build_full_trainset().build_testset()
+        by_seed = [rmse(KNNBlend(seed), trainset, testset) for seed in range(3)]
+        print(name, "KNNBlend by seed", np.round(by_seed, 4), flush=True)
+        scores = {"KNNBlend": np.mean(by_seed)}
+        scores["BaselineOnly"] = rmse(BaselineOnly(verbose=False), trainset, testset)
+        for side in ("user", "item"):
+            for measure in (*HEADLINE_MEASURES, "pearson"):
+                options = {"name": measure, "user_based": side == "user"}
+                algo = KNNWithMeans(sim_options=options, verbose=False)
+                scores[f"{side} {measure}"] = rmse(algo, trainset, testset)
+        rows += [{"model": model, "data": name, "rmse": score} for model, score in scores.items()]
+    by_model = pd.DataFrame(rows).pivot_table("rmse", "model", "data", sort=False)
+    report(
+        "RMSE in the published splits; KNNBlend's is a mean of 3 seeds", by_model.reset_index(), 4
+    )
+
+
 def times(folder):
     theirs = surprise.KNNBaseline(sim_options={"name": "pearson_baseline"}, verbose=False)
     own_sides, stock_sides = split(folder, "ml-100k"), stock_split(folder, "ml-100k")
@@ -117,4 +150,4 @@ def blend_with_times(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, times, blend_with_times, ours, stock, myfm, ratio_sparse)
+    run_parts(__doc__, times, blend_with_times, ours, stock, myfm, ratio_sparse, sparse)

@@ -33,6 +33,7 @@ FILES = RATED | {
     "steam": "steam/hours.csv",
     "retailrocket": "retailrocket/views.csv",
     "gowalla": "gowalla/train.csv",
+    "gowalla-ordered": "gowalla/train-ordered.csv.gz",
     "gowalla-test": "gowalla/test.csv",
     "yelp2018": "yelp2018/train.csv.gz",
     "yelp2018-test": "yelp2018/test.csv.gz",
@@ -48,6 +49,12 @@ FILES = RATED | {
     "diginetica-test": "diginetica/test.csv.gz",
     "citeulike": "citeulike-a/interactions.csv.gz",
     "citeulike-features": "citeulike-a/item_tags.csv.gz",
+    "douban": "douban/train.csv.gz",
+    "douban-test": "douban/test.csv.gz",
+    "flixster": "flixster/train.csv.gz",
+    "flixster-test": "flixster/test.csv.gz",
+    "yahoo-music": "yahoo-music/train.csv.gz",
+    "yahoo-music-test": "yahoo-music/test.csv.gz",
 }
 THREAD_VARIABLES = ["OMP", "OPENBLAS", "MKL", "RAYON", "LK"]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 import peers
 from common import FILES, in_new_process, load, peak_mb, report, run_parts, seconds, split
-from surprise_ext import KNNBaseline, KNNBasic, KNNRidge, load_ratings
+from surprise_ext import KNNBaseline, KNNBasic, KNNRidge, load_events, load_ratings
 from surprise_ext._measures.built_in import MEASURES
 from surprise_ext.evaluation import compare, evaluate_ranking
 from surprise_ext.model_selection import LeaveLastOut, ShuffleSplit, TimeSplit, train_test_split
@@ -109,6 +109,23 @@ def gowalla(folder):
     report("Gowalla, lists of 20", rows, 4)
 
 
+def in_order(folder, seed):
+    """The search holds out each user's latest fifth of the training file, as the test file does."""
+    events = load_events(folder / FILES["gowalla-ordered"], columns={"time": "position"})
+    trainset = events.build_full_trainset()
+    model = KNNRidge(cv=LeaveLastOut(0.2), random_state=seed)
+    lists = model.fit(trainset).recommend_all(20)
+    testset = load(folder, "gowalla-test")
+    scores = evaluate_ranking(peers.with_lists(trainset, lists), testset, 20, None)
+    row = {"seed": seed, "recall": scores["recall"], "ndcg": scores["ndcg"]}
+    print(row, model.best_params_, flush=True)
+    return row
+
+
+def gowalla_in_order(folder):
+    report("Gowalla in order, lists of 20", [in_order(folder, seed) for seed in range(3)], 4)
+
+
 def yelp(folder):
     rows = [in_new_process(on_public_split, folder, "yelp2018", "KNNRidge", 0)]
     report("Yelp2018, lists of 20", rows, 4)
@@ -166,4 +183,14 @@ def defaults(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, random_splits, time_splits, gowalla, yelp, measures, values, defaults)
+    run_parts(
+        __doc__,
+        random_splits,
+        time_splits,
+        gowalla,
+        gowalla_in_order,
+        yelp,
+        measures,
+        values,
+        defaults,
+    )
