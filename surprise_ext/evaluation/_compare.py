@@ -128,8 +128,8 @@ def study(
         n_jobs: As in joblib, so a Dask cluster can do the work.
         random_state: As in `compare`.
         cache: A folder that keeps each finished fit's scores. A stopped study goes on where it was,
-            and whatever has a changed formula, setting or data set is run again. Its files are
-            pickles, so use only a folder of your own.
+            and whatever has changed code, settings or data is run again. An edit to a module of
+            your own repeats every run. Its files are pickles, so use only a folder of your own.
         cutoff, undefined, top_n, verbose, ks, by, include_seen: As in `compare`.
 
     Returns:

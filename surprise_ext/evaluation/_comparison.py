@@ -26,7 +26,7 @@ from .._judging.runs import Job, Run, Variant, ranked_by, run_all
 from .._model.knn import shares_fits
 from ..auto import KNNAuto
 from ..model_selection.search import NestedSearch
-from ._cache import Cache
+from ._cache import Cache, score_with_sources
 
 Algorithms = Mapping[Hashable, Any]
 
@@ -140,24 +140,27 @@ class Comparison:
     ) -> None:
         """Fit and judge everything. `views` are "fold", "user" or "item": what tables may be by."""
         score = partial(_views, Columns(self.plan), views)
-        slots: list[list[Any]] = []  # for each job, its key in the cache and its scores
-        waiting: deque[list[Any]] = deque()
+        if cache:
+            score = partial(score_with_sources, score)
+        by_job: list[Any] = []  # the scores of each job's variants; None until it has run
+        waiting: deque[tuple[int, str | None]] = deque()  # a place there, and a key in the cache
 
         def jobs() -> Iterator[Job]:
             for fold in folds:
-                for _, algo, variants in self.fits:
-                    key = cache and cache.key(algo, fold, (variants, self.plan, views, seed))
-                    slots.append(slot := [key, cache and cache.load(key)])
-                    if slot[1] is None:
-                        waiting.append(slot)
+                for label, algo, variants in self.fits:
+                    question = (variants, self.plan, views, seed)
+                    key = cache.key(label, algo, fold, question) if cache else None
+                    by_job.append(cache.load(key) if cache and key else None)
+                    if by_job[-1] is None:
+                        waiting.append((len(by_job) - 1, key))
                         yield Job(algo, fold, variants, on_a_copy=True, seed=seed)
 
         for scores in run_all(jobs(), n_folds and n_folds * len(self.fits), score, processes):
-            slot = waiting.popleft()
-            slot[1] = scores
-            if cache:
-                cache.save(*slot)
-        self.scores = [found for _, scores in slots for found in scores]
+            place, key = waiting.popleft()
+            by_job[place] = scores
+            if cache and key:
+                cache.save(key, scores)
+        self.scores = [found for scores in by_job for found in scores]
 
     def rows(self, view: str) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
         """Yield the algorithm and k of each variant, and its scores on each fold."""

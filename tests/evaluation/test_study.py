@@ -1,13 +1,16 @@
 """A paper's results section: further metrics, nested searches, the cache and the table."""
 
+import importlib
 import itertools
 import math
+import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
-import types
+import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,7 +23,7 @@ from helpers import fit, parse, random_frame
 from surprise_ext import BaselineOnly, KNNBasic, KNNWithMeans, formula, load_ratings
 from surprise_ext._judging.runs import Job
 from surprise_ext.evaluation import (
-    _cache,
+    _sources,
     compare,
     evaluate_ranking,
     paired_test,
@@ -330,8 +333,179 @@ def test_the_cache_notices_a_copied_global_and_an_edited_file(tmp_path, monkeypa
     assert (found[0] != found[1]).all()
 
 
-def test_a_library_in_the_users_own_site_packages_counts_by_name(monkeypatch):
-    module = types.ModuleType("helper")
-    module.__file__ = "/home/ann/.local/lib/python3.12/site-packages/helper.py"
-    monkeypatch.setitem(sys.modules, "helper", module)
-    assert _cache._is_of_a_library(module) and not _cache._is_of_a_library(Shifted)
+def test_a_library_in_the_users_own_site_packages_counts_by_name():
+    assert _sources.is_installed(Path("/home/ann/.local/lib/python3.12/site-packages/helper.py"))
+    assert _sources.is_installed(Path(statistics.__file__))
+    assert not _sources.is_installed(Path("/home/ann/thesis/helper.py"))
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The jobs that have run in this process."""
+    jobs, run = [], Job.run
+
+    def counted(job, score):
+        jobs.append(job)
+        return run(job, score)
+
+    monkeypatch.setattr(Job, "run", counted)
+    return jobs
+
+
+def assert_cached_is_fresh(algo, folder, data=FRAME):
+    cached = study({"mine": algo}, {"data": data}, 2, cache=folder).rmse[0]
+    assert cached == study({"mine": algo}, {"data": data}, 2).rmse[0]
+    return cached
+
+
+class Subclass(KNNWithMeans):
+    pass
+
+
+@pytest.mark.parametrize("cls", [KNNWithMeans, Subclass])
+def test_the_cache_notices_the_type_of_a_feature(tmp_path, cls):
+    numbers = pd.DataFrame(
+        {"item": [f"i{n}" for n in range(30)], "shelf": np.arange(30) // 2 * 1.5}
+    )
+    found = []
+    for features in (numbers, numbers.astype({"shelf": "category"})):
+        algo = cls(sim_options={"name": "features", "features": features, "user_based": False})
+        found.append(assert_cached_is_fresh(algo, tmp_path))
+    assert found[0] != found[1]
+
+
+def test_the_cache_notices_an_edit_in_a_folder_of_features(tmp_path):
+    (folder := tmp_path / "brands").mkdir()
+    algo = KNNWithMeans(sim_options={"name": "features", "features": folder, "user_based": False})
+    found = []
+    for step in (2, 3):
+        lines = "".join(f"i{n},b{n % step}\n" for n in range(40))
+        (folder / "part-0.csv").write_text("item,brand\n" + lines)
+        found.append(assert_cached_is_fresh(algo, tmp_path / "cache"))
+    assert found[0] != found[1]
+
+
+def test_the_cache_notices_the_fit_of_a_model_that_an_algorithm_uses(tmp_path):
+    class Borrower(BaselineOnly):
+        def estimate(self, u, i):
+            return teacher.predict("u1", "i1").est
+
+    found = []
+    for data in DATASETS.values():
+        teacher = BaselineOnly(verbose=False).fit(load_ratings(data).build_full_trainset())
+        found.append(assert_cached_is_fresh(Borrower(), tmp_path))
+    assert found[0] != found[1]
+
+
+def test_what_changes_no_score_is_still_a_hit(tmp_path, fits):
+    path, knn = tmp_path / "ratings.csv", KNNBasic(verbose=False)
+    FRAME.to_csv(path, index=False)
+    for mode, n_jobs in [(0o644, 2), (0o600, 1)]:
+        fits.clear()
+        path.chmod(mode)
+        search = GridSearchCV(KNNBasic, {"k": [1, 5]}, cv=2, n_jobs=n_jobs)
+        data = load_ratings(path)
+        study({"knn": knn, "tuned": search}, {"data": data}, 2, top_n=3, cache=tmp_path / "cache")
+        knn.fit(data.build_full_trainset())
+    assert fits == []
+
+
+def test_what_cannot_be_pickled_is_run_every_time(tmp_path, fits):
+    lock = threading.Lock()
+
+    class Locked(BaselineOnly):
+        def estimate(self, u, i):
+            with lock:
+                return 3
+
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="'locked' has changed"):
+            study({"locked": Locked(), "base": BaselineOnly()}, {"data": FRAME}, 2, cache=tmp_path)
+    assert len(fits) == 4 + 2
+
+
+def test_an_edit_that_is_loaded_only_later_is_noticed_then(tmp_path, monkeypatch):
+    class Late(BaselineOnly):
+        def estimate(self, u, i):
+            return importlib.import_module("late_helper").GUESS
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    path, folder = tmp_path / "late_helper.py", tmp_path / "cache"
+    path.write_text("GUESS = 2")
+    try:
+        before = assert_cached_is_fresh(Late(), folder)
+        path.write_text("GUESS = 3")
+        assert assert_cached_is_fresh(Late(), folder) == before
+        importlib.reload(sys.modules["late_helper"])
+        assert assert_cached_is_fresh(Late(), folder) != before
+    finally:
+        sys.modules.pop("late_helper", None)
+
+
+SCRIPT = """
+import dataclasses, functools, sys
+import numpy as np, surprise
+import thesis.helper
+from surprise_ext import KNNBasic, formula, load_ratings
+from surprise_ext.evaluation import study
+
+WORDS = {"tea", "jam", "oat", "fig"}
+
+@dataclasses.dataclass
+class Settings:
+    step: float = 0.1
+
+@functools.cache
+def offset():
+    return 0.25
+
+@formula
+def overlap(pair):
+    return pair.common + np.sqrt(len(WORDS)) + ("tea" in {"tea", "rye", "nut"})
+
+class Mine(surprise.AlgoBase):
+    def estimate(self, u, i):
+        from thesis import late
+        return thesis.helper.guess() + late.SHIFT + offset() + Settings().step
+
+algos = {"mine": Mine(), "knn": KNNBasic(sim_options={"name": overlap})}
+data = {"data": load_ratings("ratings.csv")}
+rows = study(algos, data, 2, n_jobs=int(sys.argv[1]), cache="cache")
+print(rows.rmse[0], *rows.seconds)
+"""
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_cache_is_a_hit_in_another_process_until_code_is_edited(tmp_path, n_jobs):
+    def run_script(text, hash_seed):
+        """Return the first RMSE, and the seconds of both rows, which only a hit keeps."""
+        if n_jobs > 1:  # joblib cannot send a script's cached function to a worker
+            text = text.replace("@functools.cache", "")
+        (tmp_path / "script.py").write_text(text)
+        environment = os.environ | {
+            "PYTHONHASHSEED": str(hash_seed),
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        command = [sys.executable, "script.py", str(n_jobs)]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment).split()
+
+    (package := tmp_path / "thesis").mkdir()
+    (package / "__init__.py").touch()
+    (package / "helper.py").write_text("def guess(): return 2")
+    (package / "late.py").write_text("SHIFT = 0")
+    FRAME.to_csv(tmp_path / "ratings.csv", index=False)
+    first = run_script(SCRIPT, 1)
+    assert run_script("# A remark\n" + SCRIPT, 2) == first
+
+    (package / "late.py").write_text("SHIFT = 0.1")
+    second = run_script(SCRIPT, 1)
+    assert second[0] != first[0]
+    if n_jobs == 1:
+        (package / "helper.py").write_text("def guess(): return 2.2")
+        third = run_script(SCRIPT, 1)
+        assert third[0] != second[0]
+        fourth = run_script(SCRIPT.replace("0.25", "0.5"), 1)
+        assert fourth[0] != third[0]
+        assert fourth[2] == third[2]
