@@ -7,7 +7,7 @@ import pytest
 import surprise
 
 from helpers import random_frame, random_log
-from surprise_ext import Dataset, KNNBasic, KNNRidge, Reader, load_events, load_ratings
+from surprise_ext import Dataset, KNNBasic, KNNRidge, Reader, load_events, load_model, load_ratings
 from surprise_ext.cli import main
 from surprise_ext.evaluation import compare, evaluate_ranking, study
 from surprise_ext.model_selection import (
@@ -63,12 +63,9 @@ def test_one_model_and_one_split_give_one_figure(kind, metric, tmp_path, capsys)
 
     capsys.readouterr()
     assert main(f"train {flags}/m".split()) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    header, row = (
-        next(row for row in rows if column in row),
-        next(row for row in rows if "KNNBasic" in row[:1]),
-    )
-    assert float(row[header.index(column)]) == pytest.approx(expected, abs=6e-5)
+    row = load_model(tmp_path / "m").backtest_["lists"][0]["rows"][0]
+    assert row[column] == pytest.approx(expected)
+    assert f"top_ndcg of {row['top_ndcg']:.4f}" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
