@@ -29,6 +29,7 @@ class Baskets:
     ages: np.ndarray  # the smaller, the later; with dates, Unix seconds with their sign turned
     users: Ids
     items: Ids
+    are_dated: bool
 
     @classmethod
     def of(cls, liked: Ratings) -> Baskets:
@@ -55,14 +56,14 @@ class Baskets:
             contents = stack([contents, of_guests[0]])
             owners = np.append(owners, np.full(len(of_guests[1]), GUEST))
             ages = np.append(ages, of_guests[2])
-        return cls(contents, owners, ages, events.users, events.items)
+        return cls(contents, owners, ages, events.users, events.items, events.are_dated)
 
     def __len__(self) -> int:
         return len(self.owners)
 
     def take(self, places: np.ndarray) -> Baskets:
         columns = self.contents.take(places), self.owners[places], self.ages[places]
-        return Baskets(*columns, self.users, self.items)
+        return Baskets(*columns, self.users, self.items, self.are_dated)
 
     @cached_property
     def customers(self) -> np.ndarray:

@@ -25,6 +25,8 @@ from ._scorer import StackedLinks, join_columns, links_to
 
 NEIGHBORS = 50  # of each item, at most
 ACTIVITY, PENALTY = 0.5, (20, 1)  # of B; the last are reg and reg_scale
+HALF_LIFE = 90 * 86_400  # seconds; of a basket's weight in B
+MOST_HALVINGS = 4  # so that last year's season keeps its links
 AXIS = (0, 0.03, 0.06, 0.09, 0.125, 0.18, 0.25, 0.35, 0.5, 0.7, 1, 1.5, 2, 4)  # of either weight
 HELD_SHARE, MOST_CARTS, FEWEST_CARTS, CUTOFF = 0.1, 4000, 20, 10  # of the search
 
@@ -89,9 +91,14 @@ class CartScorer:
 
 
 def basket_links(baskets: Baskets, learner: Learner) -> Rows:
-    """Return B. It is learned as W is, with baskets in the place of users."""
+    """Return B. It is learned as W is, with baskets in the place of users. Old ones count less."""
     k = min(learner.k or NEIGHBORS, NEIGHBORS)
-    return learner.solved(Gram.of_users(baskets.as_ratings, ACTIVITY, k), *PENALTY)
+    gram = Gram.of_users(baskets.as_ratings, ACTIVITY, k)
+    if baskets.are_dated:
+        halvings = np.minimum((baskets.ages - baskets.ages.min()) / HALF_LIFE, MOST_HALVINGS)
+        weights = gram.weights * 0.5**halvings
+        gram = Gram(gram.columns, weights / weights.mean(), k)
+    return learner.solved(gram, *PENALTY)
 
 
 def best_weights(baskets: Baskets, given: dict[str, float], learner: Learner) -> CartWeights:

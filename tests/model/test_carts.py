@@ -37,7 +37,8 @@ def results(model):
 def test_the_score_is_the_formula():
     table = pd.crosstab(LOG.invoice, LOG.item).loc[LOG.invoice.unique()]
     x, items = table.to_numpy(float), list(table.columns)
-    weights = x.sum(axis=1) ** -0.5
+    ages = LOG.date.max() - LOG.groupby("invoice").date.first().loc[table.index]
+    weights = x.sum(axis=1) ** -0.5 * 0.5 ** (ages / pd.Timedelta("90D")).to_numpy().clip(max=4)
     gram, links = x.T @ (x * (weights / weights.mean())[:, None]), np.zeros((30, 30))
     for j in range(30):
         near = [i for i in range(30) if i != j and gram[i, j] > 0]
