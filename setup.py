@@ -1,6 +1,7 @@
 """Builds the Cython extensions. Everything else is in pyproject.toml."""
 
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -12,7 +13,10 @@ BOUNDS_CHECKS = os.environ.get("SURPRISE_EXT_BOUNDSCHECK") == "1"
 # A fused multiply-add rounds once where Surprise rounds twice, which would cost bit parity.
 # Nothing reads errno or the floating-point flags; saying so changes no value, and saves branches.
 EXACT = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-funroll-loops", *EXACT]
+FAST = ["-O3", "-g0", "-funroll-loops"]
+# The compiler follows the last of two flags. So CFLAGS can override our speed, but not our digits.
+CHOSEN = shlex.split(os.environ.get("CFLAGS", ""))
+FLAGS = [] if sys.platform == "win32" else [*FAST, *CHOSEN, *EXACT]
 
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)

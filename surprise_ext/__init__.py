@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from .knns import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
     from .ridge import KNNRidge
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Our own names are imported from these modules when they are first asked for.
 _HOMES = {

@@ -34,7 +34,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: manual
           path: build/site
