@@ -74,7 +74,7 @@ def stated_kinds(frame: pd.DataFrame) -> dict[Any, str]:
     return frame.attrs.get("kinds", {}) | dict.fromkeys(typed, CATEGORIES)
 
 
-def described(table: pd.DataFrame) -> str:
+def describe_features(table: pd.DataFrame) -> str:
     """Return one line that says how each column is taken."""
     kinds = table.attrs["kinds"]
     if VECTOR in kinds.values():

@@ -139,7 +139,7 @@ def lists_of(rows: Rows) -> defaultdict:
 def read_trainset(trainset: Trainset, needs_ir: bool = True) -> tuple[Trainset, Ratings]:
     """Return the trainset and a checked snapshot. It is a copy if repeated pairs were merged."""
     ratings = snapshot(trainset, needs_ir)
-    clean = _cleaned(ratings)
+    clean = _check_and_merge(ratings)
     if clean is ratings:
         return trainset, ratings
     copy = ArrayTrainset(clean, trainset.rating_scale)
@@ -152,7 +152,7 @@ def snapshot(trainset: Trainset, needs_ir: bool = True) -> Ratings:
     """The ratings that a trainset holds now. Without `needs_ir`, `ur` alone may be up to date."""
     if isinstance(trainset, ArrayTrainset) and trainset.is_as_built():
         return trainset._ratings.on_scale(trainset.rating_scale)
-    ratings = flattened(trainset)
+    ratings = _flatten_lists(trainset)
     if isinstance(trainset, ArrayTrainset):
         built = trainset._ratings  # it has the times, which hold if the lists were only read
         if _equal(built.ur, ratings.ur) and _equal(built.ir, ratings.ir):
@@ -164,7 +164,7 @@ def snapshot(trainset: Trainset, needs_ir: bool = True) -> Ratings:
     return replace(ratings, given_ir=None)
 
 
-def flattened(trainset: Trainset) -> Ratings:
+def _flatten_lists(trainset: Trainset) -> Ratings:
     # ur and ir are defaultdicts, in which reading a missing key with [] would add it.
     ur = flatten([trainset.ur.get(u, ()) for u in range(trainset.n_users)], trainset.n_items)
     ir = flatten([trainset.ir.get(i, ()) for i in range(trainset.n_items)], trainset.n_users)
@@ -216,7 +216,7 @@ def _refuse_disagreement(ratings: Ratings) -> None:
     )
 
 
-def _cleaned(ratings: Ratings) -> Ratings:
+def _check_and_merge(ratings: Ratings) -> Ratings:
     """Check the ratings for a fit. The result is another object only if pairs were repeated."""
     if not len(ratings):
         raise ValueError("The trainset has no ratings. Give it at least one.")
@@ -310,12 +310,12 @@ def _open_guests(plain: dict[str, Any], stamps: Times | None, schema: Schema) ->
 def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
     """Return the Ratings of that field."""
     if (ratings := _OPENED.get(id(plain))) is None:
-        ratings = _OPENED[id(plain)] = _opened(_migrations.upgraded_ratings(plain))
+        ratings = _OPENED[id(plain)] = _open_ratings(_migrations.upgraded_ratings(plain))
         _PLAIN[ratings] = plain  # which also keeps its id from being used again
     return ratings
 
 
-def _opened(plain: dict[str, Any]) -> Ratings:
+def _open_ratings(plain: dict[str, Any]) -> Ratings:
     def stamps(moments: np.ndarray | None) -> Times | None:
         return None if moments is None else Times.of(moments, plain["zone"], plain["day_form"])
 

@@ -553,10 +553,10 @@ class Model(AlgoBase, Generic[Fit]):
         state = dict(vars(self))
         fitted = state.pop("_fitted_", None)
         state.pop("_file_mode_", None)
-        return saving.stamped({**state, "_fit_": fitted and fitted.to_plain()})
+        return saving.prepare_state({**state, "_fit_": fitted and fitted.to_plain()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = saving.opened(state, type(self))
+        state = saving.restore_state(state, type(self))
         if (plain := state.pop("_fit_")) is not None:
             state["_fitted_"] = self._fit_class_.from_plain(plain)
         self.__dict__.update(state)

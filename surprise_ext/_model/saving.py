@@ -21,7 +21,7 @@ from .._data.ids import index_of
 TABLE = "surprise-ext table"  # the first entry of a saved DataFrame
 
 
-def stamped(state: dict[str, Any]) -> dict[str, Any]:
+def prepare_state(state: dict[str, Any]) -> dict[str, Any]:
     """Return the state as it is saved."""
     return {
         **_with_features(state, plain_table, {}),
@@ -99,6 +99,6 @@ def table_of(plain: Any) -> Any:
     return table
 
 
-def opened(state: dict[str, Any], cls: type) -> dict[str, Any]:
+def restore_state(state: dict[str, Any], cls: type) -> dict[str, Any]:
     """Return the saved state of a model of this class, in the current format."""
     return _migrations.upgraded(dict(_with_features(state, table_of, {})), cls)

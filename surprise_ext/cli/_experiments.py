@@ -16,7 +16,7 @@ from .._judging.plan import USUAL_TOP_N, Plan, Split
 from .._judging.references import references_for
 from .._measures.built_in import MEASURES
 from ..classic import BaselineOnly
-from ..evaluation._comparison import compared
+from ..evaluation._comparison import run_comparison
 from ..evaluation._curves import panels_of_rows
 from ..evaluation._plot import draw_panels
 from ..model_selection.split import folds_of
@@ -98,7 +98,7 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
     views = ["fold", "user"] if against else ["fold"]
     processes = Processes(args.jobs, "Comparing", True, log=True)
     with stage("the comparison"):
-        done = compared(given, folds, plan, args.ks, views, processes, None, args.seed)
+        done = run_comparison(given, folds, plan, args.ks, views, processes, None, args.seed)
     table = done.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")

@@ -16,7 +16,7 @@ from .._core.files import is_stream
 from .._core.lazy import is_frame, pa, pc, pd
 from .._core.parallel import write_note
 from .._data.columns import as_frame
-from .._data.feature_tables import described, feature_table
+from .._data.feature_tables import describe_features, feature_table
 from .._data.id_columns import (
     count_known,
     find_id_column,
@@ -276,7 +276,7 @@ def features_table(
         )
     table = feature_table(frame, ids, earlier)
     if verbose and table.attrs["kinds"] != frame.attrs.get("kinds"):
-        write_note(printable(described(table)))
+        write_note(printable(describe_features(table)))
     return table
 
 

@@ -1,7 +1,8 @@
 """Experiments and metrics, for any Surprise algorithm."""
 
 from ._backtest import Backtest, backtest
-from ._compare import compare, evaluate_ranking, precision_recall_at_k, study
+from ._experiments import compare, study
+from ._fitted_models import evaluate_ranking, precision_recall_at_k
 from ._plot import plot_sweep
 from ._plot_differences import plot_differences
 from ._significance import paired_test

@@ -231,7 +231,7 @@ def has_k(algo: Any) -> bool:
     return hasattr(algo, "k") and not isinstance(algo, KNNAuto)
 
 
-def compared(
+def run_comparison(
     algos: Algorithms,
     folds: Folds,
     plan: Plan,

@@ -133,9 +133,9 @@ def test_a_table_says_what_each_row_was_ranked_by():
     assert table.ranked_by.tolist() == ["score", "estimate", "rule", "rule"]
 
 
-@pytest.mark.parametrize(("name", "hint"), [("k", "cutoff="), ("top_threshold", "threshold=")])
-def test_an_argument_that_would_mislead_is_refused(name, hint):
-    with pytest.raises(TypeError, match=hint):
+@pytest.mark.parametrize("name", ["k", "top_threshold"])
+def test_an_argument_that_would_mislead_is_refused(name):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{name}'"):
         compare({"m": jaccard()}, FRAME, **{name: 4})
 
 

@@ -1,37 +1,19 @@
-"""Judging algorithms: several on the same folds, or one that is fitted already."""
+"""`compare` and `study`: from their arguments to the table of a Comparison."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
-from typing import Any, NoReturn
-
-import numpy as np
-from surprise import AlgoBase, Prediction
+from typing import Any
 
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Processes
-from .._data.entries import Entries
-from .._data.feedback import AUTO, decide_feedback
-from .._data.records import Records, records_of_tuples
-from .._data.schema import Schema
-from .._data.trainset import snapshot
-from .._judging.fold import Fold
-from .._judging.metrics import LIST_METRICS, precision_and_recall
+from .._data.feedback import AUTO
 from .._judging.plan import Plan
-from .._judging.runs import Run
-from .._model.adapter import Model
-from ..datasets._load import as_dataset, read_testset
+from ..datasets._load import as_dataset
 from ..model_selection.split import folds_of, splitter_for
 from ._cache import Cache
-from ._comparison import Algorithms, compared, entrants_of, parse_ks
-
-# What a caller may mean by an argument that these functions do not have.
-_NEAR_MISSES = {
-    "k": " Give cutoff= for precision and recall, or ks= for numbers of neighbours.",
-    "top_threshold": " Give threshold=, which holds for lists too.",
-}
+from ._comparison import Algorithms, entrants_of, parse_ks, run_comparison
 
 
 def compare(
@@ -49,7 +31,6 @@ def compare(
     ks: Iterable[int] | None = None,
     by: str | None = None,
     include_seen: bool = False,
-    **others: NoReturn,
 ) -> pd.DataFrame:
     """Cross-validate several algorithms on the same folds. Each is copied, so yours stay unfitted.
 
@@ -94,11 +75,11 @@ def compare(
     1   jaccard  5.0  1.19
     2  baseline  NaN  0.99
     """
-    _refuse_others("compare", others)
     plan, view = Plan(threshold, include_seen, top_n, cutoff, undefined), _view(by)
     algos, folds = entrants_of(algos, random_state), folds_of(cv, data, random_state)
     processes = Processes(n_jobs, "Comparing", verbose, log=True)
-    return compared(algos, folds, plan, ks, [view], processes, None, random_state).table(by)
+    comparison = run_comparison(algos, folds, plan, ks, [view], processes, None, random_state)
+    return comparison.table(by)
 
 
 def study(
@@ -117,7 +98,6 @@ def study(
     ks: Iterable[int] | None = None,
     by: str | None = None,
     include_seen: bool = False,
-    **others: NoReturn,
 ) -> pd.DataFrame:
     """Run `compare` on several data sets, for a paper's results section.
 
@@ -146,7 +126,6 @@ def study(
     0     all   jaccard
     1   early   jaccard
     """
-    _refuse_others("study", others)
     if not (isinstance(datasets, Mapping) and datasets):
         raise ValueError(
             "datasets must be a dict of names to data sets, such as {'demo': load_demo()}."
@@ -168,127 +147,14 @@ def study(
         experiments[name] = data, splitter_for(setting("cv", cv, name), data, random_state), plan
     for name, (data, splitter, plan) in experiments.items():
         processes = Processes(n_jobs, f"Comparing on {name}", verbose, log=True)
-        done = compared(
+        comparison = run_comparison(
             algos, folds_of(splitter, data), plan, ks, [view], processes, store, random_state
         )
-        tables.append(done.table(by))
-        tables[-1].insert(0, "dataset", [name] * len(tables[-1]))
+        table = comparison.table(by)
+        table.insert(0, "dataset", [name] * len(table))
+        tables.append(table)
     return pd.concat(tables, ignore_index=True)
 
 
 def _view(by: str | None) -> str:
     return "fold" if by is None else checks.choice("by", by, ["fold", "user", "item"])
-
-
-def _refuse_others(function: str, others: Mapping[str, Any]) -> None:
-    for name in others:
-        raise TypeError(f"{function}() has no argument {name!r}.{_NEAR_MISSES.get(name, '')}")
-
-
-def precision_recall_at_k(
-    predictions: Iterable[Prediction],
-    k: int = 10,
-    threshold: float | str | None = AUTO,
-    undefined: float = 0,
-) -> tuple[float, float]:
-    """Return (precision, recall) among each user's k highest estimates, averaged over users.
-
-    Args:
-        predictions: Those of `algo.test(testset)`.
-        k: The cutoff.
-        threshold: An item is recommended if its estimate reaches it, and relevant if its true
-            rating does. "auto" is that of `compare`, which is 3.5 on five stars.
-        undefined: What 0/0 counts as, for a user with no recommended or no relevant item. With 1,
-            precision can come out much higher; see docs/metrics.md.
-
-    Raises:
-        ValueError: If there are no predictions, one has no true rating, or they are of clicks.
-
-    >>> from surprise_ext.evaluation import precision_recall_at_k
-    >>> precision_recall_at_k(model.test([("ann", "Jaws", 4), ("ann", "Heat", 5)]))
-    (1.0, 0.5)
-    """
-    plan = Plan(threshold, cutoff=checks.whole_number("k", k, 1), undefined=undefined)
-    fitted = getattr(predictions, "fitted", None)
-    if not (predictions := list(predictions)):
-        raise ValueError("There are no predictions. Give those of algo.test(testset).")
-    users, items, truth, est, _ = zip(*predictions, strict=True)
-    if None in truth:
-        user, item = (checks.shown(ids[truth.index(None)]) for ids in (users, items))
-        raise ValueError(
-            f"The prediction for user {user}, item {item} has no true rating. Use the predictions "
-            "of algo.test(testset)."
-        )
-    held = records_of_tuples([(*prediction[:3], None) for prediction in predictions], Schema())
-    if threshold == AUTO:
-        plan = replace(plan, threshold=_usual_threshold(fitted or _as_fitted(held)))
-    precision, recall = precision_and_recall(held.inner_users, held.values, np.array(est), plan)
-    return float(precision.mean()), float(recall.mean())
-
-
-def _as_fitted(held: Records) -> Records:
-    """Return true ratings as the best sign of what was fitted. A plain list tells no more."""
-    lowest, highest = held.extremes
-    held = held.with_feedback(decide_feedback(held, is_scale_given=0 <= lowest <= highest <= 5))
-    if 1 <= lowest <= highest <= 5 or 0 <= lowest <= 4 < highest <= 5:
-        return held.on_scale((0, 5))
-    if lowest > 1 and not held.feedback.adds_up:
-        raise ValueError(
-            f"The true ratings run from {lowest:g} to {highest:g}, and a plain list of predictions "
-            "does not tell their scale. Give threshold=, the least rating of a hit."
-        )
-    return held
-
-
-def _usual_threshold(fitted: Entries) -> float:
-    threshold = fitted.feedback.hit_threshold(fitted)
-    if threshold is None:
-        raise ValueError(
-            "These are clicks, events or counts, so no estimate can be told from a miss, and every "
-            "model would get the same figures. Judge its lists, with evaluate_ranking(algo, "
-            "testset); or give threshold=."
-        )
-    return threshold
-
-
-def evaluate_ranking(
-    algo: AlgoBase,
-    testset: Any,
-    n: int = 10,
-    threshold: float | str | None = AUTO,
-    *,
-    include_seen: bool = False,
-) -> dict[str, float]:
-    """Judge a fitted algorithm's top-n lists, drawn from the whole catalogue.
-
-    An algorithm without `recommend_all` ranks by its estimate of every item. That is quick for
-    `SVD`, `NMF` and `BaselineOnly`, and slow for any other.
-
-    Args:
-        algo: A fitted algorithm.
-        testset: (user, item, rating) tuples, a DataFrame or a Dataset.
-        n: The length of the lists.
-        threshold: The least rating of a relevant item, as in `cross_validate`.
-        include_seen: Judge lists that may repeat a user's items. By default a held-out pair that
-            the trainset has too is left out.
-
-    Returns:
-        precision, recall, ndcg, coverage, map, mrr, hit, f1, novelty, diversity and gini, by name.
-            docs/metrics.md defines them.
-
-    Raises:
-        ValueError: If no known user has a relevant item.
-        KeyError: If a known id is given with another type.
-
-    >>> from surprise_ext.evaluation import evaluate_ranking
-    >>> evaluate_ranking(model, [("ann", "Heat", 5)], n=2)["mrr"]
-    0.5
-    """
-    if not hasattr(algo, "trainset"):
-        raise checks.not_fitted(algo)
-    is_ours = isinstance(algo, Model) and algo._fitted_ is not None
-    train = algo._fit_.ratings if is_ours else snapshot(algo.trainset)
-    plan = Plan(threshold, include_seen, checks.whole_number("n", n, 1))
-    fold = Fold(train, read_testset(testset, train))
-    listed = Run(algo, fold).listed(plan.resolved(train))
-    return {name: float(metric.overall(listed)) for name, metric in LIST_METRICS.items()}
