@@ -17,7 +17,7 @@ from surprise_ext._data.dataset import ArrayDataset
 from surprise_ext._data.trainset import snapshot
 from surprise_ext.evaluation import backtest, compare, evaluate_ranking
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
-from surprise_ext.model_selection.split import folds_of
+from surprise_ext.model_selection._folds import folds_of
 
 warnings.filterwarnings("ignore", "Left out|Every event has|No column is read|Only .* in features")
 

@@ -35,7 +35,7 @@ from ._model.lists import JACCARD_K
 from ._neighbors.estimates import Predictor, Voting
 from ._neighbors.graph import Neighbors
 from .knns import KNNBaseline
-from .model_selection.split import folds_for_estimates
+from .model_selection._folds import folds_for_estimates
 
 __all__ = ["KNNAuto"]
 

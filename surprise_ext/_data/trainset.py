@@ -1,32 +1,26 @@
-"""Surprise's Trainset as a view of Ratings, the way back, and how a pickle holds it."""
+"""Surprise's Trainset as a view of Ratings, and the way back."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
-from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 from surprise import Trainset
 
-from .. import _migrations
-from .._core import checks, saved
+from .._core import checks
 from .._core.lazy import cached_property
 from .._core.parallel import collector_paused
-from .._core.rows import Rows, counts_of
+from .._core.rows import Rows
 from .._core.tuples import flatten
-from .dates import UnreadableTimes
-from .entries import Entries, check_values, shared_floats, unusable
-from .feedback import COUNTS, FEEDBACKS, decide_feedback
-from .ids import Ids, objects
+from .entries import check_values, shared_floats
+from .feedback import COUNTS
+from .ids import Ids
 from .merging import merged_aloud, merged_rows
 from .ratings import Ratings, check_scale, ratings_of_rows
-from .records import Records, records_of_codes
-from .schema import Schema
-from .times import Times
+from .saved_ratings import ratings_from_plain, ratings_to_plain
 
 # The arguments of Trainset, which are also its attributes.
 FIELDS = [
@@ -233,171 +227,3 @@ def _check_and_merge(ratings: Ratings) -> Ratings:
     return replace(
         merged_aloud(ratings.rows), given_ir=ratings.given_ir and merged_rows(ratings.ir)
     )
-
-
-# Models of the same Ratings give pickle the same dict. So a blend's parts, say, store their
-# ratings once, and share them again when they are opened.
-_PLAIN: WeakKeyDictionary[Ratings, dict[str, Any]] = WeakKeyDictionary()
-_OPENED: WeakValueDictionary[int, Ratings] = WeakValueDictionary()
-
-
-def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
-    """Return the `ratings` field of the save format."""
-    if ratings not in _PLAIN:
-        _PLAIN[ratings] = {
-            "us": ratings.inner_users,
-            "its": ratings.inner_items,
-            "values": ratings.values,
-            "times": _saved_times(ratings),
-            "zone": ratings.stamps and ratings.stamps.column.zone,
-            "day_form": ratings.stamps and ratings.stamps.column.day_form,
-            "source": None if ratings.source is None else _source_to_plain(ratings),
-            "users": ratings.users.inner_of,
-            "items": ratings.items.inner_of,
-            "unnamed": (_find_unnamed(ratings.users), _find_unnamed(ratings.items)),
-            "shape": ratings.shape,
-            "scale": ratings.scale,
-            "ir": ratings.given_ir and ratings.given_ir.arguments(),
-            "schema": asdict(ratings.schema),
-        }
-    return _PLAIN[ratings]
-
-
-def _find_unnamed(ids: Ids) -> np.ndarray:
-    """Return the inner ids without a raw id. Only a Trainset that was built by hand has any."""
-    is_named = np.zeros(len(ids), bool)
-    is_named[np.fromiter(ids.inner_of.values(), np.intp)] = True
-    return np.flatnonzero(~is_named)
-
-
-def _source_to_plain(ratings: Ratings) -> dict[str, Any]:
-    rows = ratings.rows
-    return {
-        "pairs": ratings.pair_of,
-        "values": rows.values,
-        "times": _saved_times(rows),
-        "quantities": rows.quantities,
-        "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in rows.labels.items()},
-        "guests": None if rows.guests is None else _guests_to_plain(rows.guests),
-    }
-
-
-def _guests_to_plain(guests: Records) -> dict[str, Any]:
-    labels = guests.with_own_columns().labels  # the others' are no business of theirs
-    return {
-        "its": guests.inner_items,
-        "items": guests.items.raw.tolist(),
-        "values": guests.values,
-        "times": _saved_times(guests),
-        "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in labels.items()},
-    }
-
-
-def _open_guests(plain: dict[str, Any], stamps: Times | None, schema: Schema) -> Records:
-    n_rows = _count_rows("the guests' events", plain)
-    saved.check_codes("the guests' items", plain["its"], n_rows, len(plain["items"]))
-    labels = {}
-    for role, (codes, names) in plain["labels"].items():
-        saved.check_codes(f"the guests' {role}s", codes, n_rows, len(names))
-        labels[role] = codes, Ids(role, objects(names))
-    users = np.zeros(n_rows, np.intc), Ids("user", objects([None]))
-    items = plain["its"], Ids("item", objects(plain["items"]))
-    return records_of_codes(
-        users, items, plain["values"], stamps=stamps, schema=schema, labels=labels
-    )
-
-
-def ratings_from_plain(plain: dict[str, Any]) -> Ratings:
-    """Return the Ratings of that field."""
-    if (ratings := _OPENED.get(id(plain))) is None:
-        ratings = _OPENED[id(plain)] = _open_ratings(_migrations.upgraded_ratings(plain))
-        _PLAIN[ratings] = plain  # which also keeps its id from being used again
-    return ratings
-
-
-def _open_ratings(plain: dict[str, Any]) -> Ratings:
-    def stamps(moments: np.ndarray | None) -> Times | None:
-        return None if moments is None else Times.of(moments, plain["zone"], plain["day_form"])
-
-    n_users, n_items = plain["shape"]
-    ids = (
-        _open_ids("user", plain["users"], plain["unnamed"][0], n_users),
-        _open_ids("item", plain["items"], plain["unnamed"][1], n_items),
-    )
-    n_ratings = _count_rows("the ratings", plain)
-    saved.check_codes("the ratings' users", plain["us"], n_ratings, n_users)
-    saved.check_codes("the ratings' items", plain["its"], n_ratings, n_items)
-    columns, schema = (plain["us"], plain["its"], plain["values"]), Schema(**plain["schema"])
-    ir = plain["ir"] and saved.open_rows("ir", plain["ir"], n_items, n_users)
-    ratings = Ratings(*columns, *ids, plain["scale"], stamps(plain["times"]), schema, ir)
-    if schema.feedback is None:  # formats 1 to 4 did not keep it
-        ratings = ratings.with_feedback(decide_feedback(ratings, not schema.is_scale_found))
-    elif schema.feedback not in FEEDBACKS:
-        raise ValueError(f"The saved feedback {checks.shown(schema.feedback)} is unknown.")
-    if (source := plain["source"]) is None:
-        return ratings
-    _check_source(source, n_ratings)
-    pairs, labels = source["pairs"], source["labels"].items()
-    rows = Records(
-        *(plain["us"][pairs], plain["its"][pairs], source["values"], *ids),
-        stamps=stamps(source["times"]),
-        schema=ratings.schema,
-        quantities=source["quantities"],
-        labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
-    )
-    if guests := source.get("guests"):  # formats 1 to 4 kept none
-        rows = replace(rows, guests=_open_guests(guests, stamps(guests["times"]), ratings.schema))
-    return replace(ratings, source=rows, pair_of=pairs)
-
-
-def _open_ids(kind: str, inner_of: dict[Any, int], unnamed: np.ndarray, n: int) -> Ids:
-    """Return the Ids. Each of the n that are declared must stand in the file."""
-    saved.check_shape(f"the unnamed {kind}s", unnamed, (None,), "i")
-    named = np.fromiter(inner_of.values(), np.intp)
-    listed = np.concatenate([named, unnamed])
-    mismatch = f"it declares {n} {kind}s, and lists {len(listed)}"
-    saved.require(isinstance(n, int | np.integer) and 0 <= n <= len(listed), mismatch)
-    is_named = counts_of(named, n) > 0
-    saved.require(np.array_equal(np.flatnonzero(~is_named), unnamed), mismatch)
-    return Ids(kind, inner_of, n)
-
-
-def _count_rows(name: str, plain: dict[str, Any]) -> int:
-    """Return the length of saved ratings or rows, whose values and times must agree on it."""
-    saved.check_shape(name, plain["values"], (None,), "f")
-    if plain["times"] is not None:
-        saved.check_shape(f"the times of {name}", plain["times"], plain["values"].shape, "biufMm")
-    return len(plain["values"])
-
-
-def _check_source(source: dict[str, Any], n_ratings: int) -> None:
-    n_rows = _count_rows("the events", source)
-    saved.check_codes("the events' pairs", source["pairs"], n_rows, n_ratings)
-    if source["quantities"] is not None:
-        saved.check_shape("the quantities", source["quantities"], (n_rows,))
-    for role, (codes, names) in source["labels"].items():
-        saved.check_codes(f"the events' {role}s", codes, n_rows, len(names))
-
-
-def check_fitted_ratings(ratings: Ratings) -> None:
-    """Refuse ratings that no fit would have taken. Those of a Trainset alone may be anything."""
-    saved.require(len(ratings), "there are no ratings")
-    checks.scale("rating_scale", ratings.scale)
-    for entries in filter(None, (ratings, ratings.source)):
-        saved.require(not unusable(entries.values).any(), "a rating is NaN or too large")
-        times = _saved_times(entries)
-        saved.require(times is None or np.isfinite(times).all(), "a time is missing")
-    saved.require(not ratings.n_repeats, "a user has two ratings of one item")
-    if ratings.pair_of is not None:
-        saved.require(counts_of(ratings.pair_of, len(ratings)).all(), "a rating has no event")
-    if ratings.given_ir is not None:
-        ours, given = ratings.by_user, ratings.given_ir.transpose()
-        has_same_pairs = all(map(np.array_equal, ours.arguments()[:2], given.arguments()[:2]))
-        agrees = has_same_pairs and np.allclose(ours.values, given.values)
-        saved.require(agrees, "ur and ir disagree")
-
-
-def _saved_times(entries: Entries) -> np.ndarray | None:
-    with suppress(UnreadableTimes):
-        return None if entries.stamps is None else entries.stamps.moments()
-    return None

@@ -18,7 +18,31 @@ from .ids import Coded, Ids, objects
 from .merging import Pairs, merged
 from .ratings import Ratings, check_scale
 from .records import Records, records_of_codes
-from .times import Times, as_numbers, joined_times, moments_after
+from .times import EARLIEST_UNIX_TIME, Times, as_numbers, joined_times, moments_after
+
+
+def check_more(more: Records, fitted: Ratings) -> None:
+    """Refuse new rows that a model of these ratings cannot take."""
+    if len(more):
+        more.check()
+    if fitted.feedback is EVENTS:
+        return
+    if more.feedback is EVENTS:
+        raise ValueError(
+            "This model was fitted to ratings, and these are events. Give ratings, or fit a "
+            "model to load_events(...)."
+        )
+    if more.median >= EARLIEST_UNIX_TIME > 1000 * fitted.extremes[1]:
+        raise ValueError(
+            f"The new ratings, such as {more.median:.0f}, look like Unix times, and the model's "
+            f"end at {fitted.extremes[1]:g}. Check the order of the columns."
+        )
+    has_no_column = bool(more.schema.places) and "rating" not in more.schema.places
+    if has_no_column and more.all_equal and fitted.extremes != (1, 1):
+        raise ValueError(
+            "The new data has no rating column, and this model was fitted to ratings. Give the "
+            "ratings too."
+        )
 
 
 def extended(ratings: Ratings, more: Records) -> Ratings:

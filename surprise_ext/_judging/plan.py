@@ -23,7 +23,7 @@ SPLIT_KINDS = [RANDOM, TIME, LAST]
 
 
 class Split(NamedTuple):
-    """A way to hold rows out. `model_selection.split.splitter_of` carries it out."""
+    """A way to hold rows out. `model_selection._folds.splitter_of` carries it out."""
 
     kind: str
     size: float = TEST_SHARE  # a share of the rows; or, from 1 on, a count for each user

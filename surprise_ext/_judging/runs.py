@@ -22,9 +22,10 @@ from .._core.rows import Rows, grouped
 from .._core.tuples import encode
 from .._data.entries import LARGEST_RATING
 from .._data.ratings import Ratings
-from .._model.adapter import Model, is_ours, overrides, scorer_by_predict
+from .._model.adapter import Model, scorer_by_predict
 from .._model.knn import shares_fits
 from .._model.lists import Recommender
+from .._model.subclasses import is_ours, overrides
 from .._neighbors.estimates import Voting
 from .._neighbors.scorers import Filters, Histories, Request
 from .fold import Fold, Relevant

@@ -11,7 +11,7 @@ from .._core import checks
 from .._core.neighbors import Source
 from .._core.parallel import Workers
 from .._core.rows import Rows
-from .._data.trainset import ratings_from_plain, ratings_to_plain
+from .._data.saved_ratings import ratings_from_plain, ratings_to_plain
 from .features import named_rows
 from .formula import Formula
 from .formula_rows import FormulaRows

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
@@ -17,17 +16,15 @@ from .._core.parallel import Workers, collector_paused, thread_count
 from .._core.predictions import build_predictions
 from .._core.tuples import read_queries
 from .._data.dataset import testset_of
-from .._data.feedback import EVENTS
 from .._data.ratings import Ratings
-from .._data.records import Records
-from .._data.times import EARLIEST_UNIX_TIME
 from .._data.trainset import ArrayTrainset, read_trainset
-from .._data.updates import extended, reduced
+from .._data.updates import check_more, extended, reduced
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer
 from ..datasets._load import as_dataset, read_more, read_testset
 from . import saving
 from .file import write_model
 from .fitted import Fitted
+from .subclasses import overrides, uses_attribute
 
 Fit = TypeVar("Fit", bound=Fitted)
 Self = TypeVar("Self", bound="Model")
@@ -54,30 +51,6 @@ def read_training_data(data: Any, needs_ir: bool = True) -> tuple[Trainset, Rati
     return read_trainset(data, needs_ir)
 
 
-def _check_more(more: Records, fitted: Ratings) -> None:
-    """Refuse new rows that a model of these ratings cannot take."""
-    if len(more):
-        more.check()
-    if fitted.feedback is EVENTS:
-        return
-    if more.feedback is EVENTS:
-        raise ValueError(
-            "This model was fitted to ratings, and these are events. Give ratings, or fit a "
-            "model to load_events(...)."
-        )
-    if more.median >= EARLIEST_UNIX_TIME > 1000 * fitted.extremes[1]:
-        raise ValueError(
-            f"The new ratings, such as {more.median:.0f}, look like Unix times, and the model's "
-            f"end at {fitted.extremes[1]:g}. Check the order of the columns."
-        )
-    has_no_column = bool(more.schema.places) and "rating" not in more.schema.places
-    if has_no_column and more.all_equal and fitted.extremes != (1, 1):
-        raise ValueError(
-            "The new data has no rating column, and this model was fitted to ratings. Give the "
-            "ratings too."
-        )
-
-
 class Predictions(list):
     """A list of Predictions, which also knows the ratings of the fit, and so what a hit is."""
 
@@ -88,32 +61,6 @@ class Predictions(list):
     def __reduce__(self) -> tuple[Any, ...]:
         """It is saved and copied as a plain list."""
         return list, (), None, iter(self)
-
-
-def is_ours(model: object) -> bool:
-    """Return whether the model is of one of our classes, and not of a user's subclass."""
-    return type(model).__module__.startswith("surprise_ext.")
-
-
-def overrides(model: object, *methods: str) -> bool:
-    """Return whether a user's subclass, or the instance, has replaced one of these methods."""
-    for method in methods:
-        owner = next(cls for cls in type(model).__mro__ if method in vars(cls))
-        if method in vars(model) or not owner.__module__.startswith("surprise_ext."):
-            return True
-    return False
-
-
-@cache
-def _uses_attribute(cls: type, name: str) -> bool:
-    """Return whether the methods of a user's subclass read or set an attribute of this name."""
-    for owner in cls.__mro__:
-        if owner.__module__.split(".")[0] in ("surprise", "surprise_ext"):
-            continue
-        for member in vars(owner).values():
-            if inspect.isfunction(member) and name in inspect.unwrap(member).__code__.co_names:
-                return True
-    return False
 
 
 class Model(AlgoBase, Generic[Fit]):
@@ -284,7 +231,7 @@ class Model(AlgoBase, Generic[Fit]):
         ratings = self._fit_.ratings
         more = None if events is None else read_more(events, ratings)
         if more is not None and not more.is_empty:
-            _check_more(more, ratings)
+            check_more(more, ratings)
             ratings = extended(ratings, more)
         model = self._twin_()
         if ratings is not self._fit_.ratings or features is not None:
@@ -386,7 +333,7 @@ class Model(AlgoBase, Generic[Fit]):
         then the subclass's, and ours is what it has passed on to our class.
         """
         cls: type = type(self)
-        if name in self._added_settings_ and _uses_attribute(cls, name):
+        if name in self._added_settings_ and uses_attribute(cls, name):
             return self._added_settings_[name]
         return getattr(self, name)
 

@@ -18,14 +18,8 @@ from .._core.rows import Rows
 from .._core.tuples import flatten
 from .._data.feedback import check_threshold
 from .._data.ratings import Ratings
-from .._data.trainset import (
-    ArrayTrainset,
-    check_fitted_ratings,
-    extras_of,
-    is_rated,
-    ratings_from_plain,
-    ratings_to_plain,
-)
+from .._data.saved_ratings import check_fitted_ratings, ratings_from_plain, ratings_to_plain
+from .._data.trainset import ArrayTrainset, extras_of, is_rated
 from .._measures.options import FEATURES
 from .._neighbors.graph import Neighbors
 from .._neighbors.votes import Votes

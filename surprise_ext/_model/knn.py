@@ -32,13 +32,12 @@ from .adapter import (
     TOO_FEW_REASON,
     UNKNOWN,
     UNKNOWN_REASON,
-    is_ours,
-    overrides,
     read_training_data,
 )
 from .by_hand import WAY_OUT, is_added_by_hand, stock_estimate
 from .fitted import FittedAttribute, KNNFit
 from .lists import Recommender
+from .subclasses import is_ours, overrides
 
 ARGUMENTS = [
     "k",

@@ -20,11 +20,12 @@ from .._data.ratings import Ratings
 from .._data.times import Times, number_of, ticks_per_second
 from .._data.trainset import ArrayTrainset
 from .._judging.tuning import FEWEST_RATINGS, affordable_sides
-from .._model.adapter import NO_FEATURES, Model, overrides
+from .._model.adapter import NO_FEATURES, Model
 from .._model.lists import JACCARD_K, SCORES, Recommender
+from .._model.subclasses import overrides
 from .._neighbors.scorers import EstimateScorer, Histories, Scorer, SumScorer
 from ..auto import Neighborhood, best_baselines
-from ..model_selection.split import folds_for_estimates
+from ..model_selection._folds import folds_for_estimates
 from ._estimates import EXAMPLES, BlendFit
 from ._parts import default_parts, grouped_parts, unfitted
 from ._times import seconds_of

@@ -14,8 +14,9 @@ from .._core.parallel import Workers
 from .._data.ratings import Ratings
 from .._data.trainset import ArrayTrainset
 from .._judging.runs import give_seed
-from .._model.adapter import Model, overrides
+from .._model.adapter import Model
 from .._model.knn import KNN, fit_key, shares_fits
+from .._model.subclasses import overrides
 from .._neighbors.estimates import Voting
 from .._neighbors.scorers import Histories
 from ..auto import usable_name

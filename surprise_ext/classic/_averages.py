@@ -13,8 +13,8 @@ from .._core import checks, memory, statistics
 from .._core.rows import Rows
 from .._data.ratings import Ratings
 from .._kernels.classic import Clusters, Factors, Slopes, co_cluster_sums, fill_slopes
-from .._model.adapter import is_ours
 from .._model.fitted import FittedAttribute
+from .._model.subclasses import is_ours
 from ._base import Classic, ClassicFit, bands_of
 
 

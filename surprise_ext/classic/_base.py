@@ -19,10 +19,11 @@ from .._data.feedback import AUTO
 from .._data.ratings import Ratings, is_known
 from .._data.trainset import ArrayTrainset, is_rated
 from .._kernels.classic import Estimates
-from .._model.adapter import UNKNOWN, UNKNOWN_REASON, Model, overrides, read_training_data
+from .._model.adapter import UNKNOWN, UNKNOWN_REASON, Model, read_training_data
 from .._model.by_hand import is_added_by_hand, stock_estimate
 from .._model.fitted import FittedAttribute, FitWithValues
 from .._model.lists import SCORES, Recommender
+from .._model.subclasses import overrides
 from .._neighbors.estimates import Terms
 from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import EstimateScorer, Histories, Request, Scorer

@@ -19,7 +19,7 @@ from ..classic import BaselineOnly
 from ..evaluation._comparison import run_comparison
 from ..evaluation._curves import panels_of_rows
 from ..evaluation._plot import draw_panels
-from ..model_selection.split import folds_of
+from ..model_selection._folds import folds_of
 from . import _models as models
 from ._inputs import describe, input_files, read_data, read_features
 from ._output import (

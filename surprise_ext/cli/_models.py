@@ -16,7 +16,8 @@ from .._judging.plan import LAST, RANDOM, TIME, Plan, Split
 from .._measures.options import known_name
 from ..auto import KNNAuto
 from ..blend import KNNBlend
-from ..model_selection.split import TimeSplit, splitter_of
+from ..model_selection._folds import splitter_of
+from ..model_selection.split import TimeSplit
 from ..ridge import KNNRidge
 from ._inputs import formula_file, read_features
 from ._output import stage

@@ -23,7 +23,8 @@ from .._nightly.job import Target, admit_for_training, copy_settings
 from ..datasets._load import read_more
 from ..datasets._side_files import title_reader
 from ..evaluation._backtest import Backtest, backtest
-from ..model_selection.split import StrayDateError, folds_of
+from ..model_selection._folds import folds_of
+from ..model_selection.split import StrayDateError
 from ..ridge import KNNRidge
 from . import _inputs as inputs
 from . import _models as models

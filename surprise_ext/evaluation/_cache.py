@@ -22,10 +22,10 @@ import joblib
 
 from .._data.dataset import TimedTestset
 from .._data.ratings import Ratings
-from .._data.trainset import ratings_to_plain
+from .._data.saved_ratings import ratings_to_plain
 from .._judging.fold import Fold
 from .._judging.runs import Run
-from .._model.adapter import is_ours
+from .._model.subclasses import is_ours
 from ..model_selection.search import NestedSearch
 from ._sources import Source, describe_this_package, find_loaded_sources, is_on_disk
 

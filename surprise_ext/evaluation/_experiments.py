@@ -11,7 +11,7 @@ from .._core.parallel import Processes
 from .._data.feedback import AUTO
 from .._judging.plan import Plan
 from ..datasets._load import as_dataset
-from ..model_selection.split import folds_of, splitter_for
+from ..model_selection._folds import folds_of, splitter_for
 from ._cache import Cache
 from ._comparison import Algorithms, entrants_of, parse_ks, run_comparison
 

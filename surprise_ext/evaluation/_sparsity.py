@@ -19,7 +19,7 @@ from .._data.feedback import AUTO
 from .._judging.fold import Fold
 from .._judging.plan import Plan
 from ..datasets._load import as_dataset
-from ..model_selection.split import folds_of, splitter_for
+from ..model_selection._folds import folds_of, splitter_for
 from ._comparison import Algorithms, Comparison, entrants_of, has_k, parse_ks, several
 
 # The levels at which Feng et al. tested the ratio measure.

@@ -26,7 +26,7 @@ from .._measures.options import formula_keys, without_unused
 from .._model.knn import fit_key, shares_fits
 from .._neighbors.estimates import Voting
 from ..datasets._load import as_dataset
-from .split import folds_of, splitter_for
+from ._folds import folds_of, splitter_for
 from .validation import USUAL_FOR_LISTS, USUAL_MEASURES, Scores, WantedMetrics, larger_is_better
 
 __all__ = ["BaseSearchCV", "GridSearchCV", "RandomizedSearchCV"]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from itertools import chain, pairwise
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, cast
 
@@ -28,12 +28,10 @@ from .._data.merging import merged
 from .._data.ratings import Ratings
 from .._data.records import Records
 from .._data.times import Times, are_dated, moment_as_text, number_of, read_date, ticks_per_second
-from .._judging.fold import Fold, Folds, as_it_is_judged
-from .._judging.plan import LAST, RANDOM, TEST_SHARE, TIME, Plan, Split
-from .._judging.runs import NO_FOLDS
-from .._judging.tuning import FEWEST_RATINGS, random_folds
+from .._judging.fold import Fold
+from .._judging.plan import LAST, RANDOM, TIME
 from ..datasets._load import as_dataset
-from ._usual import are_among_last, in_fixed_order
+from ._usual import in_fixed_order
 
 __all__ = [
     "KFold",
@@ -47,10 +45,12 @@ __all__ = [
     "train_test_split",
 ]
 
+_OWN_MODULES = ("surprise.dataset", "surprise_ext._data.dataset")
+
 Places = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
-class _Splitter:
+class Splitter:
     """A subclass gives the places of each fold's two parts, and the rest is shared."""
 
     n_splits: int
@@ -73,11 +73,11 @@ class _Splitter:
         Raises:
             ValueError: If the data is too small for the settings, or lacks times that they need.
         """
-        for fold in _folds_at(type(self), self, as_dataset(data)):
+        for fold in folds_at(type(self), self, as_dataset(data)):
             yield fold.trainset, fold.testset
 
 
-class KFold(_Splitter, stock.KFold):
+class KFold(Splitter, stock.KFold):
     """Each of n_splits parts is the testset once.
 
     Args:
@@ -96,7 +96,7 @@ class KFold(_Splitter, stock.KFold):
         )
 
 
-class RepeatedKFold(_Splitter, stock.RepeatedKFold):
+class RepeatedKFold(Splitter, stock.RepeatedKFold):
     """`KFold` n_repeats times, each with another shuffle.
 
     Args:
@@ -126,7 +126,7 @@ def _parts(n: int, n_splits: int, rng: np.random.RandomState | None) -> Places:
         yield np.concatenate(parts[:fold] + parts[fold + 1 :]), part
 
 
-class ShuffleSplit(_Splitter, stock.ShuffleSplit):
+class ShuffleSplit(Splitter, stock.ShuffleSplit):
     """n_splits independent random splits.
 
     Args:
@@ -171,7 +171,7 @@ def train_test_split(
     return next(ShuffleSplit(1, test_size, train_size, random_state, shuffle).split(data))
 
 
-class LeaveOneOut(_Splitter, stock.LeaveOneOut):
+class LeaveOneOut(Splitter, stock.LeaveOneOut):
     """Hold out one random rating of each user.
 
     Args:
@@ -208,7 +208,7 @@ class PredefinedKFold(stock.PredefinedKFold):
     __repr__ = checks.call_repr
 
 
-class TimeSplit(_Splitter):
+class TimeSplit(Splitter):
     """Hold out the latest ratings or events, and train on the earlier ones.
 
     This is the split that tells how a nightly job will do. Equal times always stay together.
@@ -278,11 +278,9 @@ class TimeSplit(_Splitter):
     def _places(self, rows: Records) -> Places:
         # Baskets may be numbered anew for each user, and then their numbers name no moment.
         is_size = self.at is None and self._period() is None
-        timed = (
-            rows
-            if rows.schema.has_no_users and is_size
-            else rows.with_schema(is_ordered_by_basket=False)
-        )
+        timed = rows
+        if not (rows.schema.has_no_users and is_size):
+            timed = rows.with_schema(is_ordered_by_basket=False)
         times, left = timed.times_for("TimeSplit"), np.ones(len(rows), bool)
         stamps = cast(Times, rows.stamps)
         if self.at is not None:
@@ -375,7 +373,7 @@ def _refuse_stray_date(rows: Records, is_earlier: np.ndarray) -> None:
         )
 
 
-class LeaveLastOut(_Splitter):
+class LeaveLastOut(Splitter):
     """Hold out each user's latest ratings or events, as studies of the next item do.
 
     One of each user always stays to train on. At equal times, the later row counts as later. Unlike
@@ -459,87 +457,7 @@ class _Given:
         return self.n_splits
 
 
-_OURS_FOR = {
-    getattr(stock, cls.__name__).split: cls
-    for cls in (KFold, RepeatedKFold, ShuffleSplit, LeaveOneOut)
-}
-
-
-class _UsualTimeSplit(TimeSplit):
-    """A Plan's split at one moment."""
-
-    def _places(self, rows: Records) -> Places:
-        order = in_fixed_order(rows)
-        for earlier, later in super()._places(rows.select(order)):
-            yield order[earlier], order[later]
-
-
-class _UsualLastSplit(LeaveLastOut):
-    """A Plan's split of each user's last rows, which parts no basket."""
-
-    def _places(self, rows: Records) -> Places:
-        order, is_held = in_fixed_order(rows), are_among_last(rows, self.n)
-        if not is_held.any():
-            raise ValueError(
-                "No user has enough rows at different times to hold the last ones out. Give more "
-                "rows, or cv=5 (--split random)."
-            )
-        yield order[~is_held[order]], order[is_held[order]]
-
-
-def splitter_of(split: Split, random_state: Any = None, n_folds: int | None = None) -> Any:
-    """Return the splitter of a Plan's split. Random folds are five by default, and others one."""
-    if split.kind == TIME:
-        n_folds = n_folds or 1
-        return _UsualTimeSplit(min(split.size, 1 / (1 + n_folds)), n_folds)
-    if split.kind == LAST:
-        return _UsualLastSplit(split.size)
-    if n_folds == 1:
-        return ShuffleSplit(1, TEST_SHARE, random_state=random_state)
-    return KFold(n_folds or 5, random_state)
-
-
-def splitter_for(
-    cv: Any,
-    data: Any,
-    random_state: Any = None,
-    plan: Plan | None = None,
-    n_folds: int | None = None,
-) -> Any:
-    """Return the splitter that `cv` stands for. None is that of the plan, for this data."""
-    if cv is None:
-        split = cast(Split, (plan or Plan()).for_data(rows_of(data)).split)
-        return splitter_of(split, random_state, n_folds)
-    if isinstance(cv, Real | str):
-        return KFold(checks.whole_number("cv", cv, 2), random_state)
-    return get_cv(cv)
-
-
-def folds_of(cv: Any, data: Any, random_state: Any = None) -> Folds:
-    """Return the folds that `cv.split` would give, as they are judged.
-
-    Surprise's splitters and ours get there without tuples.
-    """
-    if cv is None or isinstance(cv, Real | str) or hasattr(cv, "split"):
-        data = data if isinstance(cv, _Given) else as_dataset(data)
-    cv = splitter_for(cv, data, random_state)
-    split = getattr(cv.split, "__func__", None)
-    if isinstance(cv, stock.PredefinedKFold):
-        if not hasattr(data, "folds_files"):
-            raise ValueError("PredefinedKFold needs data from Dataset.load_from_folds.")
-        cv.n_splits = len(data.folds_files)
-    if ours := type(cv) if split is _Splitter.split else _OURS_FOR.get(split):
-        folds, n_folds = _folds_at(ours, cv, data), cv.get_n_folds()
-        if ours._kind == TIME:
-            folds = map(as_it_is_judged, folds)
-    else:
-        folds, n_folds = (Fold(*parts) for parts in cv.split(data)), getattr(cv, "n_splits", None)
-    if (first := next(folds, None)) is None:
-        raise ValueError(NO_FOLDS)
-    return Folds(chain([first], folds), n_folds, first)
-
-
-def _folds_at(splitter: type[_Splitter], cv: Any, data: Any) -> Iterator[Fold]:
+def folds_at(splitter: type[Splitter], cv: Any, data: Any) -> Iterator[Fold]:
     """Yield the folds of a splitter with the settings of `cv`.
 
     A split by time cuts the rows, and each part is then merged. Any other cuts whole pairs. The
@@ -577,26 +495,3 @@ def _with_own_guests(train: Records, held: Records, is_one_moment: bool) -> list
         replace(part, guests=guests.without_trace_of(~is_own) if is_own.any() else None)
         for part, is_own in ((train, is_earlier), (held, is_held))
     ]
-
-
-_OWN_MODULES = ("surprise.dataset", "surprise_ext._data.dataset")
-
-
-def folds_for_estimates(
-    ratings: Ratings, rng: np.random.RandomState, enough: float, most: int
-) -> list[Fold]:
-    """Return the folds on which a model for ratings tunes itself. They keep the inner ids.
-
-    Only a split at one moment changes which settings win, since many of its users are new. Each
-    user's last ratings pick no better settings than random tenths do, even where they are sought.
-    """
-    rows = Records(**ratings.shared())
-    with suppress(ValueError):  # the times may be unreadable, or leave nothing to hold out
-        split = cast(Split, Plan().for_data(rows).split)
-        if split.kind == TIME:
-            earlier, later = next(splitter_of(split)._places(rows))
-            if min(len(earlier), len(later)) >= FEWEST_RATINGS:
-                return [
-                    Fold(ratings.select(earlier), ratings.select(rng.permutation(later)[:most]))
-                ]
-    return list(random_folds(ratings, rng, enough, most))

@@ -18,7 +18,7 @@ from .._judging.fold import Fold
 from .._judging.metrics import LIST_METRICS, RATING_METRICS, Metric
 from .._judging.plan import Plan, estimates_ratings
 from .._judging.runs import DivergedRun, Job, Run, run_all
-from .split import folds_of
+from ._folds import folds_of
 
 __all__ = ["cross_validate", "fit_and_score", "print_summary"]
 

@@ -37,7 +37,8 @@ from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Histories, Scorer
 from .._neighbors.votes import Votes
 from ..datasets._side_files import features_table
-from ..model_selection.split import LeaveLastOut, TimeSplit, folds_of, splitter_for, splitter_of
+from ..model_selection._folds import folds_of, splitter_for, splitter_of
+from ..model_selection.split import LeaveLastOut, TimeSplit
 from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
 from ._curves import Curves, check_curves, terms_of

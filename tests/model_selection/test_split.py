@@ -8,7 +8,7 @@ from surprise import model_selection as stock
 from helpers import random_frame
 from surprise_ext import load_ratings, model_selection
 from surprise_ext.model_selection import LeaveLastOut, TimeSplit
-from surprise_ext.model_selection.split import folds_of
+from surprise_ext.model_selection._folds import folds_of
 
 FRAME = random_frame(20, 15, 0.35)
 

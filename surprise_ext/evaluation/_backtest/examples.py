@@ -11,7 +11,7 @@ from ..._data.ids import id_as_text
 from ..._judging.fold import NothingRelevantError
 from ..._judging.plan import Plan
 from ..._judging.runs import Run
-from ..._model.adapter import overrides
+from ..._model.subclasses import overrides
 from ..._neighbors.scorers import Filters, Request
 from ...classic._base import Classic
 from .pages import is_fitted_recommender, items_by_code, product_pages_by

@@ -14,7 +14,8 @@ from ..._judging.plan import USUAL_TOP_N, Plan
 from ..._judging.runs import Job, Run
 from ..._model.adapter import Model
 from ...datasets._load import as_dataset
-from ...model_selection.split import StrayDateError, folds_of, splitter_for
+from ...model_selection._folds import folds_of, splitter_for
+from ...model_selection.split import StrayDateError
 from ...ridge import KNNRidge
 from . import examples, extent, pages
 from .result import Backtest
