@@ -83,7 +83,7 @@ def upgraded_ratings(plain: dict[str, Any]) -> dict[str, Any]:
         events = plain.pop("events", None)
         plain["schema"] = {"kind": "events", "weights": events.pop("weights")} if events else {}
         plain["schema"]["is_scale_found"] = True
-        plain["source"] = events and events | {"quantities": None, "labels": {}}
+        plain["source"] = None if events is None else events | {"quantities": None, "labels": {}}
         plain["zone"] = plain["day_form"] = None
         for part in filter(None, (plain, plain["source"])):
             if part["times"] is not None and part["times"].dtype.kind in "iu":

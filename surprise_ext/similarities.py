@@ -371,7 +371,9 @@ def _matrix(
     if rating_scale is None:
         rating_scale = rows.values.min(), rows.values.max()
     xr, scale = rows.transpose(), checks.scale("rating_scale", rating_scale)
-    profiles = Profiles(xr, xr, scale, baselines and _checked(baselines, len(matrix), ys))
+    if baselines is not None:
+        baselines = _checked(baselines, len(matrix), ys)
+    profiles = Profiles(xr, xr, scale, baselines)
     return built_in_rows(profiles, options)._fill(matrix, Workers(thread_count(None)))
 
 

@@ -4,7 +4,17 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["cached_property", "is_frame", "is_sparse", "pa", "pc", "pd", "sparse"]
+__all__ = [
+    "cached_property",
+    "fill_cache",
+    "is_cached",
+    "is_frame",
+    "is_sparse",
+    "pa",
+    "pc",
+    "pd",
+    "sparse",
+]
 
 
 class _LazyModule:
@@ -42,6 +52,16 @@ else:
     cached_property = _CachedProperty
     pd, sparse = _LazyModule("pandas"), _LazyModule("scipy.sparse")
     pa, pc = _LazyModule("pyarrow"), _LazyModule("pyarrow.compute")
+
+
+def is_cached(instance: object, name: str) -> bool:
+    """Return whether a cached property has been computed."""
+    return name in vars(instance)
+
+
+def fill_cache(instance: object, name: str, value: Any) -> None:
+    """Give a new object's cached property the value that it would compute, to save that work."""
+    vars(instance)[name] = value
 
 
 def is_frame(value: Any) -> bool:

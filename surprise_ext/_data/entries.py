@@ -211,7 +211,7 @@ class Entries:
             "inner_users": self.inner_users[places],
             "inner_items": self.inner_items[places],
             "values": self.values[places],
-            "stamps": self.stamps and self.stamps.take(places),
+            "stamps": None if self.stamps is None else self.stamps.take(places),
         }
 
     def select(self: Self, places: np.ndarray) -> Self:

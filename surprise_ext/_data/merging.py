@@ -103,7 +103,9 @@ def warn_of_repeats(count: int, rule: str = "mean") -> None:
 
 
 def _one_per_pair(rows: Records, pairs: Pairs, values: np.ndarray) -> Ratings:
-    stamps = rows.stamps and rows.stamps.take(pairs.latest(rows.readable_times))
+    stamps = None
+    if rows.stamps is not None:
+        stamps = rows.stamps.take(pairs.latest(rows.readable_times))
     users, items = rows.inner_users[pairs.firsts], rows.inner_items[pairs.firsts]
     ratings = Ratings(**rows.shared(), source=rows, pair_of=pairs.of_entry)
     return replace(ratings, inner_users=users, inner_items=items, values=values, stamps=stamps)

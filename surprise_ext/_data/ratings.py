@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.lazy import cached_property
+from .._core.lazy import cached_property, fill_cache, is_cached
 from .._core.rows import Rows, grouped
 from .._core.statistics import fit_biases, parse_bsl_options
 from .entries import Entries
@@ -44,6 +44,9 @@ class Ratings(Entries):
     @cached_property
     def ur(self) -> Rows:
         """Each user's (item, rating), in the order given."""
+        return self._group_by_user()
+
+    def _group_by_user(self) -> Rows:
         return grouped(self.inner_users, self.inner_items, self.values, *self.shape)
 
     @cached_property
@@ -65,7 +68,9 @@ class Ratings(Entries):
     @cached_property
     def by_item(self) -> Rows:
         """`ir` with each row in ascending order."""
-        return (self if "ur" in vars(self) else replace(self)).ur.transpose()  # lists need no `ur`
+        if is_cached(self, "ur"):
+            return self.ur.transpose()
+        return self._group_by_user().transpose()  # lists need no `ur`, so it is not kept
 
     def xr(self, user_based: bool) -> Rows:
         return self.ur if user_based else self.ir
@@ -86,7 +91,8 @@ class Ratings(Entries):
 
     @cached_property
     def n_repeats(self) -> int:
-        return (self.ur if "ur" in vars(self) else self.by_item).n_repeats()
+        rows = self.ur if is_cached(self, "ur") else self.by_item
+        return rows.n_repeats()
 
     def knows(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Return whether both the user and the item have a rating."""
@@ -120,9 +126,10 @@ class Ratings(Entries):
         """Return the same ratings in another catalogue, which starts with all rated items."""
         if len(items) == len(self.items):
             return self
-        ir = self.given_ir and self.given_ir.band(0, min(len(items), len(self.items))).padded(
-            len(items), len(self.users)
-        )
+        ir = self.given_ir
+        if ir is not None:
+            n_shared = min(len(items), len(self.items))
+            ir = ir.band(0, n_shared).padded(len(items), len(self.users))
         return replace(self, items=items, given_ir=ir)
 
 
@@ -132,7 +139,7 @@ def ratings_of_rows(
     scale = checks.scale("rating_scale", scale)
     ratings = Ratings(ur.owners(), ur.indices, ur.values, users, items, scale, given_ir=ir)
     ratings = ratings.with_feedback(feedback)
-    vars(ratings)["ur"] = ur
+    fill_cache(ratings, "ur", ur)
     return ratings
 
 

@@ -73,7 +73,9 @@ class Records(Entries):
     def after(self, second: float) -> Records:
         """Return the rows that are later than this, with the guests' that are. Inner ids stay."""
         later = self.select(np.flatnonzero(cast(np.ndarray, self.seconds) > second))
-        return replace(later, guests=self.guests and self.guests.after(second))
+        if not self.guests:
+            return later
+        return replace(later, guests=self.guests.after(second))
 
     def without_trace_of(self, is_gone: np.ndarray) -> Records:
         """Return the other rows. No id, label or time of these is left in any array."""
@@ -82,7 +84,8 @@ class Records(Entries):
     def with_own_columns(self) -> Records:
         """Return the rows with labels and times that are no views of longer columns."""
         labels = {role: ids.renumbered(codes) for role, (codes, ids) in self.labels.items()}
-        return replace(self, labels=labels, stamps=self.stamps and self.stamps.detached())
+        stamps = None if self.stamps is None else self.stamps.detached()
+        return replace(self, labels=labels, stamps=stamps)
 
     def _order_without_stamps(self) -> np.ndarray | None:
         """Baskets follow each other by their numbers. A row without one counts as the latest."""

@@ -30,20 +30,21 @@ _OPENED: WeakValueDictionary[int, Ratings] = WeakValueDictionary()
 def ratings_to_plain(ratings: Ratings) -> dict[str, Any]:
     """Return the `ratings` field of the save format."""
     if ratings not in _PLAIN:
+        stamps, ir = ratings.stamps, ratings.given_ir
         _PLAIN[ratings] = {
             "us": ratings.inner_users,
             "its": ratings.inner_items,
             "values": ratings.values,
             "times": _saved_times(ratings),
-            "zone": ratings.stamps and ratings.stamps.column.zone,
-            "day_form": ratings.stamps and ratings.stamps.column.day_form,
+            "zone": None if stamps is None else stamps.column.zone,
+            "day_form": None if stamps is None else stamps.column.day_form,
             "source": None if ratings.source is None else _source_to_plain(ratings),
             "users": ratings.users.inner_of,
             "items": ratings.items.inner_of,
             "unnamed": (_find_unnamed(ratings.users), _find_unnamed(ratings.items)),
             "shape": ratings.shape,
             "scale": ratings.scale,
-            "ir": ratings.given_ir and ratings.given_ir.arguments(),
+            "ir": None if ir is None else ir.arguments(),
             "schema": asdict(ratings.schema),
         }
     return _PLAIN[ratings]
@@ -63,29 +64,35 @@ def _source_to_plain(ratings: Ratings) -> dict[str, Any]:
         "values": rows.values,
         "times": _saved_times(rows),
         "quantities": rows.quantities,
-        "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in rows.labels.items()},
+        "labels": _labels_to_plain(rows),
         "guests": None if rows.guests is None else _guests_to_plain(rows.guests),
     }
 
 
 def _guests_to_plain(guests: Records) -> dict[str, Any]:
-    labels = guests.with_own_columns().labels  # the others' are no business of theirs
     return {
         "its": guests.inner_items,
         "items": guests.items.raw.tolist(),
         "values": guests.values,
         "times": _saved_times(guests),
-        "labels": {role: (codes, ids.raw.tolist()) for role, (codes, ids) in labels.items()},
+        "labels": _labels_to_plain(guests.with_own_columns()),  # without the customers' labels
     }
+
+
+def _labels_to_plain(rows: Records) -> dict[str, Any]:
+    return {role: (codes, ids.raw.tolist()) for role, (codes, ids) in rows.labels.items()}
+
+
+def _open_labels(plain: dict[str, Any]) -> dict[str, Any]:
+    return {role: (codes, Ids(role, objects(names))) for role, (codes, names) in plain.items()}
 
 
 def _open_guests(plain: dict[str, Any], stamps: Times | None, schema: Schema) -> Records:
     n_rows = _count_rows("the guests' events", plain)
     saved.check_codes("the guests' items", plain["its"], n_rows, len(plain["items"]))
-    labels = {}
     for role, (codes, names) in plain["labels"].items():
         saved.check_codes(f"the guests' {role}s", codes, n_rows, len(names))
-        labels[role] = codes, Ids(role, objects(names))
+    labels = _open_labels(plain["labels"])
     users = np.zeros(n_rows, np.intc), Ids("user", objects([None]))
     items = plain["its"], Ids("item", objects(plain["items"]))
     return records_of_codes(
@@ -114,7 +121,7 @@ def _open_ratings(plain: dict[str, Any]) -> Ratings:
     saved.check_codes("the ratings' users", plain["us"], n_ratings, n_users)
     saved.check_codes("the ratings' items", plain["its"], n_ratings, n_items)
     columns, schema = (plain["us"], plain["its"], plain["values"]), Schema(**plain["schema"])
-    ir = plain["ir"] and saved.open_rows("ir", plain["ir"], n_items, n_users)
+    ir = None if plain["ir"] is None else saved.open_rows("ir", plain["ir"], n_items, n_users)
     ratings = Ratings(*columns, *ids, plain["scale"], stamps(plain["times"]), schema, ir)
     if schema.feedback is None:  # formats 1 to 4 did not keep it
         ratings = ratings.with_feedback(decide_feedback(ratings, not schema.is_scale_found))
@@ -123,13 +130,16 @@ def _open_ratings(plain: dict[str, Any]) -> Ratings:
     if (source := plain["source"]) is None:
         return ratings
     _check_source(source, n_ratings)
-    pairs, labels = source["pairs"], source["labels"].items()
+    pairs = source["pairs"]
     rows = Records(
-        *(plain["us"][pairs], plain["its"][pairs], source["values"], *ids),
+        plain["us"][pairs],
+        plain["its"][pairs],
+        source["values"],
+        *ids,
         stamps=stamps(source["times"]),
         schema=ratings.schema,
         quantities=source["quantities"],
-        labels={role: (codes, Ids(role, objects(names))) for role, (codes, names) in labels},
+        labels=_open_labels(source["labels"]),
     )
     if guests := source.get("guests"):  # formats 1 to 4 kept none
         rows = replace(rows, guests=_open_guests(guests, stamps(guests["times"]), ratings.schema))

@@ -79,10 +79,23 @@ class TimeColumn:
 
 
 @dataclass(frozen=True, eq=False)
+class ReadColumn:
+    """What a TimeColumn tells, for times that have been read already."""
+
+    moments: np.ndarray
+    zone: Zone | None
+    day_form: str | None
+
+    @property
+    def stamps(self) -> np.ndarray:
+        return self.moments
+
+
+@dataclass(frozen=True, eq=False)
 class Times:
     """Some rows of a TimeColumn."""
 
-    column: TimeColumn
+    column: TimeColumn | ReadColumn
     rows: np.ndarray | None = None  # all of them
 
     @classmethod
@@ -90,9 +103,7 @@ class Times:
         cls, moments: np.ndarray, zone: Zone | None = None, day_form: str | None = None
     ) -> Times:
         """Return times that have been read already."""
-        column = TimeColumn(moments)
-        vars(column).update(moments=moments, zone=zone, day_form=day_form)
-        return cls(column)
+        return cls(ReadColumn(moments, zone, day_form))
 
     def take(self, rows: np.ndarray) -> Times:
         return Times(self.column, rows if self.rows is None else self.rows[rows])

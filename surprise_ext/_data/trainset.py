@@ -24,8 +24,14 @@ from .saved_ratings import ratings_from_plain, ratings_to_plain
 
 # The arguments of Trainset, which are also its attributes.
 FIELDS = [
-    *("ur", "ir", "n_users", "n_items", "n_ratings", "rating_scale"),
-    *("_raw2inner_id_users", "_raw2inner_id_items"),
+    "ur",
+    "ir",
+    "n_users",
+    "n_items",
+    "n_ratings",
+    "rating_scale",
+    "_raw2inner_id_users",
+    "_raw2inner_id_items",
 ]
 CACHES = ["_global_mean", "_inner2raw_id_users", "_inner2raw_id_items"]
 
@@ -75,8 +81,9 @@ class ArrayTrainset(Trainset):
         """Return (user, item, fill) for every pair without a rating, as Surprise does."""
         if not self.is_as_built():
             return super().build_anti_testset(fill)
-        ratings, pairs = self._ratings, list[tuple[Any, Any, float]]()
-        fill, rated = self.global_mean if fill is None else float(fill), ratings.ur
+        fill = self.global_mean if fill is None else float(fill)
+        ratings, rated = self._ratings, self._ratings.ur
+        pairs: list[tuple[Any, Any, float]] = []
         with collector_paused:
             for inner, user in enumerate(ratings.users.raw.tolist()):
                 unrated = np.delete(
@@ -88,14 +95,14 @@ class ArrayTrainset(Trainset):
     def is_as_built(self) -> bool:
         """Return whether its arrays still hold the truth, as nothing can have been edited."""
         held, users, items = vars(self), self._ratings.users, self._ratings.items
-        return (
-            not ("ur" in held or "ir" in held)
-            and (self.n_users, self.n_items) == (len(users), len(items))
-            and all(
-                name not in held or held[name] == ids.inner_of
-                for name, ids in (("_raw2inner_id_users", users), ("_raw2inner_id_items", items))
-            )
-        )
+        if "ur" in held or "ir" in held:
+            return False
+        if (self.n_users, self.n_items) != (len(users), len(items)):
+            return False
+        for name, ids in (("_raw2inner_id_users", users), ("_raw2inner_id_items", items)):
+            if name in held and held[name] != ids.inner_of:
+                return False
+        return True
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Lists that have been touched go along, since they may have been edited."""
@@ -224,6 +231,5 @@ def _check_and_merge(ratings: Ratings) -> Ratings:
     check_scale(ratings.values, ratings.scale)
     if not ratings.n_repeats:
         return ratings
-    return replace(
-        merged_aloud(ratings.rows), given_ir=ratings.given_ir and merged_rows(ratings.ir)
-    )
+    merged = merged_aloud(ratings.rows)
+    return replace(merged, given_ir=None if ratings.given_ir is None else merged_rows(ratings.ir))

@@ -57,9 +57,9 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
         more.users.as_in(ratings.users, is_file),
         more.items.as_in(ratings.items, is_file),
     )
-    guests = more.guests and replace(
-        more.guests, items=more.guests.items.as_in(ratings.items, is_file)
-    )
+    guests = more.guests
+    if guests:
+        guests = replace(guests, items=guests.items.as_in(ratings.items, is_file))
     more = replace(more, users=users, items=items, guests=guests)
     batch = _digest(more)
     more = Deletions.of(ratings).remove_from(more.with_feedback(ratings.feedback))
@@ -260,7 +260,8 @@ def reduced(ratings: Ratings, users: list[Any], items: list[Any]) -> Ratings:
     left = left.with_schema(deletions=deletions.to_plain(), batches=(_last_batch(ratings.rows),))
     if left.schema.layout != "long":  # its header names the items
         left = left.with_schema(header=[])
-    left = replace(left, stamps=left.stamps and left.stamps.detached())
+    if left.stamps is not None:
+        left = replace(left, stamps=left.stamps.detached())
     if left.source is None:
         return left
     rows = left.rows.with_own_columns()

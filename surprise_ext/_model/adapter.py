@@ -301,9 +301,9 @@ class Model(AlgoBase, Generic[Fit]):
         files.write_whole(path, partial(write_model, self), self._most_open_mode_())
 
     def _most_open_mode_(self) -> int:
-        return self._file_mode_ & (
-            self._fitted_.ratings.schema.mode if self._fitted_ else files.ANY_MODE
-        )
+        if self._fitted_ is None:
+            return self._file_mode_
+        return self._file_mode_ & self._fitted_.ratings.schema.mode
 
     def _runs_beside_others_(self) -> bool:
         """Return whether a fit takes one thread, so that several are best run at once.
@@ -492,15 +492,16 @@ class Model(AlgoBase, Generic[Fit]):
 
     def __copy__(self) -> Any:
         """It shares the fit."""
-        copy = object.__new__(type(self))
-        copy.__dict__.update(vars(self))
-        return copy
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         fitted = state.pop("_fitted_", None)
         state.pop("_file_mode_", None)
-        return saving.prepare_state({**state, "_fit_": fitted and fitted.to_plain()})
+        state["_fit_"] = None if fitted is None else fitted.to_plain()
+        return saving.prepare_state(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = saving.restore_state(state, type(self))

@@ -89,7 +89,11 @@ def form_of(path: Any) -> str | None:
     """Return what a file starts like: a "zip", a "pickle", or neither."""
     with open(os.path.expanduser(path), "rb") as file:
         start = file.read(2)
-    return "zip" if start == b"PK" else "pickle" if start[:1] == b"\x80" else None
+    if start == b"PK":
+        return "zip"
+    if start.startswith(b"\x80"):
+        return "pickle"
+    return None
 
 
 def load_model(path: Any, allow_code: bool = False) -> Any:

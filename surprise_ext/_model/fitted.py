@@ -290,15 +290,18 @@ class KNNFit(FitWithValues):
         plain = super()._own_to_plain()
         yr = plain.pop("assigned_yr")
         return plain | {
-            "neighbors": self.neighbors and self.neighbors.to_plain(),
-            "yr": yr and yr.arguments(),
+            "neighbors": None if self.neighbors is None else self.neighbors.to_plain(),
+            "yr": None if yr is None else yr.arguments(),
         }
 
     @classmethod
     def _own_from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> dict[str, Any]:
-        neighbors = plain["neighbors"] and Neighbors.from_plain(plain["neighbors"], ratings)
+        neighbors, yr = None, None
+        if plain["neighbors"] is not None:
+            neighbors = Neighbors.from_plain(plain["neighbors"], ratings)
         n_x, n_y = ratings.shape if plain["user_based"] else ratings.shape[::-1]
-        yr = plain["yr"] and saved.open_rows("yr", plain["yr"], n_y, n_x)
+        if plain["yr"] is not None:
+            yr = saved.open_rows("yr", plain["yr"], n_y, n_x)
         built = {"neighbors": neighbors, "assigned_yr": yr}
         return super()._own_from_plain(plain | built, ratings)
 

@@ -35,9 +35,10 @@ class Baskets:
     def of(cls, liked: Ratings) -> Baskets:
         """Return the orders of a log, without the views and the like that stand beside them."""
         events = liked.rows.actions
-        baskets = cls._of_rows(
-            _orders_among(events), events.guests and _orders_among(events.guests)
-        )
+        guests = events.guests
+        if guests:
+            guests = _orders_among(guests)
+        baskets = cls._of_rows(_orders_among(events), guests)
         return baskets.take(np.flatnonzero(baskets.contents.counts <= LARGEST_BASKET))
 
     @classmethod

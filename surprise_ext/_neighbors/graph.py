@@ -198,8 +198,10 @@ class Neighbors:
                 "are your own. Use a built-in measure, a @formula or an item-based model, or "
                 "refit with the new user."
             )
-        baselines = self.baselines
-        biases = baselines and new_biases(ratings.ur, baselines[0], baselines[2], bsl_options)
+        biases = None
+        if self.baselines is not None:
+            mean, _, item_biases = self.baselines
+            biases = new_biases(ratings.ur, mean, item_biases, bsl_options)
         return self._similarities(self._profiles().with_new_users(ratings, biases))
 
     def nearest(self, xs: np.ndarray, k: int, workers: Workers) -> Rows:
@@ -260,7 +262,7 @@ class Neighbors:
         is_on_demand = isinstance(sim, OnDemandSimilarities)
         return {
             "user_based": self.user_based,
-            "options": self.options and self.options.to_plain(),
+            "options": None if self.options is None else self.options.to_plain(),
             "baselines": self.baselines,
             "sim": None if is_on_demand else sim,
             "on_demand": self._sim._to_plain() if is_on_demand else None,
@@ -269,12 +271,15 @@ class Neighbors:
         }
 
     def _graph_to_plain(self) -> tuple[int, Any] | None:
-        graph = self._graph and self._kept(self._graph[0])
-        return None if self._graph is None or graph is None else (self._graph[0], graph.arguments())
+        if self._graph is None:
+            return None
+        k = self._graph[0]
+        graph = self._kept(k)
+        return None if graph is None else (k, graph.arguments())
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any], ratings: Ratings) -> Neighbors:
-        options = plain["options"] and parse_sim_options(plain["options"])
+        options = None if plain["options"] is None else parse_sim_options(plain["options"])
         user_based, sim = plain["user_based"], plain["sim"]
         n_x, n_y = len(ratings.ids(user_based)), len(ratings.ids(not user_based))
         _check_baselines(plain["baselines"], n_x, n_y)

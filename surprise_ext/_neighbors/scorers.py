@@ -64,16 +64,17 @@ class Filters:
             return self
         return replace(
             self,
-            only=self.only and self.only.take(places),
-            excluded=self.excluded and self.excluded.take(places),
+            only=_take(self.only, places),
+            excluded=_take(self.excluded, places),
         )
 
     def lists(
         self, first: int, stop: int, n: int, seen: Rows | None = None, listed: Rows | None = None
     ) -> Lists:
         """Return room for a band of the lists. `seen` and `listed` have only that band's rows."""
-        only, barred = (rows and rows.band(first, stop) for rows in (self.only, self.excluded))
-        barred = joined_rows(barred, seen) if barred and seen else barred or seen
+        only, barred = _band(self.only, first, stop), _band(self.excluded, first, stop)
+        if seen is not None:
+            barred = seen if barred is None else joined_rows(barred, seen)
         return Lists(
             stop - first,
             self.n_columns,
@@ -104,7 +105,7 @@ class Request:
         """Return the request for some of the users, at ascending places."""
         if len(places) == len(self):
             return self
-        listed = self.listed and self.listed.take(places)
+        listed = _take(self.listed, places)
         return Request(
             self.histories.at(places), self.filters.at(places), self.n, self.include_seen, listed
         )
@@ -112,9 +113,15 @@ class Request:
     def lists(self, first: int, stop: int) -> Lists:
         """Return room for the lists of a band of the users."""
         seen = None if self.include_seen else self.histories.at(slice(first, stop)).rows()
-        return self.filters.lists(
-            first, stop, self.n, seen, self.listed and self.listed.band(first, stop)
-        )
+        return self.filters.lists(first, stop, self.n, seen, _band(self.listed, first, stop))
+
+
+def _take(rows: Rows | None, places: np.ndarray) -> Rows | None:
+    return None if rows is None else rows.take(places)
+
+
+def _band(rows: Rows | None, first: int, stop: int) -> Rows | None:
+    return None if rows is None else rows.band(first, stop)
 
 
 class Scorer(Protocol):

@@ -83,7 +83,7 @@ class Overlap:
 
     @cached_property
     def old_users_in_new(self) -> np.ndarray:
-        return _find(self.old.users, self.new.users)
+        return _find_among(self.old.users, self.new.users)
 
     @cached_property
     def rows_of_pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +92,7 @@ class Overlap:
         new = self.new.select(np.flatnonzero(self._are_covered(self.new)))
         pairs = Pairs.among(old)
         users = self.old_users_in_new[old.inner_users[pairs.firsts]]
-        items = _find(old.items, new.items)[old.inner_items[pairs.firsts]]
+        items = _find_among(old.items, new.items)[old.inner_items[pairs.firsts]]
         is_known, new_counts = (users >= 0) & (items >= 0), new.rows_by_pair()
         places = look_up(new_counts, users[is_known], items[is_known])
         n_new = np.zeros(len(users))
@@ -100,7 +100,7 @@ class Overlap:
         return pairs.totals(None), n_new
 
 
-def _find(ids: Ids, among: Ids) -> np.ndarray:
+def _find_among(ids: Ids, among: Ids) -> np.ndarray:
     """Return the inner id of each among the others, whatever their types; -1 if it is not there."""
     return among.find(map(among.match, ids.raw.tolist()))
 
@@ -133,7 +133,7 @@ def _check_sides(old: Records, new: Records) -> Iterator[str]:
     """Swapped columns show in that the users are known as items, and the items as users."""
 
     def share_known(ids: Ids, counts: np.ndarray, among: Ids) -> float:
-        return float(counts[_find(ids, among) >= 0].sum() / len(new))
+        return float(counts[_find_among(ids, among) >= 0].sum() / len(new))
 
     users, items = (new.users, new.user_counts), (new.items, new.item_counts)
     users_as_items, items_as_items = share_known(*users, old.items), share_known(*items, old.items)
@@ -170,7 +170,7 @@ def _check_spelling(old: Records, new: Records) -> Iterator[str]:
         return plain_spelling(raw_id).casefold().lstrip("0")
 
     for known, given in ((old.users, new.users), (old.items, new.items)):
-        unknown = given.raw[_find(given, known) < 0].tolist()
+        unknown = given.raw[_find_among(given, known) < 0].tolist()
         if len(unknown) >= ENOUGH_ORDERS:
             spellings = set(map(loosely, known.raw.tolist()))
             n_changed = sum(loosely(raw_id) in spellings for raw_id in unknown)
@@ -285,7 +285,8 @@ def _check_roles(old: Records, new: Records) -> Iterator[str]:
     had_times, has_times = (
         rows.seconds is not None and rows.times is not None for rows in (old, new)
     )
-    if (had_times and not has_times) or (had_times and old.are_dated and not new.are_dated):
+    has_lost_dates = old.are_dated and not new.are_dated
+    if had_times and (not has_times or has_lost_dates):
         lost.append("time")
     if lost := [role for role in lost if role not in left_out]:
         missing = " and no ".join(lost)

@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         _startup.finish()
-        with warnings.catch_warnings(), redirect_stdout(sys.stdout and PipeAware(sys.stdout)):
+        stdout = None if sys.stdout is None else PipeAware(sys.stdout)
+        with warnings.catch_warnings(), redirect_stdout(stdout):
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = show_once
             try:

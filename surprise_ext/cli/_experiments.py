@@ -93,7 +93,7 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
     lists_only = not plan.judges_estimates or list(given) == ["KNNRidge"]
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
     references = references_for(first.train, plan) if plan.top_n else {}
-    against = args.against and _label(args.against, [*given, *references])
+    against = _label(args.against, [*given, *references]) if args.against else None
 
     views = ["fold", "user"] if against else ["fold"]
     processes = Processes(args.jobs, "Comparing", True, log=True)

@@ -83,7 +83,7 @@ def reading_flags(args: Namespace, kind: str | None = None) -> dict[str, Any]:
         "kind": kind,
         "columns": parse_columns(args.columns, kind),
         "weights": parse_weights(args.weights),
-        "scale": args.scale and checks.scale("rating_scale", args.scale),
+        "scale": None if args.scale is None else checks.scale("rating_scale", args.scale),
     }
     return {name: value for name, value in given.items() if value is not None}
 

@@ -124,17 +124,21 @@ def _list_entries(head: list[Row], rest: Iterator[Row], is_guessed: bool) -> Ite
         del head[0]
     users, items = [row[0] for _, row in head], [item for _, row in head for item in row[1:]]
     if is_guessed and len(items) <= len(users) == len(set(users)):
-        for item in filter(re.compile(r"[ ,;|]").search, items):
+        unclear = [item for item in items if re.search(r"[ ,;|]", item)]
+        if unclear:
             raise BadFile(
-                f"{personal.shown(item)} may be one item or several. Use one separator throughout, "
-                f'or give {argument("sep")}; " " stands for spaces and tabs alike.'
+                f"{personal.shown(unclear[0])} may be one item or several. Use one separator "
+                f'throughout, or give {argument("sep")}; " " stands for spaces and tabs alike.'
             )
     counts = [str(sum(map(bool, row[1:]))) for _, row in head]
-    if are_counts := len(head) > 1 and users == counts and not counts_rows(counts):
+    are_counts = len(head) > 1 and users == counts and not counts_rows(counts)
+    if are_counts:
         checks.warn("Each line starts with its number of items, so the users are numbered from 1.")
     elif len(set(users)) < len(users) < len(items) and not all(map(is_number, users)):
-        for user in sorted(set(users) & set(items)):
-            raise BadFile(f"{personal.shown(user)} starts a line, and is an item too. {BASKETS}")
+        in_both = set(users) & set(items)
+        if in_both:
+            user = personal.shown(min(in_both))
+            raise BadFile(f"{user} starts a line, and is an item too. {BASKETS}")
     for number, (line, row) in enumerate(chain(head, rest), 1):
         user = str(number) if are_counts else row[0]
         yield from ((line, [user, item]) for item in row[1:] if item)
@@ -210,7 +214,8 @@ def _without_titles(head: list[Row], is_filler: Callable[[str], bool]) -> list[R
     filled = [sum(map(bool, row[1:])) for _, row in head]
     widest = filled.index(max(filled))
     below = [row for _, row in head[widest:]]
-    if filled[0] + 1 >= filled[widest] > 2 or not _is_header(below, is_filler):
+    first_row_is_full = filled[widest] > 2 and filled[0] >= filled[widest] - 1
+    if first_row_is_full or not _is_header(below, is_filler):
         return head
     for line, row in head[:widest]:
         if any(row[1:]) and all(is_number(cell) or is_filler(cell) for cell in row[1:]):

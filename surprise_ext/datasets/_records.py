@@ -299,12 +299,16 @@ def _quantities(table: Table) -> np.ndarray | None:
 def _joined_time(table: Table) -> Any:
     """Return the time as text if it stands in several columns, and else None."""
 
+    def write_cell(cell: Any, role: str) -> str:
+        text = id_as_text(cell).strip().removesuffix(" 00:00:00").removeprefix("0 days ")
+        if not text.isdecimal():
+            return text
+        ending = ":00" if role == "clock" else ""  # of a bare hour
+        return text.zfill(2) + ending
+
     def part(role: str) -> Any:
         codes, cells = table.columns[role]
-        texts = [None if cell is None else id_as_text(cell).strip() for cell in cells.raw]
-        texts = [text and text.removesuffix(" 00:00:00").removeprefix("0 days ") for text in texts]
-        ending = ":00" if role == "clock" else ""  # of a bare hour
-        texts = [text.zfill(2) + ending if text and text.isdecimal() else text for text in texts]
+        texts = [None if cell is None else write_cell(cell, role) for cell in cells.raw]
         return pa.array(texts, pa.large_string()).take(codes)
 
     if not {"date", "day"} & table.columns.keys():

@@ -42,11 +42,11 @@ def parse_columns(columns: Any, kind: str | None) -> dict[str, Any] | None:
     roles = list(names.names_for(kind))
     if isinstance(columns, list | tuple) and 2 <= len(columns) <= len(roles):
         columns = dict(zip(roles, columns, strict=False))
+    if columns is None:
+        return None
     is_dict = isinstance(columns, Mapping) and set(columns) <= set(roles)
-    if columns is None or (
-        is_dict and None not in (columns.get("user", 0), columns.get("item", 0))
-    ):
-        return columns and dict(columns)
+    if is_dict and None not in (columns.get("user", 0), columns.get("item", 0)):
+        return dict(columns)
     wanted = f"a dict from some of the roles {', '.join(roles)} to names or positions from 0"
     raise checks.invalid("columns", columns, f"{wanted}, or a list in that order")
 

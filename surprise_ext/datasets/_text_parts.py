@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -51,7 +52,7 @@ class TextParts:
 
     def _join_samples(self) -> Sample:
         """Each part gives some of the rows, so that a column that fills up later is seen."""
-        first, share = self.parts[0][1], -(-SAMPLE_ROWS // len(self.parts))
+        first, share = self.parts[0][1], math.ceil(SAMPLE_ROWS / len(self.parts))
         if self.is_uniform:
             rows = [row for _, sample in self.parts for row in sample.rows[:share]]
             return replace(first, rows=rows)

@@ -155,7 +155,8 @@ class Comparison:
                         waiting.append((len(by_job) - 1, key))
                         yield Job(algo, fold, variants, on_a_copy=True, seed=seed)
 
-        for scores in run_all(jobs(), n_folds and n_folds * len(self.fits), score, processes):
+        n_runs = None if n_folds is None else n_folds * len(self.fits)
+        for scores in run_all(jobs(), n_runs, score, processes):
             place, key = waiting.popleft()
             by_job[place] = scores
             if cache and key:

@@ -140,13 +140,20 @@ def sweep(
     processes = Processes(n_jobs, "Sweeping", verbose, log=True)
     comparison.run((fold(*point) for point in points), len(points), ["fold"], processes)
     scores = {(name["algorithm"], name.get("k")): found for name, found in comparison.rows("fold")}
-    return pd.DataFrame(
-        {"algorithm": label, "sparsity": level, "k": k, "seed": seed}
-        | scores[label, (k if has_k(algo) else math.nan) if ks else None][place]
-        for place, (level, seed) in enumerate(points)
-        for label, algo in comparison.entrants
-        for k in ks or [getattr(algo, "k", None) if has_k(algo) else math.nan]
-    )
+    rows = []
+    for place, (level, seed) in enumerate(points):
+        for label, algo in comparison.entrants:
+            if not ks:
+                own_k = getattr(algo, "k", None) if has_k(algo) else math.nan
+                by_k = [(own_k, scores[label, None])]
+            elif has_k(algo):
+                by_k = [(k, scores[label, k]) for k in ks]
+            else:  # its one run stands beside each k of the others
+                by_k = [(k, scores[label, math.nan]) for k in ks]
+            for k, by_point in by_k:
+                point = {"algorithm": label, "sparsity": level, "k": k, "seed": seed}
+                rows.append(point | by_point[place])
+    return pd.DataFrame(rows)
 
 
 def _default_levels(grid: Grid) -> list[float]:
