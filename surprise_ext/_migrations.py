@@ -1,4 +1,4 @@
-"""The way up from older save formats. Nothing else in the package knows of them.
+"""The way up from older save formats.
 
 To change what a saved state holds, raise FORMAT_VERSION, add a step here, and add a file to
 tests/saved. docs/architecture.md lists the fields of the current format.

@@ -1,4 +1,4 @@
-"""Step 5: from a table to Records. Ratings must all be usable; a log's guests are left out."""
+"""Step 5: from a table to Records. Ratings must all be usable; a log's guests are kept apart."""
 
 from __future__ import annotations
 
