@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,10 +52,8 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
     stays so.
     """
     is_file = more.schema.format != "frame"  # a file's ids are text, whatever the model's are
-    users, items = (
-        more.users.as_in(ratings.users, is_file),
-        more.items.as_in(ratings.items, is_file),
-    )
+    users = more.users.as_in(ratings.users, is_file)
+    items = more.items.as_in(ratings.items, is_file)
     guests = more.guests
     if guests:
         guests = replace(guests, items=guests.items.as_in(ratings.items, is_file))
@@ -85,7 +82,10 @@ def extended(ratings: Ratings, more: Records) -> Ratings:
 def _with_rows(ratings: Ratings, more: Records, rule: str | None, batch: str) -> Ratings:
     """Return the ratings with those of the rows that they lack, merged by this rule."""
     old = ratings.rows
-    is_last_batch = partial(_is_last_batch, old, batch)
+
+    def is_last_batch() -> bool:
+        return batch == _last_batch(old)
+
     rows = _with_unseen(old, more, is_last_batch) if len(more) else old
     guests = old.guests or more.guests
     if old.guests and more.guests:
@@ -158,10 +158,6 @@ def _match(facts: list[np.ndarray], is_old: np.ndarray, is_new: np.ndarray) -> n
     return is_matched
 
 
-def _is_last_batch(old: Records, batch: str) -> bool:
-    return batch == _last_batch(old)
-
-
 def _last_batch(rows: Records) -> str:
     """Return the digest of the latest update, or else of the fit's own rows."""
     return rows.schema.batches[-1] if rows.schema.batches else _digest(rows)
@@ -230,8 +226,10 @@ def _labels(rows: Records, role: str) -> Coded:
 
 
 def _joined_codes(old: Coded, new: Coded) -> Coded:
-    recoded, ids = old[1].extended(list(map(old[1].match, new[1].raw.tolist())))
-    return np.concatenate([old[0], recoded[new[0]]]), ids
+    old_codes, old_ids = old
+    new_codes, new_ids = new
+    recoded, ids = old_ids.extended([old_ids.match(raw_id) for raw_id in new_ids.raw.tolist()])
+    return np.concatenate([old_codes, recoded[new_codes]]), ids
 
 
 def _refuse_another_type(known: Ids, more: Ids) -> None:

@@ -72,8 +72,14 @@ def read_history(
             _check_scale(values, items, catalogue)
 
     rows = Records(
-        *(np.zeros(len(items), np.intc), items, values, Ids("user", objects([user]))),
-        *(catalogue.items, catalogue.scale, Times.of(moments), catalogue.schema),
+        inner_users=np.zeros(len(items), np.intc),
+        inner_items=items,
+        values=values,
+        users=Ids("user", objects([user])),
+        items=catalogue.items,
+        scale=catalogue.scale,
+        stamps=Times.of(moments),
+        schema=catalogue.schema,
     )
     if inner_user >= 0:
         rows = _after_own(rows, catalogue, inner_user, has_ratings)
@@ -104,7 +110,8 @@ def _check_scale(values: np.ndarray, items: np.ndarray, catalogue: Ratings) -> N
 def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool) -> Records:
     """Return a known user's history, and then the given rows."""
     history = catalogue.history
-    own = history.select(history.user_order[slice(*history.user_starts[user : user + 2])])
+    start, stop = history.user_starts[user], history.user_starts[user + 1]
+    own = history.select(history.user_order[start:stop])
     later = cast(Times, given.stamps).moments()
     earlier = np.zeros(len(own), later.dtype)
     if history.latest_moment is not None:
@@ -118,7 +125,8 @@ def _after_own(given: Records, catalogue: Ratings, user: int, has_ratings: bool)
         own_values = np.where(catalogue.by_user.values[ratings] == 0, 0, own_values)
     elif not (has_ratings or catalogue.feedback.adds_up):  # a rated item keeps its rating
         rating_of = dict(zip(own.inner_items.tolist(), own_values.tolist(), strict=True))
-        values = np.array(list(map(rating_of.get, given.inner_items.tolist(), values)))
+        entries = zip(given.inner_items.tolist(), values, strict=True)
+        values = np.array([rating_of.get(item, value) for item, value in entries])
     return replace(
         given,
         inner_users=np.zeros(len(own) + len(given), np.intc),
@@ -140,9 +148,8 @@ def _items_and_values(name: str, given: Any, votes: Votes) -> tuple[list[Any], n
                     f"The rating of item {checks.shown(item)} is {checks.shown(rating)}. Give a "
                     f"number. {_TO_LIST}"
                 )
-        return [item for item, _ in given.items()], np.array(
-            [value for _, value in given.items()], np.float64
-        )
+        items = [item for item, _ in given.items()]
+        return items, np.array([rating for _, rating in given.items()], np.float64)
     if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):
         raise TypeError(
             f"{name} is a {type(given).__name__}. Give a dict of item: rating, or a list of items."

@@ -53,10 +53,11 @@ class Baskets:
         if guests:
             items = events.items.find(guests.items.raw)[guests.inner_items]
             guests = guests.select(np.flatnonzero(items >= 0))
-            of_guests = _group(guests, _codes_of_guests(guests), items[items >= 0], events)
-            contents = stack([contents, of_guests[0]])
-            owners = np.append(owners, np.full(len(of_guests[1]), GUEST))
-            ages = np.append(ages, of_guests[2])
+            codes = _codes_of_guests(guests)
+            guest_contents, _, guest_ages = _group(guests, codes, items[items >= 0], events)
+            contents = stack([contents, guest_contents])
+            owners = np.append(owners, np.full(len(guest_ages), GUEST))
+            ages = np.append(ages, guest_ages)
         return cls(contents, owners, ages, events.users, events.items, events.are_dated)
 
     def __len__(self) -> int:

@@ -90,7 +90,7 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
         given = given | _algorithms(args, usual, {}, features)
     models.refuse_unused_features(args, given.values())
     plan = plan.resolved(first.train, given.values())
-    lists_only = not plan.judges_estimates or list(given) == ["KNNRidge"]
+    lists_only = _judges_only_lists(plan, given)
     metric = args.metric or ("top_ndcg" if lists_only else "rmse")
     references = references_for(first.train, plan) if plan.top_n else {}
     against = _label(args.against, [*given, *references]) if args.against else None
@@ -98,8 +98,8 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
     views = ["fold", "user"] if against else ["fold"]
     processes = Processes(args.jobs, "Comparing", True, log=True)
     with stage("the comparison"):
-        done = run_comparison(given, folds, plan, args.ks, views, processes, None, args.seed)
-    table = done.table(None)
+        comparison = run_comparison(given, folds, plan, args.ks, views, processes, None, args.seed)
+    table = comparison.table(None)
     if args.ks:
         table["k"] = table["k"].astype("Int64")
     describe(args, data)
@@ -115,11 +115,15 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
     hidden += [name for name in table.columns if lists_only and table[name].isna().all()]
     shown = [table.drop(columns=hidden)]
     if against:
-        tests = evaluation.paired_test(done.table("user"), metric, against)
+        tests = evaluation.paired_test(comparison.table("user"), metric, against)
         note(f"Below: {metric} less that of {against}, by a paired t-test over users")
         shown.append(tests.astype({"k": "Int64"}) if args.ks else tests)
         table = table.merge(shown[1], "left", on=["algorithm", "k"] if args.ks else "algorithm")
     return Outcome(table, table.drop(columns=hidden), shown, metric)
+
+
+def _judges_only_lists(plan: Plan, algos: dict[Any, Any]) -> bool:
+    return not plan.judges_estimates or list(algos) == ["KNNRidge"]
 
 
 def sparsity(args: Namespace) -> None:
@@ -130,7 +134,7 @@ def sparsity(args: Namespace) -> None:
     check_table_destination(args.output, *input_files(args))
     data = read_data(args)
     plan = Plan().resolved(ratings_of(data))
-    lists_only = not plan.judges_estimates or list(algos) == ["KNNRidge"]
+    lists_only = _judges_only_lists(plan, algos)
     metric = args.metric or ("top_ndcg" if lists_only else "mae")
     if lists_only and not metric.startswith("top_"):
         raise ValueError(
@@ -139,7 +143,9 @@ def sparsity(args: Namespace) -> None:
     if usual and not (args.measures or lists_only):
         algos["baseline"] = BaselineOnly()
     runs = evaluation.sweep(
-        *(algos, data, args.sparsities),
+        algos,
+        data,
+        args.sparsities,
         seeds=args.seeds,
         n_jobs=args.jobs,
         verbose=True,

@@ -30,7 +30,8 @@ from ._cache import Cache, score_with_sources
 
 Algorithms = Mapping[Hashable, Any]
 
-RATING_COLUMNS = ["rmse", "mae", "coverage", "precision", "recall"]
+COLUMNS_WITHOUT_CUTOFF = ["rmse", "mae", "coverage"]
+RATING_COLUMNS = [*COLUMNS_WITHOUT_CUTOFF, "precision", "recall"]
 # Every column that holds a metric.
 METRICS = {
     **{name: RATING_METRICS[name] for name in RATING_COLUMNS},
@@ -57,13 +58,14 @@ class Columns:
 
     def by_fold(self, run: Run) -> dict[str, Any]:
         """Return the run's value of each column."""
-        estimated, names = self._estimated(run), RATING_COLUMNS[: None if self.plan.cutoff else 3]
+        estimated = self._estimated(run)
+        names = RATING_COLUMNS if self.plan.cutoff else COLUMNS_WITHOUT_CUTOFF
         row = dict.fromkeys(names, math.nan)
         if estimated:
             row = {name: RATING_METRICS[name].overall(estimated) for name in names}
-        seconds = run.test_seconds
+        seconds_of_estimates = run.test_seconds  # making the lists adds to it
         listed = self._listed(run)
-        seconds = run.fit_seconds + (seconds if estimated else run.test_seconds)
+        seconds = run.fit_seconds + (seconds_of_estimates if estimated else run.test_seconds)
         row["seconds"] = math.nan if isinstance(run.algo, Reference) else seconds
         if listed:
             row |= {f"top_{name}": metric.overall(listed) for name, metric in LIST_METRICS.items()}
@@ -99,7 +101,7 @@ class Columns:
             "item": fold.held.items.index,
             "train_ratings": np.where(inner < 0, 0, fold.train.item_counts[inner]),
         }
-        for name in RATING_COLUMNS[:3]:
+        for name in COLUMNS_WITHOUT_CUTOFF:
             columns[name] = (
                 RATING_METRICS[name].by_group(estimated, fold.held.inner_items)
                 if estimated
