@@ -264,10 +264,11 @@ def _exact_ids(column: Coded, as_text: bool) -> Coded:
     if not as_text:
         return column
     try:
-        texts = [None if one is None else id_as_text(one).strip() or None for one in ids.raw]
+        raw_ids = [one.decode() if isinstance(one, bytes) else one for one in ids.raw]
     except UnicodeError as error:
         raise BadFile(
             f"the {ids.kind} ids are binary, as {personal.shown(error.args[1])}. Store text."
         ) from None
+    texts = [None if one is None else id_as_text(one).strip() or None for one in raw_ids]
     inner_of: dict[str | None, int] = {}
     return encode(texts, inner_of)[codes], Ids(ids.kind, inner_of)
