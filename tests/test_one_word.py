@@ -38,7 +38,8 @@ def test_a_submodule_has_all_of_surprises_names_and_our_classes(name):
 def test_what_a_tutorial_imports_is_ours_and_opens_in_a_fresh_process(split):
     from surprise_ext.prediction_algorithms import knns, matrix_factorization
 
-    assert knns.KNNBasic is surprise_ext.KNNBasic is not surprise.prediction_algorithms.KNNBasic
+    assert knns.KNNBasic is surprise_ext.KNNBasic
+    assert surprise_ext.KNNBasic is not surprise.prediction_algorithms.KNNBasic
     models = [knns.KNNBasic(verbose=False), matrix_factorization.SVD(2)]
     saved = pickle.dumps([model.fit(split[0]) for model in models])
     code = "import pickle, sys\nfor model in pickle.load(sys.stdin.buffer):\n"
@@ -74,8 +75,10 @@ def test_a_users_algorithm_gets_our_measures(split, name):
 def test_every_algorithm_is_an_algobase_but_not_a_users_subclass():
     mine = type("Mine", (AlgoBase,), {})
     for algo in (SVD(), surprise.KNNBasic(), surprise_ext.KNNRidge(), mine()):
-        assert isinstance(algo, AlgoBase) and isinstance(algo, surprise.AlgoBase)
-    assert not isinstance(SVD(), mine | SymmetricAlgo) and not isinstance(3, AlgoBase)
+        assert isinstance(algo, AlgoBase)
+        assert isinstance(algo, surprise.AlgoBase)
+    assert not isinstance(SVD(), mine | SymmetricAlgo)
+    assert not isinstance(3, AlgoBase)
     assert isinstance(surprise_ext.KNNBasic(), SymmetricAlgo)
 
 

@@ -21,24 +21,26 @@ def test_compare_prints_and_writes_what_the_function_gives(run, data):
     algo = surprise_ext.KNNWithMeans(sim_options={"name": "jaccard"})
     rmse = compare({"jaccard": algo}, data, 2, random_state=0).rmse[0]
     header, first, second = (line.split() for line in out.splitlines())
-    assert status == 0 and {"rmse", "mae", "coverage", "seconds"} <= set(header)
-    assert first[:2] == ["jaccard", f"{rmse:.4f}"] and second[0] == "KNNAuto"
-    assert pd.read_csv("o.csv").rmse[0] == pytest.approx(rmse) and "4 of 4 done" in err
+    assert status == 0
+    assert {"rmse", "mae", "coverage", "seconds"} <= set(header)
+    assert first[:2] == ["jaccard", f"{rmse:.4f}"]
+    assert second[0] == "KNNAuto"
+    assert pd.read_csv("o.csv").rmse[0] == pytest.approx(rmse)
+    assert "4 of 4 done" in err
 
 
 def test_compare_all_measures_with_lists(run):
     _, out, err = run("compare r.csv --measures all --folds 2 --top-n 3 --item-based")
     labels = [line.split()[0] for line in out.splitlines()[1:]]
-    assert (
-        labels == [*MEASURES, "KNNAuto", "KNNBlend", "KNNRidge", "most_popular"]
-        and "top_ndcg" in out
-    )
+    assert labels == [*MEASURES, "KNNAuto", "KNNBlend", "KNNRidge", "most_popular"]
+    assert "top_ndcg" in out
     assert "warning" not in err
 
 
 def test_compare_on_the_demo_set_credits_grouplens(run):
     _, out, err = run("compare --measures msd --folds 2")
-    assert "GroupLens" in err and "100,004 ratings" in err
+    assert "GroupLens" in err
+    assert "100,004 ratings" in err
     assert 0.9 < float(out.splitlines()[1].split()[1]) < 1
 
 
@@ -77,7 +79,8 @@ def test_recommend_explains(run, data):
 )
 def test_similar_finds_an_id_or_a_title(run, wanted, title):
     status, _, err = run("similar r.csv --items t.txt --encoding latin-1 --item", wanted)
-    assert status == 0 and f"similar to {title}" in err
+    assert status == 0
+    assert f"similar to {title}" in err
 
 
 def test_the_demo_set_has_titles(run):
@@ -87,16 +90,20 @@ def test_the_demo_set_has_titles(run):
 def test_measures_lists_the_registry(run):
     lines = run("measures")[1].splitlines()[1:]
     assert [line.split()[0] for line in lines] == list(MEASURES)
-    assert "overlap_weight" in lines[4] and "our own" in lines[4]
+    assert "overlap_weight" in lines[4]
+    assert "our own" in lines[4]
 
 
 def test_formulas_and_control_codes_stay_text(run, tmp_path):
     (tmp_path / "f.csv").write_text("=1+1,p,5\nb,p,5\nb,@SUM(A1),4\nb,-2,3\nb,\x1b[2J,2\n")
     (tmp_path / "ft.csv").write_text("id,title\n-2,+cmd\n")
     out = run("recommend f.csv --items ft.csv --all")[1]
-    assert "\x1b" not in out and "\\x1b[2J" in out
+    assert "\x1b" not in out
+    assert "\\x1b[2J" in out
     status, _, err = run("recommend f.csv --items ft.csv --all -n 2 --output o.csv")
-    assert status == 1 and ".parquet or .jsonl" in err and not (tmp_path / "o.csv").exists()
+    assert status == 1
+    assert ".parquet or .jsonl" in err
+    assert not (tmp_path / "o.csv").exists()
     (tmp_path / "f.csv").write_text("a,p,5\nb,p,5\nb,-2,3\n")
     run("recommend f.csv --items ft.csv --all --output o.csv")
     table = pd.read_csv("o.csv", keep_default_na=False)[["user", "item", "title"]]
@@ -129,7 +136,10 @@ def test_formulas_and_control_codes_stay_text(run, tmp_path):
 )
 def test_a_mistake_is_one_line(run, terminal, line, cause):
     status, out, err = run(line)
-    assert status != 0 and out == "" and err.count("\n") == 1 and cause in err
+    assert status != 0
+    assert out == ""
+    assert err.count("\n") == 1
+    assert cause in err
 
 
 @pytest.mark.parametrize(
@@ -142,7 +152,9 @@ def test_a_mistake_is_one_line(run, terminal, line, cause):
 def test_a_missing_extra_says_what_to_install(run, monkeypatch, module, line, extra):
     monkeypatch.setitem(sys.modules, module, None)
     status, _, err = run(line)
-    assert status == 1 and f"[{extra}]" in err and "pip install" in err
+    assert status == 1
+    assert f"[{extra}]" in err
+    assert "pip install" in err
 
 
 def test_help_and_version(run):
@@ -159,7 +171,8 @@ def test_a_builtin_name(tmp_path):
     done = subprocess.run(
         [*COMMAND, "similar", "ml-100k", "--item", "7"], env=env, capture_output=True, text=True
     )
-    assert done.stdout.split()[3:] == ["8", "1.0000", "1"] and "scale 1 to 5" in done.stderr
+    assert done.stdout.split()[3:] == ["8", "1.0000", "1"]
+    assert "scale 1 to 5" in done.stderr
 
 
 @pytest.mark.parametrize("method", ["write", "flush"])
@@ -176,4 +189,5 @@ def test_a_closed_pipe_is_quiet():
     os.close(reader)
     done = subprocess.run([*COMMAND, "measures"], stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert "error" not in done.stderr.lower() and done.returncode == 141
+    assert "error" not in done.stderr.lower()
+    assert done.returncode == 141

@@ -56,15 +56,21 @@ def test_healthy_exports_pass(train):
 def test_a_broken_export_is_refused(train, log, cause):
     train(LOG[DAY < 50])
     before, (status, _, err) = Path("m").read_bytes(), train(log)
-    assert status == 1 and cause in err and "--force" in err and Path("m").read_bytes() == before
-    assert train(log, "--force")[0] == 0 and Path("m").read_bytes() != before
+    assert status == 1
+    assert cause in err
+    assert "--force" in err
+    assert Path("m").read_bytes() == before
+    assert train(log, "--force")[0] == 0
+    assert Path("m").read_bytes() != before
 
 
 @pytest.mark.parametrize("command", ["train r.csv", "update m log.csv"])
 def test_a_file_that_is_no_model_is_kept(run, train, command):
     train(LOG)
     status, _, err = run(f"{command} --output few.csv")
-    assert status == 1 and "--force" in err and Path("few.csv").read_text() == "a,p,1\nb,p,2\n"
+    assert status == 1
+    assert "--force" in err
+    assert Path("few.csv").read_text() == "a,p,1\nb,p,2\n"
 
 
 class MakesFolder:
@@ -85,7 +91,9 @@ class MakesFolder:
 def test_no_command_runs_a_pickle_unasked(run, line):
     Path("p").write_bytes(pickle.dumps(MakesFolder()))
     status, _, err = run(line)
-    assert status == 1 and "--allow-code" in err and not os.path.exists("ran")
+    assert status == 1
+    assert "--allow-code" in err
+    assert not os.path.exists("ran")
 
 
 def test_one_update_turns_a_pickle_into_a_model_file(run):
@@ -124,8 +132,10 @@ def test_an_update_reads_as_the_fit_did(run, flags, first, more, expected):
         Path(name).write_text(text.replace(" ", "\n"))
     assert run(f"train first.csv {flags} {QUICK}")[0] == 0
     before = pairs()
-    assert run("update m more.csv --output m")[0] == 0 and pairs() == expected
-    assert run("train first.csv --settings-from m --output n")[0] == 0 and pairs("n") == before
+    assert run("update m more.csv --output m")[0] == 0
+    assert pairs() == expected
+    assert run("train first.csv --settings-from m --output n")[0] == 0
+    assert pairs("n") == before
 
 
 @pytest.mark.parametrize("text", ["user,item,date\n", "user,item,date\nann,,2024-04-01\n", None])
@@ -133,7 +143,9 @@ def test_an_update_with_nothing_new_changes_nothing(run, train, text):
     train(LOG)
     Path("today.csv").write_text(text or LOG.tail(99).to_csv(index=False))
     before, (status, _, err) = Path("m").read_bytes(), run("update m today.csv --output m")
-    assert status == 0 and "unchanged" in err and Path("m").read_bytes() == before
+    assert status == 0
+    assert "unchanged" in err
+    assert Path("m").read_bytes() == before
     assert text or "Skipped 99 rows" in err
 
 
@@ -150,7 +162,8 @@ def test_of_two_updates_at_once_the_slower_fails(run, train, monkeypatch):
 
     monkeypatch.setattr(_train, "_save", overtaken)
     status, _, err = run("update m a.csv --output m")
-    assert status == 1 and "Run this one again" in err
+    assert status == 1
+    assert "Run this one again" in err
     assert run("update m a.csv --output m")[0] == 0
     assert {("a", "i1", 1), ("b", "i1", 1)} <= set(pairs())
 
@@ -161,7 +174,8 @@ def test_users_and_items_can_be_forgotten(run, train):
     Path("items.txt").write_text("i3\n")
     expected = [row for row in pairs() if row[0] != "secret" and row[1] != "i3"]
     assert run("update m --forget-users users.txt --forget-items items.txt --output m")[0] == 0
-    assert pairs() == expected and b"secret" not in Path("m").read_bytes()
+    assert pairs() == expected
+    assert b"secret" not in Path("m").read_bytes()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX permissions")
@@ -177,23 +191,28 @@ def test_the_report_has_the_dates_the_counts_and_the_gain(train):
     log = LOG[(LOG.user >= 20) | (DAY >= 46)]
     _, out, err = train(log, "--period 14D --report report.json")
     report, held = json.loads(Path("report.json").read_text()), LOG[DAY >= 46]
-    assert report == load_model("m").backtest_ and report["held_out"]["rows"] == len(held)
-    assert report["held_out"]["first"].startswith("2024-02-16") and "2024-02-16" in out
-    assert report["new_users"] == len(set(held.user) - set(log.user[DAY < 46])) > 10
+    assert report == load_model("m").backtest_
+    assert report["held_out"]["rows"] == len(held)
+    assert report["held_out"]["first"].startswith("2024-02-16")
+    assert "2024-02-16" in out
+    assert report["new_users"] == len(set(held.user) - set(log.user[DAY < 46]))
+    assert len(set(held.user) - set(log.user[DAY < 46])) > 10
     table = report["lists"][0]
     own, *rules = (row["top_ndcg"] for row in table["rows"])
     gain = table["gains"][0]
-    assert (
-        gain["low"] < gain["gain"] == pytest.approx(own - max(rules))
-        and f"{gain['gain']:+.4f}" in out
-    )
-    assert f"Most listed: {table['most_listed'][0]['item']} (" in out and "--include-seen" in err
+    assert gain["low"] < gain["gain"]
+    assert gain["gain"] == pytest.approx(own - max(rules))
+    assert f"{gain['gain']:+.4f}" in out
+    assert f"Most listed: {table['most_listed'][0]['item']} (" in out
+    assert "--include-seen" in err
 
 
 def test_one_stray_date_is_too_few_to_judge_by(train):
     stray = LOG.tail(1).assign(date=pd.Timestamp("2042-01-01")).astype(LOG.dtypes)
     status, out, err = train(pd.concat([LOG, stray]), "--period 28D")
-    assert status == 0 and "too few to judge by" in err and "2042-01-01" in err
+    assert status == 0
+    assert "too few to judge by" in err
+    assert "2042-01-01" in err
     assert "top_ndcg" not in out
 
 

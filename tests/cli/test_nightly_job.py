@@ -30,7 +30,9 @@ def test_train_validates_by_time_and_prints_the_quality_beside_most_popular(run)
     rows = [row["algorithm"] for row in load_model("m").backtest_["lists"][0]["rows"]]
     assert rows == ["KNNRidge", "most_popular", "lately_popular"]
     assert "Best rule by hits" in out
-    assert "top_ndcg" in out and "last item" in out and "half_life=" in err
+    assert "top_ndcg" in out
+    assert "last item" in out
+    assert "half_life=" in err
     expected = KNNRidge(random_state=0).fit(load_events("events.csv"))
     assert load_model("m").best_params_ == expected.best_params_
 
@@ -61,7 +63,8 @@ def test_the_filters_reach_the_model(run, model, tmp_path):
         ("similar --item i4", model.similar("i4", **filters)),
     ]:
         status, _, err = run(f"{line} {flags}")
-        assert status == 0 and "1 of 21 lines have an unknown item" in err
+        assert status == 0
+        assert "1 of 21 lines have an unknown item" in err
         written = pd.read_json("o.jsonl", lines=True)[expected.columns]
         pd.testing.assert_frame_equal(written, expected, check_dtype=False)
 
@@ -81,7 +84,9 @@ def test_users_without_a_list_are_counted(run, tmp_path):
 def test_the_command_says_what_it_read(run, tmp_path, terminal):
     (tmp_path / "f.csv").write_text("tea,ann,4\ntea,bob,2\njam,ann,1\n")
     err = run("recommend f.csv --all")[2]
-    assert "3 ratings, 2 users, 2 items" in err and "user 'tea'" in err and "item 'ann'" in err
+    assert "3 ratings, 2 users, 2 items" in err
+    assert "user 'tea'" in err
+    assert "item 'ann'" in err
 
 
 @pytest.mark.parametrize(
@@ -96,7 +101,9 @@ def test_the_command_says_what_it_read(run, tmp_path, terminal):
 def test_each_argument_of_the_loader_has_its_flag(run, tmp_path, content, flags):
     (tmp_path / "f.csv").write_text(content)
     status, out, err = run(f"recommend f.csv --user b {flags}")
-    assert status == 0 and out.splitlines()[1].startswith("q") and "warning" not in err
+    assert status == 0
+    assert out.splitlines()[1].startswith("q")
+    assert "warning" not in err
 
 
 def test_ids_are_never_changed(run, tmp_path):
@@ -112,7 +119,8 @@ def test_ids_are_never_changed(run, tmp_path):
     assert pd.read_csv("o.csv", dtype=str).user.tolist() == users
     assert '"x;=2+2"' in (tmp_path / "o.csv").read_text()
     status, _, err = run("recommend f.tsv --all --output o.sqlite")
-    assert status == 1 and ".sqlite is not written" in err
+    assert status == 1
+    assert ".sqlite is not written" in err
 
 
 @on_posix
@@ -129,9 +137,11 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, line, name):
     before = set(os.listdir())
     limited = ["sh", "-c", 'ulimit -f 4; exec "$@"', "sh", *COMMAND, *line.split(), name]
     done = subprocess.run(limited, capture_output=True, text=True)
-    assert done.returncode == 1 and f"Cannot write {name}" in done.stderr
+    assert done.returncode == 1
+    assert f"Cannot write {name}" in done.stderr
     assert bool(done.stdout) == (name != "old.csv")  # figures are printed, and lists are not
-    assert (tmp_path / name).read_text() == "last night" and set(os.listdir()) == before
+    assert (tmp_path / name).read_text() == "last night"
+    assert set(os.listdir()) == before
 
 
 def test_ctrl_c_while_writing_leaves_the_earlier_file(run, tmp_path, monkeypatch):
@@ -143,8 +153,10 @@ def test_ctrl_c_while_writing_leaves_the_earlier_file(run, tmp_path, monkeypatch
     (tmp_path / "o.csv").write_text("last night")
     before = set(os.listdir())
     status, out, _ = run("compare r.csv --measures msd --folds 2 --output o.csv")
-    assert status == 130 and "rmse" in out
-    assert (tmp_path / "o.csv").read_text() == "last night" and set(os.listdir()) == before
+    assert status == 130
+    assert "rmse" in out
+    assert (tmp_path / "o.csv").read_text() == "last night"
+    assert set(os.listdir()) == before
 
 
 @on_posix
@@ -152,7 +164,8 @@ def test_ctrl_c_while_writing_leaves_the_earlier_file(run, tmp_path, monkeypatch
 def test_the_input_is_not_overwritten_through_a_link(run, link):
     link("r.csv", "other.csv")
     status, _, err = run("recommend r.csv --all --output other.csv")
-    assert status == 1 and "another file" in err
+    assert status == 1
+    assert "another file" in err
 
 
 def test_a_builtin_set_is_not_overwritten(tmp_path):
@@ -169,7 +182,8 @@ def test_a_link_keeps_its_target_and_a_file_its_permissions(run, tmp_path):
     (tmp_path / "real.csv").touch(0o640)
     os.symlink("real.csv", "o.csv")
     run("recommend r.csv --all --output o.csv")
-    assert os.path.islink("o.csv") and os.stat("real.csv").st_mode & 0o777 == 0o640
+    assert os.path.islink("o.csv")
+    assert os.stat("real.csv").st_mode & 0o777 == 0o640
     assert len(pd.read_csv("real.csv")) > 100
 
 
@@ -195,14 +209,16 @@ def test_ctrl_c_during_start_up_is_quiet(tmp_path):
     ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert process.communicate()[1] == b"" and process.returncode == 130
+        assert process.communicate()[1] == b""
+        assert process.returncode == 130
 
 
 @pytest.mark.parametrize("line", ["compare {}", "compare r.csv --{}", "recommend r.csv --user {}"])
 def test_control_characters_in_an_argument_are_spelled_out(run, terminal, line):
     *words, last = line.split()
     err = run(" ".join(words), last.format("a\x1b[2J\u202e\u2028b"))[2]
-    assert err[:-1].isprintable() and "\\u202e" in err
+    assert err[:-1].isprintable()
+    assert "\\u202e" in err
 
 
 @pytest.mark.parametrize(
@@ -224,4 +240,7 @@ def test_control_characters_in_an_argument_are_spelled_out(run, terminal, line):
 )
 def test_a_mistake_shows_before_the_work(run, line, cause):
     status, out, err = run(line)
-    assert status != 0 and out == "" and err.count("\n") == 1 and cause in err
+    assert status != 0
+    assert out == ""
+    assert err.count("\n") == 1
+    assert cause in err

@@ -34,7 +34,9 @@ def test_curves_over_k_with_a_paired_test(run, data):
         compare(algos, data, 2, random_state=0, ks=[2, 9], by="user"), "rmse", "msd"
     )
     table = pd.read_csv("o.csv")
-    assert status == 0 and table.k.tolist() == [2, 9, 2, 9] and "p_value" in out
+    assert status == 0
+    assert table.k.tolist() == [2, 9, 2, 9]
+    assert "p_value" in out
     assert table.p_value[2:].tolist() == pytest.approx(tests.p_value.tolist())
     assert ElementTree.parse("k.svg").getroot().tag.endswith("svg")
 
@@ -44,7 +46,8 @@ def test_tables_for_a_thesis(run, tmp_path):
         out = run(f"compare r.csv --measures ratio_sparse --folds 2 --output {name}")[1]
     rmse = out.splitlines()[1].split()[1]
     tex, markdown = ((tmp_path / name).read_text().splitlines() for name in ("o.tex", "o.md"))
-    assert tex[0].startswith(r"\begin{tabular}{lr") and tex[-1] == r"\end{tabular}"
+    assert tex[0].startswith(r"\begin{tabular}{lr")
+    assert tex[-1] == r"\end{tabular}"
     assert tex[4].startswith(rf"ratio\_sparse & {rmse} & ")
     assert markdown[2].startswith(f"| ratio_sparse | {rmse} |")
 
@@ -61,7 +64,8 @@ def test_tables_for_a_thesis(run, tmp_path):
 def test_data_without_ratings_is_judged_by_lists_alone(run, change, flags):
     change(random_frame(60, 40, 0.3)).to_csv("f.csv", index=False)
     header, *rows = (line.split() for line in run(f"compare f.csv {flags}")[1].splitlines())
-    assert "top_ndcg" in header and {"rmse", "precision"}.isdisjoint(header)
+    assert "top_ndcg" in header
+    assert {"rmse", "precision"}.isdisjoint(header)
     assert [row[0] for row in rows[-3:]] == ["KNNRidge", "most_popular", "lately_popular"]
 
 

@@ -37,10 +37,11 @@ def test_train_takes_features_and_repeats_and_reuses_them(run, model):
     assert run(f"train {flags} --include-seen --output tuned")[0] == 0
     assert run(f"train {flags} --settings-from tuned --output same")[0] == 0
     tuned, same = load_model("tuned"), load_model("same")
-    assert (
-        tuned.include_seen and tuned.trials_.again.nunique() > 1 and tuned.best_params_["content"]
-    )
-    assert same.trials_.empty and same.recommend_all().equals(tuned.recommend_all())
+    assert tuned.include_seen
+    assert tuned.trials_.again.nunique() > 1
+    assert tuned.best_params_["content"]
+    assert same.trials_.empty
+    assert same.recommend_all().equals(tuned.recommend_all())
     assert len(tuned.similar("new"))
 
 
@@ -139,4 +140,6 @@ def test_compare_takes_several_data_sets(run):
 def test_a_mistake_is_named_and_costs_no_model(run, model, line, cause):
     before = Path("m").read_bytes()
     status, _, errors = run(line)
-    assert status == 1 and cause in errors and Path("m").read_bytes() == before
+    assert status == 1
+    assert cause in errors
+    assert Path("m").read_bytes() == before

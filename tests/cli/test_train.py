@@ -31,7 +31,9 @@ def test_require_gain_writes_no_model_that_is_no_better_than_a_rule(run):
     saved = Path("m").read_bytes()
     for name, cause in [("shuffled", "two standard errors"), ("short", "cannot be measured")]:
         status, _, err = run(f"train {name}.csv --force --require-gain {KNN}")
-        assert status == 1 and cause in err.splitlines()[-1] and Path("m").read_bytes() == saved
+        assert status == 1
+        assert cause in err.splitlines()[-1]
+        assert Path("m").read_bytes() == saved
 
 
 def test_a_repeat_is_no_discovery_and_a_winning_reference_is_named(run):
@@ -49,14 +51,18 @@ def test_settings_are_reused_without_a_search(run, algo):
     status, _, err = run("train r.csv --settings-from m --output m")
     run(f"train r.csv --algo {algo} --output again")
     reused, searched = load_model("m"), load_model("again")
-    assert status == 0 and "earlier search" in err and len(getattr(reused, "trials_", [])) == 0
+    assert status == 0
+    assert "earlier search" in err
+    assert len(getattr(reused, "trials_", [])) == 0
     assert reused.recommend_all(score="rating").equals(searched.recommend_all(score="rating"))
 
 
 def test_two_times_are_too_few_to_tune_by(run):
     write("user,item,date c1,tea,2024-03-01 c2,tea,2024-03-01 c2,jam,2024-03-01 c1,jam,2024-03-02")
     status, _, err = run("train f.csv --output m")
-    assert status == 0 and "trend=0" in err and load_model("m").best_params_["trend"] == 0
+    assert status == 0
+    assert "trend=0" in err
+    assert load_model("m").best_params_["trend"] == 0
 
 
 @pytest.mark.parametrize("columns", ["user=who,item=what,time=when", "who,what,,when"])
@@ -91,7 +97,8 @@ def test_every_command_reads_events_with_weights(run):
         "similar --item i1",
     ]:
         status, _, err = run(f"{line} f.csv --events --weights", "view=0,add to cart=2")
-        assert status == 0 and "300 events" in err
+        assert status == 0
+        assert "300 events" in err
 
 
 @pytest.mark.parametrize(
@@ -109,7 +116,10 @@ def test_a_mistake_writes_no_model(run, flags, cause):
     log = random_log()
     (log.assign(event="buy") if "weights" in flags else log).to_csv("f.csv", index=False)
     status, out, err = run(f"train f.csv {flags} --output m")
-    assert status != 0 and out == "" and cause in err and not os.path.exists("m")
+    assert status != 0
+    assert out == ""
+    assert cause in err
+    assert not os.path.exists("m")
 
 
 @pytest.mark.parametrize("command", ["recommend", "similar"])
@@ -117,7 +127,9 @@ def test_an_empty_file_of_candidates_keeps_the_earlier_lists(run, command):
     Path("empty.txt").write_text("\n")
     Path("o.csv").write_text("last night")
     status, _, err = run(f"{command} r.csv --all --candidates empty.txt --output o.csv")
-    assert status == 1 and "empty.txt is empty" in err and Path("o.csv").read_text() == "last night"
+    assert status == 1
+    assert "empty.txt is empty" in err
+    assert Path("o.csv").read_text() == "last night"
 
 
 def test_a_file_has_the_format_of_its_suffix(run):
@@ -125,7 +137,8 @@ def test_a_file_has_the_format_of_its_suffix(run):
     for name in ("o.pq", "o.json", "o.ndjson.gz"):
         run(f"recommend r.csv --all --output {name}")
         assert len(load_ratings(name).raw_ratings) == len(pd.read_csv("o.csv"))
-    assert run("recommend r.csv --all --output o.xlsx")[0] == 1 and not os.path.exists("o.xlsx")
+    assert run("recommend r.csv --all --output o.xlsx")[0] == 1
+    assert not os.path.exists("o.xlsx")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
@@ -141,14 +154,17 @@ sys.exit(main("recommend r.csv --all --output o.csv".split()))
 """
     before = set(os.listdir())
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
-    assert done.returncode == 128 + signal.SIGTERM and set(os.listdir()) == before
+    assert done.returncode == 128 + signal.SIGTERM
+    assert set(os.listdir()) == before
 
 
 def test_a_raw_export_needs_no_flag(run):
     log = random_log().set_axis(["CustomerID", "StockCode", "InvoiceDate"], axis=1)
     log.assign(InvoiceNo=log.index // 3, Quantity=6, UnitPrice=2.5).to_csv("f.csv", index=False)
     status, out, err = run("train f.csv --output m")
-    assert status == 0 and "900 events" in err and "the latest fifth" in out
+    assert status == 0
+    assert "900 events" in err
+    assert "the latest fifth" in out
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
@@ -161,7 +177,9 @@ def test_a_user_that_pandas_made_a_float_is_found(run):
 def test_exclusions_that_match_no_item_are_refused(run):
     Path("banned.txt").write_text("1.0\n2.0\n")
     status, out, err = run("recommend r.csv --all --exclude banned.txt")
-    assert status == 1 and not out and "banned.txt: No column" in err
+    assert status == 1
+    assert not out
+    assert "banned.txt: No column" in err
 
 
 def test_each_reason_is_in_words_that_fit_its_term(run):
@@ -169,7 +187,8 @@ def test_each_reason_is_in_words_that_fit_its_term(run):
     model.save("m")
     run("recommend --model m --all --explain --output o.csv")
     table = pd.read_csv("o.csv").groupby("term").first()
-    assert "because_you_rated" not in table and pd.isna(table.because_of["bestsellers"])
+    assert "because_you_rated" not in table
+    assert pd.isna(table.because_of["bestsellers"])
     assert table.reason["bestsellers"].startswith("is popular now")
     assert "before" in table.reason["again"]
     assert table.reason["order"].startswith(f"often follows {table.because_of['order']}")

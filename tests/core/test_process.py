@@ -61,7 +61,8 @@ def test_ctrl_c_abandons_the_remaining_bands(request):
     with pytest.raises(KeyboardInterrupt):
         parallel.Workers(2).run(work, np.full(2000, parallel.LARGEST_BAND), "Waiting")
     has_returned.set()
-    assert 20 in started and len(started) < 40
+    assert 20 in started
+    assert len(started) < 40
 
 
 def test_a_fit_leaves_the_start_method_open():

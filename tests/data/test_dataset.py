@@ -28,7 +28,8 @@ def assert_same_trainset(ours, theirs):
 
 def test_surprises_names_are_here_too():
     assert set(surprise.__all__) <= set(surprise_ext.__all__)
-    assert surprise_ext.Reader is surprise.Reader and surprise_ext.accuracy is surprise.accuracy
+    assert surprise_ext.Reader is surprise.Reader
+    assert surprise_ext.accuracy is surprise.accuracy
 
 
 def test_each_constructor_gives_surprises_ratings(tmp_path):
@@ -40,7 +41,8 @@ def test_each_constructor_gives_surprises_ratings(tmp_path):
         lambda cls: cls.load_from_df(FRAME.iloc[:, :3], reader),
     ):
         ours, theirs = load(Dataset), load(surprise.Dataset)
-        assert isinstance(ours, Dataset) and isinstance(ours, surprise.Dataset)
+        assert isinstance(ours, Dataset)
+        assert isinstance(ours, surprise.Dataset)
         assert_same_trainset(ours.build_full_trainset(), theirs.build_full_trainset())
         assert ours.raw_ratings == theirs.raw_ratings
     ours, theirs = (
@@ -96,7 +98,9 @@ def test_assigning_yr_takes_effect_as_in_surprise():
     ours, theirs = (fit(trainset, "msd", cls) for cls in (KNNBasic, surprise.KNNBasic))
     before = ours.test(all_pairs(trainset))
     ours.yr = theirs.yr = {y: pairs[:2] for y, pairs in trainset.ir.items()}
-    assert before != ours.test(all_pairs(trainset)) == theirs.test(all_pairs(trainset))
+    after = ours.test(all_pairs(trainset))
+    assert after != before
+    assert after == theirs.test(all_pairs(trainset))
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])

@@ -113,7 +113,8 @@ def test_a_file_without_a_header_is_refused(text):
 @pytest.mark.parametrize("nothing", ["NA", "NULL", "n/a", " "])
 def test_a_word_for_nothing_is_no_feature(nothing):
     frame = pd.DataFrame({"item": IDS[:3], "brand": [nothing, nothing, "x"]})
-    assert cosines(frame, IDS[:3])[0, 1] == cosines(written(frame.to_csv()), IDS[:3])[0, 1] == 0
+    assert cosines(frame, IDS[:3])[0, 1] == 0
+    assert cosines(written(frame.to_csv()), IDS[:3])[0, 1] == 0
 
 
 def test_whole_numbers_that_repeat_or_are_named_so_are_codes():

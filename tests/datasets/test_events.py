@@ -82,14 +82,16 @@ def test_one_note_counts_guests_returns_and_kinds(load):
         data = load(content)
     assert [row[:3] for row in data.raw_ratings] == [("a", "p", 1), ("b", "p", 1)]
     (note,) = (str(warning.message) for warning in caught)
-    assert "2 rows of guests, and 3 returns, 2 of them" in note and "'buy' (1), 'view' (1)" in note
+    assert "2 rows of guests, and 3 returns, 2 of them" in note
+    assert "'buy' (1), 'view' (1)" in note
 
 
 def test_weights_add_up_in_a_trainset_and_zero_drops_a_kind(load):
     content = "user,item,event\na,p,view\na,p,buy\na,q,hide\nb,,scroll\n"
     data = load(content, weights={"view": 1, "buy": 5, "hide": -2, "scroll": 0})
     trainset = data.build_full_trainset()
-    assert list(trainset.all_ratings()) == [(0, 0, 6), (0, 1, -2)] and trainset.rating_scale == (
+    assert list(trainset.all_ratings()) == [(0, 0, 6), (0, 1, -2)]
+    assert trainset.rating_scale == (
         -2,
         6,
     )
@@ -194,4 +196,5 @@ def test_noise_gives_events_or_a_cause(tmp_path_factory, content):
         except ValueError as error:
             assert "noise.csv: " in str(error)
         else:
-            assert events and all(user and item for user, item, *_ in events)
+            assert events
+            assert all(user and item for user, item, *_ in events)

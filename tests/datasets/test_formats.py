@@ -128,7 +128,8 @@ def test_a_wide_sheet_in_jesters_form(load):
 
 def test_lists_are_one_class_data(load):
     data = load(LISTS, layout="lists")
-    assert triples(data) == [(*row[:2], 1) for row in ROWS] and data.reader.rating_scale == (0, 1)
+    assert triples(data) == [(*row[:2], 1) for row in ROWS]
+    assert data.reader.rating_scale == (0, 1)
 
 
 WIDELY = {"layout": "wide"}

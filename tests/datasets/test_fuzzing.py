@@ -98,7 +98,8 @@ def test_noise_gives_ratings_or_a_cause(load, content, layout, name):
         except ValueError as error:
             assert f"{name}: " in str(error)
         else:
-            assert rows and all(user and item for user, item, _ in rows)
+            assert rows
+            assert all(user and item for user, item, _ in rows)
 
 
 FIELDS = ["a", "7", "7", " b", "", '"', '""', '"c"', ' "d"', '7"', '"e""f"', '"g{0}7"', '"h\n\ni"']

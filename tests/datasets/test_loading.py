@@ -53,7 +53,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_ratings(load, form):
     data = load(FORMS[form])
-    assert triples(data) == EXPECTED and data.reader.rating_scale == (1, 4.5)
+    assert triples(data) == EXPECTED
+    assert data.reader.rating_scale == (1, 4.5)
 
 
 def test_row_numbers_without_a_header(load):

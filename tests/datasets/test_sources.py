@@ -83,7 +83,8 @@ def test_a_partitioned_folder_loads_with_ids_as_written(tmp_path, name, key, is_
         pq.write_table(table if is_in_files else table.drop([key]), folder / "0.parquet")
     (tmp_path / name / "_SUCCESS").touch()
     data = load_events(tmp_path / name)
-    assert pairs(data) == [("007", "5"), ("7", "5")] and np.diff(ratings_of(data).times) > 0
+    assert pairs(data) == [("007", "5"), ("7", "5")]
+    assert np.diff(ratings_of(data).times) > 0
 
 
 @pytest.mark.parametrize("load", [load_ratings, load_events])
@@ -124,7 +125,8 @@ def test_kinds_quantities_and_baskets_stay_with_a_saved_model(written):
     labels = {role: ids.raw[codes].tolist() for role, (codes, ids) in rows.labels.items()}
     assert labels == {"kind": ["buy", "buy", "view"], "basket": ["1", "2", "2"]}
     np.testing.assert_array_equal(rows.quantities, [2, -1, np.nan])
-    assert rows.schema.separator == "," and rows.schema.places["basket"] == 0
+    assert rows.schema.separator == ","
+    assert rows.schema.places["basket"] == 0
 
 
 @pytest.mark.parametrize(

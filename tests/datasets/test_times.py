@@ -58,7 +58,8 @@ def test_typed_times_are_read_and_saved(times, backend):
     frame = log(*times).convert_dtypes(dtype_backend=backend)
     model = KNNBasic(sim_options={"name": "jaccard"}, verbose=False).fit(frame)
     for one in (model, pickle.loads(pickle.dumps(model))):
-        assert one.recommend("new", n=1, fill=True).item[0] == latest(frame) == "jam"
+        assert one.recommend("new", n=1, fill=True).item[0] == "jam"
+        assert latest(frame) == "jam"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,8 @@ def test_a_date_is_joined_with_its_time_of_day(tmp_path, name, clocks, as_frame)
     frame = pd.DataFrame({"user": "c1", "item": ["tea", "jam"], "date": "2024-03-01", name: clocks})
     frame.to_csv(tmp_path / "log.csv", index=False)
     source = frame if as_frame else tmp_path / "log.csv"
-    assert latest(source) == latest(source, columns=("user", "item")) == "tea"
+    assert latest(source) == "tea"
+    assert latest(source, columns=("user", "item")) == "tea"
     assert load_ratings(source).reader.rating_scale == (0, 1)
 
 

@@ -141,7 +141,8 @@ def test_train_prints_the_reference_figures(flags, tmp_path, capsys):
 )
 def test_a_split_by_the_calendar_cuts_first_and_merges_after(times, cv):
     ((trainset, testset),) = cv.split(load_events(LOG.assign(date=times)))
-    assert sums_of(trainset) == sums(TRAIN) and trainset.rating_scale == (
+    assert sums_of(trainset) == sums(TRAIN)
+    assert trainset.rating_scale == (
         0,
         max(sums(TRAIN).values()),
     )

@@ -125,7 +125,8 @@ def test_a_trainset_whose_lists_were_read_keeps_its_events_in_a_worker():
 def test_reading_raw_ratings_does_not_merge_before_a_split_by_time():
     data = load_ratings(LOG, duplicates="sum")
     expected = next(TimeSplit().split(data))[1]
-    assert len(data.raw_ratings) < len(LOG) and next(TimeSplit().split(data))[1] == expected
+    assert len(data.raw_ratings) < len(LOG)
+    assert next(TimeSplit().split(data))[1] == expected
 
 
 def test_a_table_says_what_each_row_was_ranked_by():
@@ -149,7 +150,8 @@ def test_a_metric_of_ratings_is_refused_where_it_tells_nothing():
 @pytest.mark.parametrize(("kind", "threshold"), [("stars", 3), ("out of ten", 5), ("counts", None)])
 def test_a_low_rating_is_a_dislike(kind, threshold):
     model = KNNRidge(rank=0, random_state=0).fit(KINDS[kind])
-    assert model.best_params_["threshold"] == threshold and model.trials_.half_life.nunique() > 1
+    assert model.best_params_["threshold"] == threshold
+    assert model.trials_.half_life.nunique() > 1
     if threshold:
         assert model.recommend_for({"i1": model.trainset.rating_scale[0]}).empty
 
@@ -164,7 +166,8 @@ def test_what_was_returned_whole_is_seen_but_not_had():
     whole = KNNRidge(**settings).fit(log)
     for model in (whole, KNNRidge(**settings).fit(log[:-3]).updated(log[-3:])):
         for listed in (model.recommend("ann"), model.recommend("ann", recent=["i2"])):
-            assert "i1" in listed.item.tolist() and "sofa" not in listed.item.tolist()
+            assert "i1" in listed.item.tolist()
+            assert "sofa" not in listed.item.tolist()
         assert "sofa" not in model.recommend("ann", 99, include_seen=False, fill=True).item.tolist()
         assert "bob" not in model.trainset._raw2inner_id_users
     # A return after the cut does not reach the fit.

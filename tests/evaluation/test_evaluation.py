@@ -28,8 +28,10 @@ def test_thin_empties_the_original_grid(data):
     thinned = thin(data, 0.95, random_state=1)
     assert len(thinned.raw_ratings) == 0.05 * 60 * 40
     assert thinned.raw_ratings == [row for row in before if row in thinned.raw_ratings]
-    assert thinned.raw_ratings == thin(data, 0.95, 1).raw_ratings != thin(data, 0.95, 2).raw_ratings
-    assert data.raw_ratings == before and thinned.reader.rating_scale == (1, 5)
+    assert thinned.raw_ratings == thin(data, 0.95, 1).raw_ratings
+    assert thinned.raw_ratings != thin(data, 0.95, 2).raw_ratings
+    assert data.raw_ratings == before
+    assert thinned.reader.rating_scale == (1, 5)
     assert thin(data, 1 - len(before) / 2400).raw_ratings == before
 
 
@@ -76,15 +78,18 @@ def test_any_algorithm_can_be_ranked():
 def test_compare_agrees_with_cross_validate(data, capsys):
     algos = {"ours": KNNBasic(min_k=8), "stock": surprise.KNNBasic(min_k=8), 3: BaselineOnly()}
     table = compare(algos, data, cv=3, random_state=4, cutoff=2).set_index("algorithm")
-    assert capsys.readouterr() == ("", "") and not hasattr(algos["ours"], "trainset")
-    assert list(table.index) == list(algos) and (table.seconds > 0).all()
+    assert capsys.readouterr() == ("", "")
+    assert not hasattr(algos["ours"], "trainset")
+    assert list(table.index) == list(algos)
+    assert (table.seconds > 0).all()
 
     scores = cross_validate(BaselineOnly(), data, cv=KFold(3, 4))
     assert table.rmse[3] == pytest.approx(scores["test_rmse"].mean())
     assert table.mae_std[3] == pytest.approx(scores["test_mae"].std())
     runs = [algos["stock"].fit(train).test(test) for train, test in KFold(3, 4).split(data)]
     covered = np.mean([np.mean([not p.details["was_impossible"] for p in run]) for run in runs])
-    assert table.coverage["ours"] == pytest.approx(covered) and math.isnan(table.coverage[3])
+    assert table.coverage["ours"] == pytest.approx(covered)
+    assert math.isnan(table.coverage[3])
     assert table.recall["ours"] == pytest.approx(
         np.mean([precision_recall_at_k(r, 2)[1] for r in runs])
     )
@@ -104,7 +109,8 @@ def test_compare_adds_ranking_columns_and_most_popular():
     algos = {"knn": KNNBasic(sim_options={"name": "jaccard"})}
     table = compare(algos, random_data(), OneFold(), top_n=1)
     assert table.algorithm.tolist() == ["knn", "most_popular"]
-    assert table.top_precision.tolist() == [0, 1] and math.isnan(table.rmse[1])
+    assert table.top_precision.tolist() == [0, 1]
+    assert math.isnan(table.rmse[1])
 
 
 @pytest.mark.parametrize("algos", [[KNNBasic()], {"a": KNNBasic}])
@@ -122,7 +128,8 @@ def test_sweep_fits_a_subclass_for_each_k(data):
             return super().fit(trainset)
 
     frame = sweep({"knn": Counted(), "base": BaselineOnly()}, data, [0.75, 0.8], [1, 5], [3, 4])
-    assert len(frame) == 16 and len(fits) == 8
+    assert len(frame) == 16
+    assert len(fits) == 8
     trainset, testset = train_test_split(thin(data, 0.8, 4), 0.2, random_state=4)
     expected = surprise.accuracy.mae(surprise.KNNWithMeans(k=1).fit(trainset).test(testset))
     runs = frame.set_index(["algorithm", "sparsity", "k", "seed"])
@@ -132,7 +139,8 @@ def test_sweep_fits_a_subclass_for_each_k(data):
 def test_sweep_skips_default_levels_but_refuses_given_ones(demo):
     with pytest.warns(UserWarning, match=r"98\.36% sparse.*skipped: 97\.0%, 97\.5%, 98\.0%\.$"):
         frame = sweep({"knn": KNNBasic(k=7)}, demo)
-    assert frame.sparsity.tolist() == [0.985, 0.99, 0.995, 0.999] and set(frame.k) == {7}
+    assert frame.sparsity.tolist() == [0.985, 0.99, 0.995, 0.999]
+    assert set(frame.k) == {7}
     with pytest.raises(ValueError, match=r"0\.9836"):
         sweep({"knn": KNNBasic()}, demo, [0.99, 0.97])
 

@@ -362,4 +362,5 @@ def test_steady_sales_give_level_bars_up_to_both_ends():
 
 def test_a_long_title_keeps_its_end():
     page = Parsed(judge(KNNRidge(), LOG.assign(title="Long " * 40 + LOG.title)).to_html())
-    assert page.text.count("…") == page.text.count("Long Thing number") > 0
+    assert page.text.count("…") == page.text.count("Long Thing number")
+    assert page.text.count("Long Thing number") > 0

@@ -62,16 +62,19 @@ def test_rows_by_fold_and_by_user(split):
     own = jaccard().fit(trainset).test([row for row in testset if row[0] == "u1"])
     assert rows.rmse["u1"] == pytest.approx(accuracy.rmse(own))
     assert rows.train_ratings["u1"] == len(trainset.ur[trainset.to_inner_uid("u1")])
-    assert rows.train_ratings["new"] == 0 and np.isnan(rows.top_ndcg["new"])
+    assert rows.train_ratings["new"] == 0
+    assert np.isnan(rows.top_ndcg["new"])
 
 
 def test_one_class_data_is_judged_by_lists():
     algos = {"knn": jaccard()}
     table = compare(algos, FRAME[["user", "item"]], 2, random_state=0)
-    assert table.algorithm.tolist() == ["knn", "most_popular"] and (table.top_ndcg > 0).all()
+    assert table.algorithm.tolist() == ["knn", "most_popular"]
+    assert (table.top_ndcg > 0).all()
     assert table[["rmse", "mae", "coverage", "precision", "recall"]].isna().all(axis=None)
     counts = compare(algos, FRAME, 2, random_state=0, threshold=None)
-    assert counts.rmse.isna().all() and counts.top_ndcg[1] == table.top_ndcg[1]
+    assert counts.rmse.isna().all()
+    assert counts.top_ndcg[1] == table.top_ndcg[1]
 
 
 def test_sweep_scores_lists_on_the_data_as_it_is(data, split):
@@ -123,7 +126,8 @@ def test_paired_test_compares_like_with_like():
         ["base", 1],
         ["base", 9],
     ]
-    assert table.difference[:2].tolist() == [0, 0] and table.p_value[:2].tolist() == [1, 1]
+    assert table.difference[:2].tolist() == [0, 0]
+    assert table.p_value[:2].tolist() == [1, 1]
     for call, cause in [
         (lambda: paired_test(rows, "rmse", "kn"), "'knn'"),
         (lambda: paired_test(rows, "rsme", "knn"), "Did you mean 'rmse'"),
@@ -139,8 +143,10 @@ def test_curves_over_k(by):
     frame = compare(algos, FRAME, 2, random_state=0, ks=[2, 8], by=by)
     figure, file = Figure(), io.BytesIO()
     curve, level = plot_sweep(frame, "mae", figure.subplots()).lines
-    assert list(curve.get_xdata()) == list(level.get_xdata()) == [2, 8]
+    assert list(curve.get_xdata()) == [2, 8]
+    assert list(level.get_xdata()) == [2, 8]
     assert curve.get_ydata()[0] == pytest.approx(frame.mae[frame.k == 2].mean(), rel=0.01)
     assert len(set(level.get_ydata())) == 1
     figure.savefig(file, format="svg")
-    assert ET.fromstring(file.getvalue()).tag.endswith("svg") and b"\\u202e" in file.getvalue()
+    assert ET.fromstring(file.getvalue()).tag.endswith("svg")
+    assert b"\\u202e" in file.getvalue()

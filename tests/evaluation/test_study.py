@@ -116,10 +116,10 @@ def test_no_test_rating_reaches_a_nested_search(cls):
     table = compare({"tuned": search}, None, [(trainset, testset)], random_state=0)
     held = [row[:2] for row in testset]
     assert seen == {row[:2] for row in trainset.build_testset()}
-    assert asked[-len(held) :] == held and set(asked[: -len(held)]) == seen
-    assert table.best_params[0] == [{"k": 30, "verbose": False}] and not hasattr(
-        search, "cv_results"
-    )
+    assert asked[-len(held) :] == held
+    assert set(asked[: -len(held)]) == seen
+    assert table.best_params[0] == [{"k": 30, "verbose": False}]
+    assert not hasattr(search, "cv_results")
     same = compare({"fixed": KNNBasic(30)}, None, [(trainset, testset)])
     assert table.rmse[0] == same.rmse[0]
 
@@ -157,8 +157,11 @@ def test_the_cache_resumes_and_notices_every_change(tmp_path, monkeypatch):
         n_runs()
     stop_at = None
     assert [n_runs(), n_runs()] == [1, 0]
-    assert n_runs(lambda pair: pair.common + 1) == n_runs(lambda pair: pair.common + 2) == 3
-    assert n_runs(cutoff=6) == n_runs(random_state=1) == n_runs(threshold=3, top_n=2) / 3 == 3
+    assert n_runs(lambda pair: pair.common + 1) == 3
+    assert n_runs(lambda pair: pair.common + 2) == 3
+    assert n_runs(cutoff=6) == 3
+    assert n_runs(random_state=1) == 3
+    assert n_runs(threshold=3, top_n=2) / 3 == 3
     assert n_runs(data=FRAME.assign(rating=6 - FRAME.rating)) == 3
     ages = pd.Series(1.0, FRAME.user.unique())
     for expected in (3, 0, 3):
@@ -175,7 +178,8 @@ def test_the_table_marks_the_best_the_second_and_what_is_significant():
     )
     assert 2 * scipy.stats.ttest_rel(values["worse"], values["a_1 & b"]).pvalue < 0.001
     lines = results_table(rows, ["rmse", "top_ndcg"], "a_1 & b", digits=2).splitlines()
-    assert lines[3].startswith(r" & \multicolumn{2}{c}{50\%}") and "Differs from" in lines[-3]
+    assert lines[3].startswith(r" & \multicolumn{2}{c}{50\%}")
+    assert "Differs from" in lines[-3]
     assert lines[6:9] == [
         r"a\_1 \& b & \textbf{1.10} $\pm$ 0.08 & 1.10 $\pm$ 0.08 \\",
         r"worse & 2.10 $\pm$ 0.09$^{***}$ & \textbf{2.10} $\pm$ 0.09$^{***}$ \\",
@@ -262,7 +266,8 @@ def test_the_cells_of_rows_by_user_are_the_means_that_are_tested():
     rows = compare(ALGOS, FRAME, 3, by="user")
     head, _, *lines = results_table(rows, "rmse", format="markdown", digits=6).splitlines()
     first, second = (float(re.search(r"\d\.\d+", line.split("|")[2])[0]) for line in lines)
-    assert "RMSE per user" in head and "<ins>" in "".join(lines)
+    assert "RMSE per user" in head
+    assert "<ins>" in "".join(lines)
     assert first - second == pytest.approx(
         paired_test(rows, "rmse", "base").difference[0], abs=2e-6
     )
@@ -300,7 +305,8 @@ def test_a_wide_table_goes_on_below_and_any_label_is_set(tmp_path):
     algos = dict(zip(["λ=0.1, k≥5", "café 東京"], ALGOS.values(), strict=True))
     rows = study(algos, dict.fromkeys(["films", "books", "games"], FRAME), 2, by="fold")
     table = results_table(rows, ["rmse", "mae"], "café 東京")
-    assert r"$\lambda$=0.1" in table and "café {[}U+6771]" in table
+    assert r"$\lambda$=0.1" in table
+    assert "café {[}U+6771]" in table
     assert table.count("Algorithm & RMSE & MAE \\\\") == 3
     if shutil.which("pdflatex"):
         page = rf"\documentclass{{article}}\begin{{document}}\noindent{table}\end{{document}}"

@@ -100,7 +100,8 @@ def test_a_new_user_is_compared_by_the_formula(storage):
     mine, built_in = (
         fit(trainset, name, storage=storage).recommend_for(history) for name in (rp3beta, "rp3beta")
     )
-    assert mine.item.equals(built_in.item) and np.allclose(mine.score, built_in.score)
+    assert mine.item.equals(built_in.item)
+    assert np.allclose(mine.score, built_in.score)
 
 
 def test_the_constants_and_the_spreads():
@@ -112,7 +113,8 @@ def test_the_constants_and_the_spreads():
         return 10 * pair.i.std + pair.j.mean + pair.sum(lambda co: 100 * co.y.std)
 
     sim = fit(parse("a:p=5,q=1 b:p=3 c:r=3,s=3"), spy).sim
-    assert seen["sizes"] == (3, 4, 3, (1, 5)) and sim.tolist() == [
+    assert seen["sizes"] == (3, 4, 3, (1, 5))
+    assert sim.tolist() == [
         [1, 123, 0],
         [103, 1, 0],
         [0, 0, 1],
@@ -130,7 +132,8 @@ def test_a_search_in_processes_tunes_its_arguments(data):
         search = GridSearchCV(KNNBasic, grid, cv=KFold(2, 0), n_jobs=n_jobs)
         search.fit(data)
         results.append(search.cv_results["mean_test_rmse"].tolist())
-    assert results[0] == results[1] and len(set(results[0])) == 2
+    assert results[0] == results[1]
+    assert len(set(results[0])) == 2
 
 
 def test_a_scripts_formula_opens_in_another_process(tmp_path):

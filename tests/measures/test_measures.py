@@ -58,7 +58,8 @@ def assert_matches_reference(trainset, options):
 def test_matches_its_reference(options, user_based, scale):
     trainset = random_trainset(levels=SCALES[scale])
     sim, expected = assert_matches_reference(trainset, {**options, "user_based": user_based})
-    assert sim.dtype == np.float64 and np.isfinite(sim).all()
+    assert sim.dtype == np.float64
+    assert np.isfinite(sim).all()
     assert (sim.diagonal() == 1).all()
     if options["name"] != "rp3beta" and "alpha" not in options:
         assert_same_bits(sim, sim.T)
@@ -109,7 +110,8 @@ def test_so_many_distinct_ratings_that_no_table_is_built(name):
     sim, data = fit(trainset, name, storage="on_demand").sim, references.Data(trainset)
     for i, j in [(0, 1), (0, 5), (2, 41), (700, 1790)]:
         expected = references.similarity(data, data.profiles[i], data.profiles[j], {"name": name})
-        assert sim[i, j] == sim[j, i] == pytest.approx(expected, rel=1e-9)
+        assert sim[i, j] == sim[j, i]
+        assert sim[j, i] == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("name", ["pip", "nhsm"])
@@ -187,7 +189,8 @@ def test_function_in_surprises_form(name):
 def test_function_with_xs_that_rated_nothing(name):
     function = getattr(similarities, name)
     sim = function(4, {"p": [(2, 1.0), (0, 4.0)], "q": [], "r": [(0, 2.0)]}, 0)
-    assert sim[1].tolist() == [0, 1, 0, 0] and np.isfinite(sim).all()
+    assert sim[1].tolist() == [0, 1, 0, 0]
+    assert np.isfinite(sim).all()
     assert function(2, {}, 0).tolist() == [[1, 0], [0, 1]]
     assert function(0, {}, 1).shape == (0, 0)
 

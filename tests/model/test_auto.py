@@ -18,7 +18,8 @@ def auto(popular):
 def test_best_params_build_the_same_model(auto, popular):
     trainset, testset = popular
     by_hand = KNNBaseline(**auto.best_params_, verbose=False).fit(trainset)
-    assert auto.test(testset) == by_hand.test(testset) == [auto.predict(*row) for row in testset]
+    assert auto.test(testset) == by_hand.test(testset)
+    assert auto.test(testset) == [auto.predict(*row) for row in testset]
 
     best, options = auto.trials_.iloc[0], auto.best_params_["sim_options"]
     assert best.rmse == auto.trials_.rmse.min()
@@ -69,7 +70,8 @@ def test_inside_cross_validate(data):
 @pytest.mark.parametrize("ratings", ["a:p=3", "a:p=5,q=3 b:p=4,q=1,r=2 c:q=4,r=5"])
 def test_too_few_ratings_get_defaults(ratings):
     algo = KNNAuto().fit(parse(ratings))
-    assert algo.trials_.empty and algo.best_params_["damping"] > 0
+    assert algo.trials_.empty
+    assert algo.best_params_["damping"] > 0
     assert all(1 <= prediction.est <= 5 for prediction in algo.test(all_pairs(algo.trainset)))
 
 
@@ -98,4 +100,5 @@ def test_a_side_that_costs_far_too_much_is_left_out(cls):
     tried = (
         algo.trials_.user_based if cls is KNNAuto else algo.weights_.index.str.startswith("user-")
     )
-    assert len(tried) and not tried.any()
+    assert len(tried)
+    assert not tried.any()

@@ -35,7 +35,8 @@ def test_it_beats_knn_auto_on_real_ratings(popular):
 def test_the_weights_find_the_part_that_knows():
     parts = {"oracle": Oracle(), "svd": SVD(random_state=0), ("any", 1): KNNBasic()}
     blend = KNNBlend(0, parts=parts).fit(FRAME)
-    assert blend.weights_["oracle"] > 0.8 and abs(blend.weights_["svd"]) < 0.3
+    assert blend.weights_["oracle"] > 0.8
+    assert abs(blend.weights_["svd"]) < 0.3
     assert ("any", 1) in list(blend.weights_.index)
     assert not any(hasattr(part, "trainset") for part in parts.values())
 
@@ -73,7 +74,8 @@ def test_unknown_ids_get_sensible_estimates(popular):
     means = {i: np.mean([r for _, r in rows]) for i, rows in trainset.ir.items()}
     worst, best = (trainset.to_raw_iid(pick(means, key=means.get)) for pick in (min, max))
     low, usual, high = (blend.predict("?", item).est for item in (worst, "?", best))
-    assert low < usual < high and abs(usual - trainset.global_mean) < 0.5
+    assert low < usual < high
+    assert abs(usual - trainset.global_mean) < 0.5
 
 
 def test_weights_are_not_stretched_to_profiles_unlike_any_that_they_saw():
@@ -89,7 +91,8 @@ def test_what_is_usual_for_a_new_user_is_learned_where_there_are_many():
     visitors = pd.DataFrame({"user": range(300), "item": "i1", "rating": 5})
     blend = KNNBlend(0).fit(pd.concat([FRAME.drop(columns="timestamp"), visitors]))
     terms = blend.explain("?", "i1", "rating")
-    assert terms.contribution.any() and blend.predict("?", "i1").est > 4.8
+    assert terms.contribution.any()
+    assert blend.predict("?", "i1").est > 4.8
 
 
 def test_tiny_and_constant_data_get_the_baseline():

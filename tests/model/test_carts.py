@@ -53,7 +53,8 @@ def test_the_score_is_the_formula():
     usual = (sum(repeats.values()) + 1) / (sum(chances.values()) + 1)
 
     found = MODEL.recommend_for_cart(CART, "u3", 99)
-    assert len(found) > 20 and set(CART).isdisjoint(found.item)
+    assert len(found) > 20
+    assert set(CART).isdisjoint(found.item)
     for item, score in as_rows(found):
         j, loyalty = items.index(item), (repeats[item] / usual + 20) / (chances[item] + 20)
         own = held["u3", item] / (n_baskets["u3"] + 4) * loyalty**0.25
@@ -114,7 +115,8 @@ def test_the_weights_are_tuned_and_can_be_given_again():
     regulars, strangers = (
         KNNRidge(**FIXED).fit(log) for log in (LOG, LOG.assign(user=LOG.invoice.str[-1]))
     )
-    assert regulars.best_params_["cart_again"] > 0 and strangers.best_params_["cart_again"] <= 0.25
+    assert regulars.best_params_["cart_again"] > 0
+    assert strangers.best_params_["cart_again"] <= 0.25
     assert results(KNNRidge(**regulars.best_params_).fit(LOG)) == results(regulars)
 
 
@@ -134,7 +136,8 @@ def test_saving_updates_and_without_cover_baskets(tmp_path):
 def test_a_huge_basket_teaches_nothing():
     stock = pd.DataFrame({"user": "shop", "item": [f"i{n}" for n in range(1500)], "invoice": "all"})
     model = KNNRidge(5, **FIXED).fit(pd.concat([LOG, stock.assign(date=LOG.date[0])]))
-    assert model.similar("i99", by="basket").empty and len(model.similar("i9", by="basket"))
+    assert model.similar("i99", by="basket").empty
+    assert len(model.similar("i9", by="basket"))
 
 
 def test_a_model_without_baskets_says_so():

@@ -51,7 +51,8 @@ each_class = pytest.mark.parametrize("cls", [SVD, SVDpp, NMF, SlopeOne, CoCluste
 def test_it_has_surprises_numbers_lines_and_details(name, settings, attributes, capsys):
     ours, theirs = (getattr(module, name)(**settings) for module in (surprise_ext, surprise))
     printed = [(algo.fit(TRAINSET), capsys.readouterr().out)[1] for algo in (ours, theirs)]
-    assert isinstance(ours, type(theirs)) and printed[0] == printed[1]
+    assert isinstance(ours, type(theirs))
+    assert printed[0] == printed[1]
     for attribute in attributes:
         np.testing.assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=1e-9)
     found, expected = (algo.test(all_pairs(TRAINSET)) for algo in (ours, theirs))
@@ -210,7 +211,8 @@ def test_threads_change_no_result_wherever_the_seed_comes_from(name, seed, monke
         search.fit(data)
         last = algo.predict("u1", "i1").est
         found.append([*scores, *search.cv_results["mean_test_mae"], last, np.random.rand()])
-    assert found[1] == found[2] == pytest.approx(found[0], abs=1e-9)
+    assert found[1] == found[2]
+    assert found[2] == pytest.approx(found[0], abs=1e-9)
 
 
 def test_folds_run_side_by_side_and_stop_together(monkeypatch):
@@ -234,4 +236,5 @@ def test_a_saved_model_of_surprises_class_can_be_judged(split):
     stock = pickle.loads(pickle.dumps(stock))
     assert evaluate_ranking(stock, split[1]) == pytest.approx(evaluate_ranking(ours, split[1]))
     table = compare({"stock": copy.copy(stock), "ours": ours}, FRAME, 2, top_n=3)
-    assert table.top_ndcg[0] == table.top_ndcg[1] and set(table.ranked_by[:2]) == {"estimate"}
+    assert table.top_ndcg[0] == table.top_ndcg[1]
+    assert set(table.ranked_by[:2]) == {"estimate"}

@@ -223,7 +223,8 @@ def test_without_leaves_nothing_of_a_user_or_an_item(name, tmp_path):
     before = results(model)
     less = model.without(users=["secret-user"], items=["i9"])
     less.save(tmp_path / "m")
-    assert b"secret-user" not in (tmp_path / "m").read_bytes() and results(model) == before
+    assert b"secret-user" not in (tmp_path / "m").read_bytes()
+    assert results(model) == before
     assert sorted(less.trainset.build_testset()) == sorted(
         FRAME[FRAME.item != "i9"].iloc[:, :3].itertuples(index=False, name=None)
     )
@@ -244,7 +245,8 @@ def test_every_form_of_the_data_gives_the_same_model(name):
     first, *others = (
         as_rows(new(name).fit(data).recommend_all(2, score="rating")) for data in forms
     )
-    assert first and all(lists == first for lists in others)
+    assert first
+    assert all(lists == first for lists in others)
     assert frame.equals(kept)
 
 
@@ -292,7 +294,8 @@ def test_filters_hold(name, score):
         (partial(model.recommend_for, HISTORY), set(HISTORY)),
     ]:
         whole = call(99, score=score).item.tolist()
-        assert whole and own.isdisjoint(whole)
+        assert whole
+        assert own.isdisjoint(whole)
         expected = [item for item in whole if item in allowed]
         assert call(3, score=score, **filters).item.tolist() == expected[:3]
 
@@ -341,7 +344,8 @@ def test_odd_data_gives_finite_results(name, data):
         lists = model.recommend_all(
             2, score=score, fill=True, include_seen=True, explain=has_neighbors(model)
         )
-        assert lists.user.nunique() == model.trainset.n_users and np.isfinite(lists.score).all()
+        assert lists.user.nunique() == model.trainset.n_users
+        assert np.isfinite(lists.score).all()
         assert model.recommend_all(candidates=[], score=score, explain=1).empty
 
 
@@ -379,7 +383,9 @@ def test_a_fit_is_a_snapshot(name):
     trainset.ur[0].append((trainset.n_items - 1, 5.0))
     trainset.ir[trainset.n_items - 1].append((0, 5.0))
     assert model.trainset is trainset
-    assert results(model) == results(pickle.loads(pickle.dumps(model))) == results(fitted(name))
+    expected = results(fitted(name))
+    assert results(model) == expected
+    assert results(pickle.loads(pickle.dumps(model))) == expected
 
 
 @each_model
@@ -494,13 +500,14 @@ def test_recent_items_join_the_history_for_one_call(name, score):
 def test_an_update_gives_a_new_model_and_leaves_the_old(name):
     model = fitted(name)
     before, newer = results(model), model.updated(LATER)
-    assert results(model) == before and type(newer) is type(model)
-    assert results(pickle.loads(pickle.dumps(newer))) == results(newer) != before
+    assert results(model) == before
+    assert type(newer) is type(model)
+    assert results(pickle.loads(pickle.dumps(newer))) == results(newer)
+    assert results(newer) != before
     assert newer.trainset.n_ratings == len(FRAME) + 3
     assert newer.trainset.ur[0][0] == (0, LATER.rating[3])
-    assert {"i1", "fresh"}.isdisjoint(newer.recommend("new", 99).item) and len(
-        newer.recommend("new")
-    )
+    assert {"i1", "fresh"}.isdisjoint(newer.recommend("new", 99).item)
+    assert len(newer.recommend("new"))
     assert results(model.updated(LATER[:2]).updated(LATER[2:])) == results(newer)
 
 
@@ -521,8 +528,7 @@ def test_the_callers_data_is_left_unchanged_and_is_not_kept(name):
         max_per_group=1,
         recent=recent,
     )
-    assert all(
-        table.equals(kept) for table, kept in zip(given, copies, strict=True)
-    ) and recent == ["i2", "i3"]
+    assert all(table.equals(kept) for table, kept in zip(given, copies, strict=True))
+    assert recent == ["i2", "i3"]
     frame["rating"], features["brand"] = 1, "same"
     assert results(model) == results(fitted(name))

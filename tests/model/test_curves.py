@@ -108,7 +108,8 @@ def test_curves_are_kept_where_they_gain_and_come_back_from_best_params():
     ndcgs = [evaluate_ranking(one, log.query("time == 8"))["ndcg"] for one in (model, without)]
     assert ndcgs[0] > 1.2 * ndcgs[1]
     again = KNNRidge(**model.best_params_).fit(log.query("time < 8"))
-    assert again.trials_.empty and as_rows(again.recommend_all()) == as_rows(model.recommend_all())
+    assert again.trials_.empty
+    assert as_rows(again.recommend_all()) == as_rows(model.recommend_all())
 
 
 def test_curves_are_dropped_where_they_do_not_gain():
@@ -121,8 +122,10 @@ def test_curves_are_dropped_where_they_do_not_gain():
 def test_a_list_that_is_longer_than_the_pool_stays_in_order_and_is_explained():
     model = walker()
     whole = model.recommend(3, 290)
-    assert len(whole) > _curves.POOL + 8 and whole.item.is_unique
-    assert whole.score.is_monotonic_decreasing and whole.score.min() > 0
+    assert len(whole) > _curves.POOL + 8
+    assert whole.item.is_unique
+    assert whole.score.is_monotonic_decreasing
+    assert whole.score.min() > 0
     for n in (1, 10, _curves.POOL + 5):
         assert as_rows(model.recommend(3, n)) == as_rows(whole[:n])
     some = whole[::25]

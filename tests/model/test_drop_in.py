@@ -117,7 +117,8 @@ def test_signature_attributes_and_printed_lines(cls, split, capsys):
         algos[-1].test(split[1][:3], verbose=True)
         outputs.append(capsys.readouterr())
     ours, theirs = algos
-    assert isinstance(ours, stock(cls)) and outputs[0] == outputs[1]
+    assert isinstance(ours, stock(cls))
+    assert outputs[0] == outputs[1]
     for name, value in vars(theirs).items():
         if isinstance(value, np.ndarray):
             assert_stock_numbers(getattr(ours, name), value)
@@ -242,7 +243,9 @@ def test_changes_after_fit_are_read_at_predict_time(split):
     for algo in (ours, theirs):
         algo.k, algo.min_k, algo.means = 4, 3, algo.means + 0.1
         algo.sim[:, ::2] = 0
-    assert ours.test(split[1]) == theirs.test(split[1]) != before
+    after = ours.test(split[1])
+    assert after == theirs.test(split[1])
+    assert after != before
 
 
 @pytest.mark.parametrize("convert", [np.array, list])
@@ -269,7 +272,8 @@ def test_nothing_of_the_callers_changes(cls, data):
     algo = cls(sim_options=options, verbose=False).fit(trainset)
     algo.test(all_pairs(trainset))
     algo.recommend_all()
-    assert algo.trainset is trainset and vars(trainset) == before
+    assert algo.trainset is trainset
+    assert vars(trainset) == before
     assert options == {"name": "pearson_baseline"}
     assert cls().sim_options is not cls().sim_options
 

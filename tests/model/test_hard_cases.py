@@ -82,9 +82,8 @@ def test_zeros_below_the_scale_may_stand_for_no_rating():
 def test_min_k_zero_without_neighbours_is_impossible():
     algo = fit(parse("a:p=1 b:q=2"), "msd", args={"min_k": 0})
     details = {"was_impossible": True, "reason": "Not enough neighbors."}
-    assert (
-        algo.test([("a", "q", 1)]) == [algo.predict("a", "q", 1)] == [("a", "q", 1, 1.5, details)]
-    )
+    assert algo.test([("a", "q", 1)]) == [("a", "q", 1, 1.5, details)]
+    assert [algo.predict("a", "q", 1)] == [("a", "q", 1, 1.5, details)]
 
 
 @pytest.mark.parametrize("ratings", ["a:p=3,q=3 b:p=3,q=3,r=3", "a:p=1,q=5 b:p=2.8,q=2.8,r=2.8"])
@@ -108,8 +107,11 @@ def test_repeated_pairs_are_merged_in_a_copy(cls):
     with pytest.warns(UserWarning, match="2 rating") as caught:
         algo = fit(trainset, "msd", cls, min_support=2)
     clean = fit(parse("a:p=4 b:p=3,q=1 c:q=5,p=1"), "msd", cls, min_support=2)
-    assert len(caught) == 1 and trainset.n_ratings == 7 and len(trainset.ur[1]) == 3
-    assert vars(algo.trainset) == vars(clean.trainset) and algo.sim[0, 1] == 0
+    assert len(caught) == 1
+    assert trainset.n_ratings == 7
+    assert len(trainset.ur[1]) == 3
+    assert vars(algo.trainset) == vars(clean.trainset)
+    assert algo.sim[0, 1] == 0
     assert algo.test(all_pairs(trainset)) == clean.test(all_pairs(trainset))
 
 
@@ -117,7 +119,8 @@ def test_a_few_ratings_off_the_scale_warn_and_many_are_refused():
     others = " ".join(f"u{n}:r=3" for n in range(7))
     with pytest.warns(UserWarning, match=r"from 2 to 9, and 10.0% lie outside") as caught:
         algo = fit(parse(f"a:p=2 b:p=2,q=9 {others}"), "msd")
-    assert len(caught) == 1 and caught[0].filename.endswith("helpers.py")
+    assert len(caught) == 1
+    assert caught[0].filename.endswith("helpers.py")
     assert algo.predict("a", "q").est == 5
     with pytest.raises(ValueError, match=r"Reader\(rating_scale=\(2, 9\)\)"):
         fit(parse("a:p=2 b:p=2,q=9"), "msd")
@@ -227,7 +230,8 @@ def test_ids_of_the_wrong_type_are_refused(known, given, hint):
 
 def test_str_is_as_in_surprise_and_repr_has_the_settings():
     algo = KNNBasic(sim_options={"name": "jaccard"})
-    assert str(algo).split(" ")[0].split(".")[-1] == "KNNBasic" and "jaccard" in repr(algo)
+    assert str(algo).split(" ")[0].split(".")[-1] == "KNNBasic"
+    assert "jaccard" in repr(algo)
 
 
 def test_what_is_no_trainset_is_refused():

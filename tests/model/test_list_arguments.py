@@ -84,7 +84,8 @@ def test_a_column_of_items_does_not_pass_for_ratings():
 
 def test_an_explanation_names_its_score():
     terms = MODEL.explain("c1", "oat", score="sum")
-    assert terms.contribution.sum() == MODEL.recommend("c1").score[0] == 3.25
+    assert terms.contribution.sum() == 3.25
+    assert MODEL.recommend("c1").score[0] == 3.25
     assert (terms.attrs["score"], MODEL.explain("c1", "oat").attrs["score"]) == ("sum", "sum")
 
 
@@ -102,7 +103,8 @@ def test_another_trainset_changes_no_estimate_and_baselines_are_there(cls):
     assert [len(biases) for biases in model.compute_baselines()] == [4, 4]
     rows = [("c4", "fig", 5), ("c3", "oat", 1), ("c1", "tea", 2)]
     model.trainset = load_ratings(pd.DataFrame(rows)).build_full_trainset()
-    assert model.predict("c1", "oat") == before == model.test([("c1", "oat", None)])[0]
+    assert model.predict("c1", "oat") == before
+    assert before == model.test([("c1", "oat", None)])[0]
 
 
 def test_a_list_that_has_changed_is_read_again():

@@ -85,7 +85,8 @@ def test_ids_and_settings_keep_their_types(path, ids):
     model.save(path)
     for opened in (load_model(path), dump.load(path)[1]):
         assert opened.recommend_all().equals(model.recommend_all())
-        assert opened.trials_.equals(model.trials_) and repr(opened.cv) == repr(model.cv)
+        assert opened.trials_.equals(model.trials_)
+        assert repr(opened.cv) == repr(model.cv)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -139,7 +140,8 @@ def test_a_failed_dump_keeps_the_earlier_model(path):
     dump.dump(path, algo=(model := fit(FRAME)))
     with pytest.raises((pickle.PicklingError, AttributeError)):
         dump.dump(path, predictions=lambda: None, algo=model)
-    assert results(dump.load(path)[1]) == results(model) and os.listdir(path.parent) == [path.name]
+    assert results(dump.load(path)[1]) == results(model)
+    assert os.listdir(path.parent) == [path.name]
 
 
 @on_posix

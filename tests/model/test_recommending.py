@@ -190,9 +190,8 @@ def test_rating_score_skips_items_with_too_few_neighbours():
     algo = fit(TRAINSET, cls=KNNWithMeans, args={"min_k": 5})
     listed = set(algo.recommend("u1", 99, "rating").item)
     unrated = set(ITEMS) - {ITEMS[i] for i in profile(USERS.index("u1"))}
-    assert (
-        listed == {i for i in unrated if algo.predict("u1", i).details["actual_k"] >= 5} != unrated
-    )
+    assert listed == {i for i in unrated if algo.predict("u1", i).details["actual_k"] >= 5}
+    assert listed != unrated
 
 
 @each_class
@@ -234,11 +233,13 @@ def test_the_graph_is_kept_until_k_or_sim_changes(monkeypatch):
     monkeypatch.setattr(Neighbors, "new_graph", lambda *args: built.append(args[1]) or build(*args))
     algo.neighbor_graph(40).data[:] = 0  # the caller's copy
     first = algo.recommend("u1")
-    assert not first.empty and algo.recommend("u1").equals(first)
+    assert not first.empty
+    assert algo.recommend("u1").equals(first)
     algo.k = 2
     assert not algo.recommend("u1").equals(first)
     algo.sim = np.eye(algo.n_x)
-    assert algo.recommend("u1").empty and built == [40, 2]
+    assert algo.recommend("u1").empty
+    assert built == [40, 2]
 
 
 def test_one_user_based_list_does_not_cost_everybodys_graph(monkeypatch):

@@ -77,7 +77,8 @@ def test_scores_and_lists_follow_the_definition(k, settings, table, bits_from, m
     expected = reference_scores(FRAME, k, **OFF | settings)
     tolerance = 1e-6 if "rank" in settings else 1e-12  # the vectors are float32
     np.testing.assert_allclose(scores_of(model, FRAME), expected, atol=tolerance)
-    assert model.trials_.empty and expected.max() > 0.1
+    assert model.trials_.empty
+    assert expected.max() > 0.1
 
     lists = model.recommend_all(3, include_seen=True)
     best = -np.sort(-expected)[:, :3]
@@ -101,7 +102,8 @@ def test_randomised_vectors_find_clear_groups_on_any_threads(monkeypatch):
     monkeypatch.setattr(factors, "ROWS_AT_ONCE", 16)
     one, three = (scores_of(KNNRidge(**settings, n_threads=n).fit(frame), frame) for n in (1, 3))
     np.testing.assert_allclose(one, exact, atol=1e-5)
-    assert (one == three).all() and (one != exact).any()
+    assert (one == three).all()
+    assert (one != exact).any()
 
 
 def test_the_order_of_a_history_is_its_order_in_time():
@@ -116,16 +118,22 @@ def test_the_order_of_a_history_is_its_order_in_time():
 def test_best_params_give_the_same_lists_without_a_search(cv):
     model = KNNRidge(8, cv=cv, activity=0.35, threshold=2).fit(FRAME)
     again = KNNRidge(**model.best_params_).fit(FRAME)
-    assert again.recommend_all().equals(model.recommend_all()) and again.trials_.empty
+    assert again.recommend_all().equals(model.recommend_all())
+    assert again.trials_.empty
 
     trials, by_time = model.trials_, cv not in ("random", 3)
     settings = trials.columns[:-1]
     chosen = trials[(trials[settings] == pd.Series(model.best_params_)[settings]).all(axis=1)]
-    assert chosen.ndcg.item() >= trials.ndcg.median() and trials.ndcg.is_monotonic_decreasing
-    assert set(trials.activity) == {0.35} and trials["rank"].nunique() > 1
-    assert (trials.half_life.nunique() > 1) == (trials.trend.nunique() > 1) == by_time
-    assert (trials.order.nunique() > 1) == (trials.bestsellers.nunique() > 1) == by_time
-    assert set(trials.again) == set(trials.content) == {0}
+    assert chosen.ndcg.item() >= trials.ndcg.median()
+    assert trials.ndcg.is_monotonic_decreasing
+    assert set(trials.activity) == {0.35}
+    assert trials["rank"].nunique() > 1
+    assert (trials.half_life.nunique() > 1) == by_time
+    assert (trials.trend.nunique() > 1) == by_time
+    assert (trials.order.nunique() > 1) == by_time
+    assert (trials.bestsellers.nunique() > 1) == by_time
+    assert set(trials.again) == {0}
+    assert set(trials.content) == {0}
 
 
 def test_a_trials_ndcg_is_that_of_evaluate_ranking():
@@ -188,7 +196,8 @@ def test_a_matrix_that_cannot_fit_is_refused_at_once(monkeypatch):
 
 def test_a_number_of_folds_is_seeded():
     first, second = (KNNRidge(cv=3, random_state=0).fit(FRAME).trials_ for _ in range(2))
-    assert first.equals(second) and len(first) > 1
+    assert first.equals(second)
+    assert len(first) > 1
 
 
 def test_round_off_in_the_vectors_is_no_score():

@@ -97,9 +97,11 @@ def test_a_visitor_with_the_same_events_gets_the_same_list():
 def test_an_item_with_only_features_is_a_full_member():
     model = KNNRidge(**OFF | {"content": 1}, features=FEATURES).fit(events())
     assert model.recommend("u1", candidates=["new"]).item.tolist() == ["new"]
-    assert len(model.similar("new")) == len(model.recommend_for(["new"])) == 10
+    assert len(model.similar("new")) == 10
+    assert len(model.recommend_for(["new"])) == 10
     explained = model.explain("u1", "new").contribution.sum()
-    assert model.predict("u1", "new").est == pytest.approx(explained) and explained > 0
+    assert model.predict("u1", "new").est == pytest.approx(explained)
+    assert explained > 0
 
 
 def test_a_new_item_keeps_links_among_many_popular_ones_like_it():
@@ -114,7 +116,8 @@ def test_the_search_tries_what_the_data_can_tell_and_finds_the_repeats():
     log = load_events(random_log(3000, 100, 60))
     features = random_features([f"i{n}" for n in range(60)])
     model = KNNRidge(cv=TimeSplit(), features=features, include_seen=True, random_state=0).fit(log)
-    assert (model.trials_[list(TERMS)].nunique() > 1).all() and model.trials_.content.min() > 0
+    assert (model.trials_[list(TERMS)].nunique() > 1).all()
+    assert model.trials_.content.min() > 0
     lists = model.recommend_all()
     assert lists.equals(model.recommend_all(include_seen=True))
     assert not lists.equals(model.recommend_all(include_seen=False))
@@ -135,14 +138,16 @@ def test_order_is_learned_where_only_order_tells():
     log = pd.DataFrame(rows, columns=["user", "item", "time"])
     log = pd.concat([log, log[log.time == 2].assign(item=(log.item + 1) % 40, time=3)])
     without, learned = compare(algos, log, LeaveLastOut(), top_n=1).top_hit[:2]
-    assert without < 0.7 and learned > 0.95
+    assert without < 0.7
+    assert learned > 0.95
 
 
 def test_a_setting_that_is_left_at_none_is_always_searched():
     frame, fixed = random_frame(70, 30, 0.25), PLAIN | {"half_life": 5, "trend": 0}
     assert KNNRidge(**fixed, cv=TimeSplit()).fit(frame).trials_.order.nunique() > 1
     model = KNNRidge(**fixed, cv="random").fit(frame)
-    assert model.trials_.empty and not any(model.best_params_[name] for name in TERMS)
+    assert model.trials_.empty
+    assert not any(model.best_params_[name] for name in TERMS)
 
 
 @pytest.mark.parametrize(

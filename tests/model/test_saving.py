@@ -31,7 +31,8 @@ def test_dump_and_load(split, tmp_path, cls, storage):
     lists = algo.recommend_all()
     dump.dump(tmp_path / "model", algo.test(split[1]), algo)
     predictions, loaded = dump.load(tmp_path / "model")
-    assert loaded.test(split[1]) == predictions and type(loaded.sim) is type(algo.sim)
+    assert loaded.test(split[1]) == predictions
+    assert type(loaded.sim) is type(algo.sim)
     assert loaded.recommend_all().equals(lists)
     assert loaded.recommend_for({"i1": 5}).equals(algo.recommend_for({"i1": 5}))
 

@@ -30,7 +30,8 @@ def chain_of(n_users):
 
 def test_on_demand_sim_reads_like_the_matrix(split):
     dense, sim = (fit(split[0], "ratio_sparse", storage=how).sim for how in ("auto", "on_demand"))
-    assert isinstance(dense, np.ndarray) and not isinstance(sim, np.ndarray)
+    assert isinstance(dense, np.ndarray)
+    assert not isinstance(sim, np.ndarray)
     assert sim.shape == dense.shape
     for key in [(3, 7), (-1, np.int32(2)), 5, -2, (4, slice(2, 9)), (4, [1, 1, 0])]:
         assert_same_bits(sim[key], dense[key])
@@ -57,7 +58,8 @@ def test_every_class_predicts_the_same_in_both_storages(split, cls, user_based):
 def test_100_000_users_work_and_a_dense_matrix_of_them_is_refused(monkeypatch):
     trainset = chain_of(100_000)
     algo = fit(trainset)
-    assert algo.sim.shape == (100_000, 100_000) and algo.sim[0, 2] == 1 / 3
+    assert algo.sim.shape == (100_000, 100_000)
+    assert algo.sim[0, 2] == 1 / 3
     assert algo.predict(0, 2).est == (4 + 5) / 2
     assert algo.neighbor_graph(2).nnz == 200_000
 
@@ -87,7 +89,8 @@ def test_neighbor_graph_follows_its_rules(storage, name, k, n_items):
     for x, row in enumerate(sim.tolist()):
         for other, value in references.nearest(row, k, skip=x):
             expected[x, other] = value
-    assert isinstance(graph, csr_array) and graph.nnz == np.count_nonzero(expected)
+    assert isinstance(graph, csr_array)
+    assert graph.nnz == np.count_nonzero(expected)
     assert_same_bits(graph.toarray(), expected)
 
 

@@ -49,7 +49,8 @@ def test_auto_and_blend_do_not_search_again():
     same = KNNBaseline(**auto.best_params_, verbose=False).fit(pd.concat([EARLY, LATE]))
     assert newer.trials_.equals(auto.trials_)
     assert newer.test(all_pairs(same.trainset)) == same.test(all_pairs(same.trainset))
-    assert blend.updated(LATE).weights_.equals(blend.weights_) and len(blend.weights_)
+    assert blend.updated(LATE).weights_.equals(blend.weights_)
+    assert len(blend.weights_)
     assert blend.updated(LATE).predict("u3", "i3").est != blend.predict("u3", "i3").est
 
 

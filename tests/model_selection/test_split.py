@@ -51,8 +51,10 @@ def test_a_seed_gives_surprises_folds(name, arguments):
     ours, theirs = (getattr(m, name)(random_state=3, **arguments) for m in (model_selection, stock))
     data = surprise.Dataset.load_from_df(FRAME.iloc[:, :3], surprise.Reader())
     expected = plain(theirs.split(data))
-    assert isinstance(ours, type(theirs)) and ours.get_n_folds() == len(expected)
-    assert plain(ours.split(data)) == plain(ours.split(FRAME)) == expected
+    assert isinstance(ours, type(theirs))
+    assert ours.get_n_folds() == len(expected)
+    assert plain(ours.split(data)) == expected
+    assert plain(ours.split(FRAME)) == expected
     assert plain((fold.trainset, fold.testset) for fold in folds_of(theirs, FRAME)[0]) == expected
 
 
@@ -65,9 +67,8 @@ def test_a_datasets_own_way_to_build_a_testset_is_respected():
 def test_time_split_steps_back():
     frame = log("a" * 10, [9, 8, 7, 6, 5, 4, 3, 2, 1, 0])
     assert items(TimeSplit(0.2, 2), frame) == [([*range(2, 10)], [0, 1]), ([*range(4, 10)], [2, 3])]
-    assert (
-        items(TimeSplit(3), frame) == items(TimeSplit(0.3), frame) == [([*range(3, 10)], [0, 1, 2])]
-    )
+    assert items(TimeSplit(3), frame) == [([*range(3, 10)], [0, 1, 2])]
+    assert items(TimeSplit(0.3), frame) == [([*range(3, 10)], [0, 1, 2])]
 
 
 @pytest.mark.parametrize(
