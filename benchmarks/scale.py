@@ -26,6 +26,7 @@ from surprise_ext import (
     KNNBlend,
     KNNRidge,
     KNNWithMeans,
+    cli,
     load_events,
     load_model,
     load_ratings,
@@ -131,6 +132,36 @@ def hundred_million(_):
     from_file_to_lists([10**8], ["item jaccard"])
 
 
+def command_to_file(line):
+    before, start = peak_mb(), time.perf_counter()
+    if cli.main(line) != 0:
+        raise RuntimeError(f"The command failed: {line}")
+    return time.perf_counter() - start, peak_mb() - before
+
+
+def whole_table_to_file(model, output):
+    before = peak_mb()
+    load_model(model).recommend_all(100).to_parquet(output)
+    return peak_mb() - before
+
+
+def lists_in_bands(_):
+    """Everyone's top 100 from a saved model. One user's list shows what the model itself takes."""
+    rows = []
+    for n_users in (25_000, 100_000):
+        with tempfile.TemporaryDirectory() as scratch:
+            model, output = str(Path(scratch, "model")), str(Path(scratch, "lists.parquet"))
+            frame = synthetic(n_users, 2_000, 10)
+            item_knn().fit(frame).save(model)
+            line = ["recommend", "--model", model, "-n", "100", "--output", output]
+            _, one = in_new_process(command_to_file, [*line, "--user", str(frame.user.iloc[0])])
+            elapsed, banded = in_new_process(command_to_file, [*line, "--all"])
+            whole = in_new_process(whole_table_to_file, model, output)
+        megabytes = {"one list MB": one, "--all MB": banded, "one frame MB": whole}
+        rows.append({"users": n_users, **megabytes, "--all s": elapsed})
+    report("Everyone's top 100 to Parquet", rows, 1)
+
+
 def loaded(loader, path):
     before, start = peak_mb(), time.perf_counter()
     data = loader(path)
@@ -226,5 +257,13 @@ def saving(folder):
 
 if __name__ == "__main__":
     run_parts(
-        __doc__, ten_million, hundred_million, events, common_feature, growth, on_demand, saving
+        __doc__,
+        ten_million,
+        hundred_million,
+        lists_in_bands,
+        events,
+        common_feature,
+        growth,
+        on_demand,
+        saving,
     )

@@ -11,7 +11,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -47,7 +47,7 @@ def thread_count(n_threads: Any) -> int:
     """
     if n_threads is not None:
         return checks.whole_number("n_threads", n_threads, 1)
-    if _in_dask_task():
+    if in_dask_task():
         return _omp_limit() or 1
     limit = _limit_at_import if _dask_set_the_limit() else _omp_limit()
     in_task = joblib.parallel.get_active_backend()[0].nesting_level
@@ -59,7 +59,7 @@ def _omp_limit() -> int:
     return int(limit) if limit.isdecimal() else 0
 
 
-def _in_dask_task() -> bool:
+def in_dask_task() -> bool:
     worker = sys.modules.get("distributed.worker")
     return hasattr(getattr(worker, "thread_state", None), "execution_state")
 
@@ -134,13 +134,19 @@ class Workers:
                     errors[place] = error
                 advance()
 
+        limits_blas = one_blas_thread.is_held_here
+
+        def help_out() -> None:
+            with one_blas_thread if limits_blas else nullcontext():
+                take_bands()
+
         # Plain threads, since a ThreadPoolExecutor refuses work once the main thread has ended.
         helpers = []
         with progress_bar(label, len(bands), self.verbose) as advance:
             try:
                 with suppress(RuntimeError):  # no more can be started; this one does the work
                     for _ in range(min(self.n_threads, len(bands)) - 1):
-                        helper = threading.Thread(target=take_bands)
+                        helper = threading.Thread(target=help_out)
                         helper.start()
                         helpers.append(helper)
                 take_bands()
@@ -173,7 +179,7 @@ def uses_workers(n_jobs: Any) -> bool:
     configuration,
     except inside a task, which has its share of the workers already.
     """
-    in_task = _in_dask_task() or joblib.parallel.get_active_backend()[0].nesting_level
+    in_task = in_dask_task() or joblib.parallel.get_active_backend()[0].nesting_level
     return not (runs_here(n_jobs) or (n_jobs is None and in_task))
 
 
@@ -335,7 +341,28 @@ def _libraries() -> Any:
     return threadpoolctl.ThreadpoolController()
 
 
-def _limit_blas() -> Callable[[], Any]:
+def _has_limit_by_thread(library: Any) -> bool:
+    """Return whether a limit on this BLAS holds only in the thread that sets it."""
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp"
+    return library.internal_api == "mkl"
+
+
+def _limit_blas_of_thread() -> ExitStack:
+    """Limit such libraries in this thread. Closing the result undoes it."""
+    undo = ExitStack()
+    for library in filter(_has_limit_by_thread, _libraries().lib_controllers):
+        if library.internal_api == "mkl":
+            # It returns the thread's earlier limit, or 0 for none, which threadpoolctl cannot tell.
+            set_limit = library.dynlib.MKL_Set_Num_Threads_Local
+            undo.callback(set_limit, set_limit(1))
+        else:
+            undo.callback(library.set_num_threads, library.get_num_threads())
+            library.set_num_threads(1)
+    return undo
+
+
+def _limit_blas_of_process() -> Callable[[], Any]:
     """From 3.8 on, threadpoolctl obeys only the thread that first set OpenBLAS's limit, until that
     one lets go. Another thread may be the one that restores it."""
 
@@ -343,9 +370,40 @@ def _limit_blas() -> Callable[[], Any]:
         for library in _libraries().lib_controllers:
             getattr(library, "clear_controlling_thread", bool)()
 
-    limits = _libraries().limit(limits=1, user_api="blas")
+    paths = [
+        library.filepath
+        for library in _libraries().lib_controllers
+        if library.user_api == "blas" and not _has_limit_by_thread(library)
+    ]
+    limits = _libraries().select(filepath=paths).limit(limits=1)
     let_go()
     return lambda: (limits.restore_original_limits(), let_go())  # type: ignore[func-returns-value]
+
+
+class _HeldLimits(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[ExitStack] = []  # innermost last
+
+
+class BlasLimit:
+    """A context in which BLAS has one thread: here, and on the threads that run our bands."""
+
+    def __init__(self) -> None:
+        self._of_process = Switch(_limit_blas_of_process)
+        self._held = _HeldLimits()
+
+    @property
+    def is_held_here(self) -> bool:
+        return bool(self._held.stack)
+
+    def __enter__(self) -> None:
+        with ExitStack() as undo:
+            undo.enter_context(self._of_process)
+            undo.enter_context(_limit_blas_of_thread())
+            self._held.stack.append(undo.pop_all())
+
+    def __exit__(self, *_: object) -> None:
+        self._held.stack.pop().close()
 
 
 # While many tuples are made, the collector would walk every live object again and again.
@@ -353,4 +411,4 @@ collector_paused = Switch(_pause_collector)
 
 # Our own threads call BLAS on bands of a fixed size. Its threads would compete with them, and
 # their number would change the last digits.
-one_blas_thread = Switch(_limit_blas)
+one_blas_thread = BlasLimit()

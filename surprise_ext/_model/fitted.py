@@ -80,6 +80,11 @@ class Fitted:
         """The table of the items' features, if the model has one."""
         return None
 
+    @property
+    def estimating_neighbors(self) -> list[Neighbors]:
+        """The similarities that estimates read."""
+        return []
+
     def votes(self, threshold: Any) -> Votes:
         """Return what the ratings count for in lists. Those of the latest threshold are kept."""
         check_threshold(threshold)
@@ -238,6 +243,10 @@ class KNNFit(FitWithValues):
     def item_features(self) -> Any:
         options = None if self.neighbors is None or self.user_based else self.neighbors.options
         return options.own["features"] if options and options.measure is FEATURES else None
+
+    @property
+    def estimating_neighbors(self) -> list[Neighbors]:
+        return [] if self.neighbors is None else [self.neighbors]
 
     @property
     def yr(self) -> Rows:

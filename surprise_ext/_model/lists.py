@@ -18,13 +18,14 @@ from .._data.feedback import AUTO, EVENTS
 from .._data.ids import Ids, index_of
 from .._data.ratings import Ratings
 from .._data.titles import title_vectors, titles_in_features
-from .._neighbors.filling import SOURCES
+from .._neighbors.filling import SimilarItems
 from .._neighbors.graph import Neighbors
-from .._neighbors.pages import Pages
+from .._neighbors.pages import PageOptions, Pages
 from .._neighbors.scorers import Filters, Histories, Request, Scorer
 from .._neighbors.votes import Votes
 from .adapter import Fit, Model, scorer_by_predict
-from .ranking import Ranking, request_of
+from .batches import ListBatch, PageBatch
+from .ranking import Ranking, reason_count, request_of
 from .rules import Rules, plain_ids
 from .visitors import read_history
 
@@ -142,13 +143,17 @@ class Recommender(Model[Fit]):
         groups: Any = None,
         max_per_group: int | None = None,
         explain: int = 0,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
-        """Return the lists of many users, on several threads.
+        """Return the lists of many users, on several threads or on joblib's workers.
 
         Args:
             n, score, candidates, exclude, include_seen, fill, groups, max_per_group, explain: As in
                 `recommend`. A user who is absent from a frame of `candidates` gets no list.
             users: Raw ids. By default everyone in the trainset.
+            n_jobs: Score the users on joblib's workers, as also happens inside
+                `joblib.parallel_config("dask")`. Each gets the model once, and the result is the
+                same. By default the work runs on this process's threads.
 
         Returns:
             A frame with the columns user, item, score and rank, and those of `fill` and `explain`.
@@ -160,7 +165,20 @@ class Recommender(Model[Fit]):
           user  item  score  rank         because
         0  ann  Jaws    3.1     1  [(Alien, 2.5)]
         """
-        fit, rules = self._fit_, Rules(candidates, exclude, groups, max_per_group)
+        rules = Rules(candidates, exclude, groups, max_per_group)
+        return self._list_batch_(n, users, score, rules, include_seen, fill, explain).table(n_jobs)
+
+    def _list_batch_(
+        self,
+        n: int,
+        users: Iterable[Hashable] | None,
+        score: str,
+        rules: Rules,
+        include_seen: bool | None,
+        fill: bool,
+        explain: int,
+    ) -> ListBatch:
+        fit, fill = self._fit_, checks.flag("fill", fill)
         catalogue, labels = fit.catalogue, fit.catalogue.users.index
         if users is None:
             histories = Histories(catalogue, np.arange(len(catalogue.users)))
@@ -171,13 +189,8 @@ class Recommender(Model[Fit]):
             labels = index_of(users) if (histories.users < 0).any() else labels[histories.users]
         filters = rules.filters(fit, catalogue.items, catalogue.users if users is None else users)
         request = request_of(fit, histories, filters, n, include_seen)
-        lists, columns = self._ranking_(fit, score).lists(request, fill, explain)
-        first = {
-            "user": labels[lists.owners()],
-            "item": columns.pop("item"),
-            "score": columns.pop("score"),
-        }
-        return pd.DataFrame(first | {"rank": lists.places() + 1} | columns, copy=False)
+        ranking = self._ranking_(fit, score)
+        return ListBatch(self, score, ranking, request, labels, fill, reason_count(explain))
 
     def recommend_for(
         self,
@@ -293,11 +306,9 @@ class Recommender(Model[Fit]):
     def _ranking_(self, fit: Fit, score: str) -> Ranking:
         scorer = self._list_scorer_(fit, score)
         self._check_lists_(fit, score)
-        labels, similar = (
-            partial(self._term_labels_, fit, score),
-            partial(self._similar_items_, fit),
-        )
-        return Ranking(fit, self._votes_(fit), scorer, labels, similar, self._workers_())
+        votes, labels = self._votes_(fit), partial(self._term_labels_, fit, score)
+        similar = SimilarItems(lambda: votes.similarities(self._similar_items_(fit)).row_storage())
+        return Ranking(fit, votes, scorer, labels, similar, self._workers_())
 
     def explain(self, user: Hashable, item: Hashable, score: str = "sum") -> pd.DataFrame:
         """Return the neighbours behind one score, most similar first.
@@ -406,8 +417,11 @@ class Recommender(Model[Fit]):
         fill: bool = False,
         groups: Any = None,
         max_per_group: int | None = None,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Return `similar` for every item or user. Arguments and errors are those of `similar`.
+
+        `n_jobs` is as in `recommend_all`.
 
         Returns:
             A frame with the columns item or user, id, similarity, support and rank.
@@ -416,15 +430,22 @@ class Recommender(Model[Fit]):
             item  id  similarity  support  rank
         0  Alien  Up         0.5        2     1
         """
-        fit, rules = self._fit_, Rules(candidates, exclude, groups, max_per_group)
-        side = self._compared_(fit, user_based, by)
-        ids = side.ratings.ids(side.user_based)
-        best, columns = self._similar_(
-            side, np.arange(len(ids)), n, rules.filters(fit, ids), min_support, fill
-        )
-        return pd.DataFrame(
-            {ids.kind: ids.index[best.owners()], **columns, "rank": best.places() + 1}
-        )
+        rules = Rules(candidates, exclude, groups, max_per_group)
+        return self._page_batch_(n, rules, user_based, by, min_support, fill).table(n_jobs)
+
+    def _page_batch_(
+        self,
+        n: int,
+        rules: Rules,
+        user_based: bool | None,
+        by: str | None,
+        min_support: int | None,
+        fill: bool,
+    ) -> PageBatch:
+        side = self._compared_(self._fit_, user_based, by)
+        filters = rules.filters(self._fit_, side.ratings.ids(side.user_based))
+        options = self._page_options_(side, n, filters, min_support, fill)
+        return PageBatch(self, user_based, by, side, options)
 
     def _compared_(self, fit: Fit, user_based: bool | None, by: str | None) -> Neighbors:
         """Return the similarities that the arguments of `similar` ask for."""
@@ -451,22 +472,26 @@ class Recommender(Model[Fit]):
         fill: bool,
     ) -> tuple[Rows, dict[str, Any]]:
         """Return each x's most similar others, and their columns."""
-        fit, workers = self._fit_, self._workers_()
+        options = self._page_options_(side, n, filters, min_support, fill)
+        found = Pages(side, xs, options, self._workers_()).find()
+        return found.best, found.columns(side.ratings.ids(side.user_based))
+
+    def _page_options_(
+        self, side: Neighbors, n: int, filters: Filters, min_support: int | None, fill: bool
+    ) -> PageOptions:
+        """Return the arguments of `similar`, checked."""
+        fit = self._fit_
         if min_support is None:
-            min_support = (
-                USUAL_SUPPORT if fit.ratings.feedback is EVENTS and not side.user_based else 0
-            )
+            links_items_of_log = fit.ratings.feedback is EVENTS and not side.user_based
+            min_support = USUAL_SUPPORT if links_items_of_log else 0
         min_support = checks.whole_number("min_support", min_support, 0)
-        pages = Pages(side, xs, checks.whole_number("n", n, 1), filters, workers)
-        best, sources = pages.most_similar(min_support), {}
-        if checks.flag("fill", fill):
-            if side.user_based:
-                raise ValueError("fill=True adds popular items, and this call compares users.")
-            best, places = pages.filled(best, self._item_vectors_(fit), self._votes_(fit).popular)
-            sources["source"] = SOURCES[places]
-        ids = side.ratings.ids(side.user_based)
-        columns = {"id": ids.index[best.indices], "similarity": best.values}
-        return best, columns | {"support": pages.support_of(best)} | sources
+        n = checks.whole_number("n", n, 1)
+        if not checks.flag("fill", fill):
+            return PageOptions(n, filters, min_support)
+        if side.user_based:
+            raise ValueError("fill=True adds popular items, and this call compares users.")
+        popular, vectors = self._votes_(fit).popular, self._item_vectors_(fit)
+        return PageOptions(n, filters, min_support, popular, vectors)
 
     def _item_vectors_(self, fit: Fit) -> Vectors | None:
         """Return what tells items alike that nobody has taken together."""

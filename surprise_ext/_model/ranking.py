@@ -6,18 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import checks
 from .._core.lazy import pd
 from .._core.parallel import Workers, collector_paused, split
-from .._core.rows import Rows, look_up, placed
+from .._core.rows import Rows, look_up, placed, stack
 from .._data.ids import Ids, objects
 from .._neighbors.estimates import Terms
-from .._neighbors.filling import SOURCES, filled
-from .._neighbors.graph import Neighbors
+from .._neighbors.filling import SOURCES, SimilarItems, filled
 from .._neighbors.scorers import Filters, Histories, Request, Scorer
 from .._neighbors.votes import Votes
 from .fitted import Fitted
@@ -41,6 +40,24 @@ def request_of(
     return Request(histories, filters, n, checks.flag("include_seen", include_seen))
 
 
+def reason_count(explain: int) -> int:
+    """Return the argument `explain`, checked. True counts as 1."""
+    return checks.whole_number("explain", int(explain) if isinstance(explain, bool) else explain, 0)
+
+
+class Scored(NamedTuple):
+    """The scorer's part of some lists. It is all that a worker sends back."""
+
+    lists: Rows
+    reasons: Terms | None  # a row for each entry; None if none is asked for, or there is no entry
+
+    @classmethod
+    def stacked(cls, parts: list[Scored]) -> Scored:
+        reasons = [part.reasons for part in parts if part.reasons is not None]
+        lists = stack([part.lists for part in parts])
+        return cls(lists, Terms.stacked(reasons) if reasons else None)
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """One score of one fitted model."""
@@ -49,7 +66,7 @@ class Ranking:
     votes: Votes
     scorer: Scorer
     labels: Callable[[], Ids]  # what the columns of the scorer's Terms stand for
-    similar_items: Callable[[], Neighbors]  # from which short lists are filled
+    similar_items: SimilarItems  # from which short lists are filled
     workers: Workers
 
     def best(self, request: Request) -> Rows:
@@ -66,15 +83,28 @@ class Ranking:
 
     def lists(self, request: Request, fill: bool, explain: int) -> tuple[Rows, dict[str, Any]]:
         """Return the lists and their columns. Only with `fill` may a user be unknown."""
-        explain = int(explain) if isinstance(explain, bool) else explain
-        explain, fit = checks.whole_number("explain", explain, 0), self.fit
+        explain = reason_count(explain)
+        return self.complete(request, self.score(request, explain), fill, explain)
+
+    def score(self, request: Request, explain: int) -> Scored:
+        """Return the scorer's lists with their largest terms. An unknown user's list is empty."""
         known = np.flatnonzero(request.histories.users >= 0)
         lists = placed(self.best(request.at(known)), known, len(request))
+        if not explain or not len(lists.values):
+            return Scored(lists, None)
+        return Scored(lists, self._largest_terms(request.histories, lists, explain))
+
+    def complete(
+        self, request: Request, scored: Scored, fill: bool, explain: int
+    ) -> tuple[Rows, dict[str, Any]]:
+        """Return the lists, filled if that is asked for, and their columns."""
+        lists = scored.lists
         columns, sources = {}, np.zeros(len(lists.values), int)
         if checks.flag("fill", fill):
             short, votes = replace(request, listed=lists), self.votes
-            similar = votes.similarities(self.similar_items()).row_storage
-            lists, sources = filled(short, votes.least_like, similar, votes.popular, self.workers)
+            lists, sources = filled(
+                short, votes.least_like, self.similar_items, votes.popular, self.workers
+            )
             columns["source"] = SOURCES[sources]
         if request.include_seen:
             owners = request.histories.users[lists.owners()]
@@ -83,29 +113,32 @@ class Ranking:
             )
             columns["seen"] = (owners >= 0) & (places >= 0)
         if explain:
-            columns |= self._reasons(request.histories, lists, sources == 0, explain)
-        items = fit.catalogue.items.index.take(lists.indices)
+            columns |= self._reasons(scored.reasons, sources == 0)
+        items = self.fit.catalogue.items.index.take(lists.indices)
         return lists, {"item": items, "score": lists.values.copy(), **columns}
 
-    def _largest_terms(self, histories: Histories, items: np.ndarray, n: int) -> Terms:
-        """Return the n largest contributions to each user's score for the item in its place."""
+    def _largest_terms(self, histories: Histories, lists: Rows, n: int) -> Terms:
+        """Return the n largest contributions to each entry of the lists."""
+        owners, items = histories.at(lists.owners()), lists.indices
 
         def work(first: int, stop: int) -> Terms:
             band = slice(first, stop)
-            return self.scorer.terms(histories.at(band), items[band], Workers()).largest(n)
+            return self.scorer.terms(owners.at(band), items[band], Workers()).largest(n)
 
-        costs = histories.ratings.user_counts[histories.users] + 100
-        bands = split(costs, costs.sum() / TERMS_AT_ONCE)
+        # A band has whole lists: a list's terms are one matrix product, whose shape sets its bits.
+        costs = lists.counts * (histories.ratings.user_counts[histories.users] + 100.0)
+        starts = lists.indptr.tolist()
+        bands = [
+            (starts[first], starts[stop])
+            for first, stop in split(costs, costs.sum() / TERMS_AT_ONCE)
+            if starts[first] < starts[stop]
+        ]
         return Terms.stacked(self.workers.run_bands(work, bands, "Reasons"))
 
-    def _reasons(
-        self, histories: Histories, lists: Rows, is_scored: np.ndarray, n: int
-    ) -> dict[str, np.ndarray]:
+    def _reasons(self, terms: Terms | None, is_scored: np.ndarray) -> dict[str, np.ndarray]:
         """Return the columns that explain each entry of the lists. What was filled in has none."""
-        if not is_scored.any():
+        if terms is None:
             return {"because": objects([] for _ in is_scored)}
-        owners, items = histories.at(lists.owners()[is_scored]), lists.indices[is_scored]
-        terms = self._largest_terms(owners, items, n)
         best = placed(terms.contributions, np.flatnonzero(is_scored), len(is_scored))
         labels = self.labels().raw[best.indices]
         with collector_paused:

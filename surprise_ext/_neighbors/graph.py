@@ -116,6 +116,15 @@ class Neighbors:
                     self._storage = storage_of(self._sim, self.n_x)
         return self._storage
 
+    def computed_matrix(self, workers: Workers) -> np.ndarray | None:
+        """Return the measure's dense matrix, if it has one. A saved model leaves that out."""
+        self.storage(workers)
+        return self._sim if isinstance(self._sim, np.ndarray) and not self._users_own else None
+
+    def keep_matrix(self, matrix: np.ndarray) -> None:
+        """Take the `computed_matrix` of an equal model, in place of computing it."""
+        self._sim = matrix
+
     def hand_out(self, workers: Workers) -> Any:
         """Return what the user gets as `algo.sim`."""
         if self._sim is None:
@@ -395,13 +404,22 @@ class LinkedNeighbors(Neighbors):
             return self.row_storage(), None
         kept = self._supported
         if kept is None or kept[0] != min_support:
-            links, witnesses = self._learned, self._witnesses
-            links = links.where(overlaps(witnesses, links.owners(), links.indices) >= min_support)
-            if self._customers is not None and min_support > 1:
-                pairs = links.owners(), links.indices
-                links = links.where(span_several_groups(witnesses, *pairs, self._customers))
-            kept = self._supported = min_support, self._with_alike(links)
+            return self.keep_supported_links(min_support, self.supported_links(min_support)), None
         return kept[1], None
+
+    def supported_links(self, min_support: int) -> Rows:
+        """Return the learned links that have enough witnesses."""
+        links, witnesses = self._learned, self._witnesses
+        links = links.where(overlaps(witnesses, links.owners(), links.indices) >= min_support)
+        if self._customers is not None and min_support > 1:
+            pairs = links.owners(), links.indices
+            links = links.where(span_several_groups(witnesses, *pairs, self._customers))
+        return links
+
+    def keep_supported_links(self, min_support: int, links: Rows) -> Storage:
+        storage = self._with_alike(links)
+        self._supported = min_support, storage
+        return storage
 
 
 def _nearest_on_demand(plain: dict[str, Any], xs: np.ndarray, k: int) -> Rows:

@@ -144,7 +144,11 @@ def best_products(
 
     if len(rows) == 1:
         return work(0, 1)
-    costs = 2 * left.sums_by_column(right.counts)[rows] + min(request.n, right.n_columns)
+    if 2 * len(rows) < left.n_rows:  # a band of the users does not pay for all of them
+        n_products = left.take(rows).sums_by_column(right.counts)
+    else:
+        n_products = left.sums_by_column(right.counts)[rows]
+    costs = 2 * n_products + min(request.n, right.n_columns)
     return stack(workers.run(work, costs, "Recommendations"))
 
 

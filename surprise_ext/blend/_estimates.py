@@ -16,6 +16,7 @@ from .._core.statistics import new_biases, parse_bsl_options
 from .._data.ratings import Ratings
 from .._model.fitted import Fitted
 from .._neighbors.estimates import Terms
+from .._neighbors.graph import Neighbors
 from .._neighbors.scorers import Histories
 from ._parts import Part, PartEstimates
 from ._times import TIME_LABELS, NearInTime
@@ -186,6 +187,13 @@ class BlendFit(Fitted):
     @property
     def all_labels(self) -> list[Any]:
         return [*self.labels, *TIME_LABELS[: len(self.time_weights)]]
+
+    @property
+    def estimating_neighbors(self) -> list[Neighbors]:
+        fits = [getattr(algo, "_fitted_", None) for algo, _ in self.parts]
+        return [
+            side for fit in fits if isinstance(fit, Fitted) for side in fit.estimating_neighbors
+        ]
 
     @property
     def all_weights(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,22 @@ from .._data.ids import Ids, id_as_text
 from .._data.ratings import Ratings
 from .._data.titles import titles_in_features, titles_of
 from .._model.fitted import NO_BASKETS
+from .._model.lists import Recommender
+from .._model.rules import Rules
 from ..datasets._side_files import features_table
 from ..ridge import KNNRidge
 from ..ridge._fit import catalogue_of
 from . import _inputs as inputs
 from . import _models as models
-from ._output import check_ids, check_table_destination, is_on_terminal, note, save, show, stage
+from ._output import (
+    check_ids,
+    check_table_destination,
+    is_on_terminal,
+    note,
+    save_bands,
+    show,
+    stage,
+)
 
 ONLY_FOR_DATA = (
     *("events", "weights", "columns", "sep", "scale", "decimal", "missing", "duplicates"),
@@ -71,31 +82,65 @@ def recommend(args: Namespace) -> None:
     check_ids(args.output, ratings.users.raw if args.all else [], _listable(ratings.items, options))
     model = _ready(args, model, data)
 
-    given = next((ids for ids in (args.cart, args.history, args.recent) if ids), None)
-    if given is None:
-        with stage("the lists"):
-            lists = model.recommend_all(args.n, None if args.all else [user], args.score, **options)
+    def make_tables() -> Iterator[pd.DataFrame]:
+        n_with_list = 0
+        for lists in _make_lists(args, model, ratings.items, user, options):
+            n_with_list += int((lists["rank"] == 1).sum())
+            table = _with_titles(lists, "item", titles)
+            if args.explain:
+                table = _with_reasons(model, table, args.score, titles)
+            yield table if args.all else table.drop(columns="user", errors="ignore")
+        _note_missing_lists(args, options, n_with_list, len(ratings.users))
+
+    with stage("the lists"):
+        _deliver(args, model, make_tables)
+
+
+def _make_lists(
+    args: Namespace, model: Any, catalogue: Ids, user: Any, options: dict[str, Any]
+) -> Iterable[pd.DataFrame]:
+    """Return the lists that were asked for, as one table or as the bands of one."""
+    if _goes_in_bands(args, model, "recommend_all"):
+        settings = {name: options[name] for name in ("include_seen", "fill", "explain")}
+        return model._list_batch_(args.n, None, args.score, _as_rules(options), **settings).bands()
+    given = args.cart or args.history or args.recent
+    if not given:
+        return [model.recommend_all(args.n, None if args.all else [user], args.score, **options)]
+    items = catalogue.typed(filter(None, given))
+    if args.cart is not None:
+        lists = model.recommend_for_cart(items, user, args.n, **options)
+    elif args.user is None:
+        lists = model.recommend_for(items, args.n, args.score, **options)
     else:
-        items = ratings.items.typed(filter(None, given))
-        if args.cart is not None:
-            lists = model.recommend_for_cart(items, user, args.n, **options)
-        elif args.user is None:
-            lists = model.recommend_for(items, args.n, args.score, **options)
-        else:
-            lists = model.recommend(user, args.n, args.score, recent=items, **options)
-        lists.insert(2, "rank", np.arange(len(lists)) + 1)
-    if lists.empty:
+        lists = model.recommend(user, args.n, args.score, recent=items, **options)
+    lists.insert(2, "rank", np.arange(len(lists)) + 1)
+    return [lists]
+
+
+def _goes_in_bands(args: Namespace, model: Any, method: str) -> bool:
+    """A printed table is aligned as a whole, and a subclass's own method is called as it is."""
+    is_ours = getattr(type(model), method) is getattr(Recommender, method)
+    return bool(args.all and args.output and is_ours)
+
+
+def _as_rules(options: dict[str, Any]) -> Rules:
+    return Rules(**{name: options.get(name) for name in Rules._fields})
+
+
+def _note_missing_lists(
+    args: Namespace, options: dict[str, Any], n_with_list: int, n_users: int
+) -> None:
+    if not n_with_list:
         way_out = "" if args.fill else " --fill adds similar and popular items."
         note(f"There is nothing to recommend: no neighbour has an item that is unseen.{way_out}")
-    elif args.all and (n_without := len(ratings.users) - int((lists["rank"] == 1).sum())):
-        has_pairs = isinstance(options.get("candidates"), pd.DataFrame)
-        way_out = "No allowed item is new to them." if args.fill else "--fill gives everyone one."
-        way_out = "A user needs a line in --candidates to get one." if has_pairs else way_out
-        note(f"{n_without:,} of {len(ratings.users):,} users get no list. {way_out}")
-    table = _with_titles(lists, "item", titles)
-    if args.explain:
-        table = _with_reasons(model, table, args.score, titles)
-    _deliver(args, model, table if args.all else table.drop(columns="user", errors="ignore"))
+    elif args.all and n_with_list < n_users:
+        if isinstance(options.get("candidates"), pd.DataFrame):
+            way_out = "A user needs a line in --candidates to get one."
+        elif args.fill:
+            way_out = "No allowed item is new to them."
+        else:
+            way_out = "--fill gives everyone one."
+        note(f"{n_users - n_with_list:,} of {n_users:,} users get no list. {way_out}")
 
 
 def _popular(args: Namespace) -> None:
@@ -109,7 +154,8 @@ def _popular(args: Namespace) -> None:
     check_ids(args.output, [], _listable(ratings.items, rules))
     table = _ready(args, model, data).popular(args.n, **rules)
     table["rank"] = np.arange(len(table)) + 1
-    _deliver(args, model, _with_titles(table, "item", titles))
+    table = _with_titles(table, "item", titles)
+    _deliver(args, model, lambda: [table])
 
 
 def _titles(args: Namespace, model: Any, data: Any, items: Ids) -> dict[str, str]:
@@ -137,12 +183,28 @@ def similar(args: Namespace) -> None:
     check_ids(args.output, [], ratings.items.raw if args.all else _listable(ratings.items, options))
     model = _ready(args, model, data)
     model._take_titles_(titles)  # by which a page may be filled
-    if item is None:
-        table = _with_titles(model.similar_all(args.n, **options), "item", titles, "item_title")
-    else:
+    if item is not None:
         note(f"Most similar to {titles.get(id_as_text(item), item)}")
-        table = model.similar(item, args.n, **options)
-    _deliver(args, model, _with_titles(table, "id", titles))
+
+    def make_tables() -> Iterator[pd.DataFrame]:
+        for pages in _make_pages(args, model, item, options):
+            table = _with_titles(pages, "item", titles, "item_title") if args.all else pages
+            yield _with_titles(table, "id", titles)
+
+    with stage("the pages"):
+        _deliver(args, model, make_tables)
+
+
+def _make_pages(
+    args: Namespace, model: Any, item: Any, options: dict[str, Any]
+) -> Iterable[pd.DataFrame]:
+    """Return the pages that were asked for, as one table or as the bands of one."""
+    if _goes_in_bands(args, model, "similar_all"):
+        settings = {name: options[name] for name in ("user_based", "by", "min_support", "fill")}
+        return model._page_batch_(args.n, _as_rules(options), **settings).bands()
+    if args.all:
+        return [model.similar_all(args.n, **options)]
+    return [model.similar(item, args.n, **options)]
 
 
 def _start(args: Namespace, storage: str) -> tuple[Any, Any]:
@@ -220,21 +282,26 @@ def _user(args: Namespace, users: Ids) -> Any:
     return user
 
 
-def _deliver(args: Namespace, model: Any, table: pd.DataFrame) -> None:
+def _deliver(
+    args: Namespace, model: Any, make_tables: Callable[[], Iterable[pd.DataFrame]]
+) -> None:
     """Beside a file, only a terminal gets the lists: a single one, or those that would be lost."""
     if not args.output:
+        (table,) = make_tables()
         show(table)
         return
+    tables = make_tables() if args.all else list(make_tables())
     is_shown = not args.all
     sources = mode_of(args.data, args.model, args.features, args.items, args.candidates)
     try:
-        save(table, args.output, mode=sources & model._most_open_mode_())
+        save_bands(tables, args.output, sources & model._most_open_mode_())
     except OSError as error:
         is_shown = not isinstance(error, BrokenPipeError)
         raise
     finally:
         if is_shown and is_on_terminal():
-            show(table)
+            for table in make_tables() if args.all else tables:
+                show(table)
 
 
 def _with_titles(

@@ -10,20 +10,22 @@ import signal
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 from .._core import checks, files, personal
 from .._core.checks import printable
 from .._core.drafts import draft_of, remove_forgotten
 from .._core.files import is_stream
-from .._core.lazy import pd
+from .._core.lazy import pa, pd
 from .._core.parallel import has_display, write_note
 from ..evaluation._styles import STYLES, as_aligned_text, cells
 from ._packing import PACKERS
+from ._spool import Spool, spool
 
 
 class PipeAware:
@@ -71,6 +73,7 @@ def show(frame: pd.DataFrame) -> None:
 SECONDS_BETWEEN_SIGNS = 30
 ID_COLUMNS = ["user", "item", "id", "because_of", "because_you_rated"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_HIDDEN_SEPARATOR = re.compile(r"\r|[;\t]\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # Such as Firebase's -Kx3. Without brackets, bars or quotes, it can call no function or program.
 _HARMLESS_ID = re.compile(r"[-+@][\w\-./ ]*=*")
@@ -102,41 +105,72 @@ def check_ids(path: str | None, users: Iterable[Any], items: Iterable[Any]) -> N
         _refuse_formulas(items, is_personal=False)
 
 
-def _write_csv(frame: pd.DataFrame, path: str) -> None:
+def _texts_by_column(band: pd.DataFrame) -> dict[Any, list[str]]:
+    """Return the distinct texts of each column that may hold any."""
+    return {
+        name: [value for value in set(column.tolist()) if isinstance(value, str)]
+        for name, column in band.select_dtypes(exclude="number").items()
+    }
+
+
+def _write_csv(table: Spool, path: str) -> None:
     """A spreadsheet would run text that starts like a formula, so that gets a ' unless it is an id.
-    Text is quoted if some holds what a spreadsheet may take for a separator."""
-    frame, quoting = frame.copy(), csv.QUOTE_MINIMAL
-    for name, column in frame.select_dtypes(exclude="number").items():
-        texts = [value for value in set(column) if isinstance(value, str)]
-        if name in ID_COLUMNS:
-            _refuse_formulas(texts, is_personal=name in ("user", "because_of"))
-        elif risky := set(filter(_starts_like_formula, texts)):
-            frame[name] = [f"'{value}" if value in risky else value for value in column]
-        if any(re.search(r"\r|[;\t]\s*[=+\-@]", text) for text in texts):
-            quoting = csv.QUOTE_NONNUMERIC
+    All text is quoted if some holds what a spreadsheet may take for a separator."""
+    quoting: Any = csv.QUOTE_MINIMAL
+    formulas: defaultdict[Any, set[str]] = defaultdict(set)  # by column
+    for band in table:
+        for name, texts in _texts_by_column(band).items():
+            if name in ID_COLUMNS:
+                _refuse_formulas(texts, is_personal=name in ("user", "because_of"))
+            else:
+                formulas[name].update(filter(_starts_like_formula, texts))
+            if any(map(_HIDDEN_SEPARATOR.search, texts)):
+                quoting = csv.QUOTE_NONNUMERIC
     sep = "\t" if ".tsv" in PurePath(path.lower()).suffixes else ","
-    options: Any = {"sep": sep, "quoting": quoting, "errors": "backslashreplace"}
-    frame.to_csv(path, index=False, **options)
+    with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        for place, band in enumerate(table):
+            safe = band.copy()
+            for name, risky in formulas.items():
+                if risky:
+                    safe[name] = [f"'{value}" if value in risky else value for value in band[name]]
+            safe.to_csv(file, sep=sep, header=place == 0, index=False, quoting=quoting)
 
 
-def _write_parquet(frame: pd.DataFrame, path: str) -> None:
-    frame.to_parquet(path, engine="pyarrow", index=False)
+def _write_parquet(table: Spool, path: str) -> None:
+    """A band is a row group. All decide the types, since a column may be empty in the first."""
+    if table.has_one_band:
+        table.last.to_parquet(path, engine="pyarrow", index=False)
+        return
+    from pyarrow import parquet
+
+    as_arrow = partial(pa.Table.from_pandas, preserve_index=False)
+    schemas = [as_arrow(band).schema for band in table]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    with open(path, "wb") as file, parquet.ParquetWriter(file, schema) as writer:
+        for band in table:
+            writer.write_table(as_arrow(band).cast(schema))
 
 
-def _write_json_lines(frame: pd.DataFrame, path: str) -> None:
-    frame.to_json(path, orient="records", lines=True, double_precision=15)
+def _write_json_lines(table: Spool, path: str) -> None:
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        for band in table:
+            band.to_json(file, orient="records", lines=True, double_precision=15)
 
 
-def _write_styled(style: str, frame: pd.DataFrame, path: str) -> None:
-    (rows, is_number), (escaped, table, *_) = cells(frame), STYLES[style]
-    Path(path).write_text(table([list(map(escaped, row)) for row in rows], is_number), "utf-8")
+def _write_styled(name: str, table: Spool, path: str) -> None:
+    style = STYLES[name]
+    (header,), is_number = cells(table.last.head(0))
+    rows = (list(map(style.escaped, row)) for band in table for row in cells(band)[0][1:])
+    with open(path, "w", encoding="utf-8") as file:
+        for line in style.table_lines(list(map(style.escaped, header)), rows, is_number):
+            file.write(f"{line}\n")
 
 
 _write_latex, _write_markdown = partial(_write_styled, "latex"), partial(_write_styled, "markdown")
 
 
 # Any other table is CSV.
-WRITERS: dict[str, Callable[[pd.DataFrame, str], None]] = {
+WRITERS: dict[str, Callable[[Spool, str], None]] = {
     ".parquet": _write_parquet,
     ".pq": _write_parquet,
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _write_json_lines),
@@ -172,18 +206,18 @@ def _format_suffix(path: str) -> str:
     return name.suffix
 
 
-def _writer(path: str) -> Callable[[pd.DataFrame, str], None]:
+def _writer(path: str) -> Callable[[Spool, str], None]:
     return WRITERS.get(_format_suffix(path), _write_csv)
 
 
-def _write_table(frame: pd.DataFrame, name: PurePath, path: str) -> None:
+def _write_table(table: Spool, name: PurePath, path: str) -> None:
     """Write to `path` what a file of this name holds."""
     pack = PACKERS.get(name.suffix.lower())
     if pack is None:
-        _writer(name.name)(frame, path)
+        _writer(name.name)(table, path)
         return
     with draft_of(os.path.join(os.path.dirname(path), name.stem)) as content:
-        _write_table(frame, PurePath(name.stem), content)
+        _write_table(table, PurePath(name.stem), content)
         pack(content, name.stem, path)
 
 
@@ -252,12 +286,25 @@ def write_safely(
         raise OSError(f"Cannot write {path}: {error.strerror or error}.{kept}") from None
 
 
-def save(frame: pd.DataFrame, path: str, summary: Any = None, mode: int = files.ANY_MODE) -> None:
+def save(frame: pd.DataFrame, path: str, summary: Any = None) -> None:
     """A table that is for reading, and not for programs, holds the summary."""
     writer = _writer(path)
     table = summary if summary is not None and writer in (_write_latex, _write_markdown) else frame
-    write_safely(path, partial(_write_table, table, PurePath(path)), mode)
-    note(f"Wrote {len(table):,} rows to {path}.")
+    save_bands([table], path)
+
+
+def save_bands(bands: Iterable[pd.DataFrame], path: str, mode: int = files.ANY_MODE) -> None:
+    """Write one table from its bands, of which memory holds one at a time."""
+    n_rows = 0
+
+    def write(draft: str) -> None:
+        nonlocal n_rows
+        with spool(bands, None if is_stream(draft) else os.path.dirname(draft)) as table:
+            _write_table(table, PurePath(path), draft)
+            n_rows = table.n_rows
+
+    write_safely(path, write, mode)
+    note(f"Wrote {n_rows:,} rows to {path}.")
 
 
 _stages = ["the data"]

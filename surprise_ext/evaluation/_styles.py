@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from .._core.checks import printable
@@ -47,13 +48,17 @@ class Style(NamedTuple):
     """How one format writes text, emphasis and a table."""
 
     escaped: Callable[[str], str]
-    # It takes escaped rows, and which columns are numbers.
-    table: Callable[[list[list[str]], list[bool]], str]
+    # It takes the escaped header, the escaped rows, and which columns are numbers.
+    table_lines: Callable[[list[str], Iterable[list[str]], list[bool]], Iterator[str]]
     best: str
     second: str
     plus_minus: str
     stars: Callable[[int], str]
     formula: Callable[[str], str]  # it takes what stands between two dollar signs
+
+    def table(self, rows: list[list[str]], is_number: list[bool]) -> str:
+        """Return a table of escaped rows, of which the first is the header."""
+        return "".join(f"{line}\n" for line in self.table_lines(rows[0], rows[1:], is_number))
 
     def label(self, text: str, maths: bool) -> str:
         """Return a user's label, escaped. With `maths`, its formulas are kept."""
@@ -88,30 +93,41 @@ def _markdown_formula(source: str) -> str:
     return "$" + source.replace(r"\|", r"\Vert{}").replace("|", r"\vert{}") + "$"
 
 
+def _tabular_lines(columns: str, lines: Iterable[str]) -> Iterator[str]:
+    yield rf"\begin{{tabular}}{{{columns}}}"
+    yield r"\hline"
+    yield from lines
+    yield r"\end{tabular}"
+
+
 def tabular(columns: str, lines: list[str]) -> str:
     """Return a plain `tabular`, which needs no package."""
-    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", r"\hline", *lines, r"\end{tabular}", ""])
+    return "".join(f"{line}\n" for line in _tabular_lines(columns, lines))
 
 
 def tex_row(cells: list[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _tex_table(rows: list[list[str]], is_number: list[bool]) -> str:
-    head, *body = map(tex_row, rows)
+def _tex_lines(
+    header: list[str], rows: Iterable[list[str]], is_number: list[bool]
+) -> Iterator[str]:
     columns = "".join("r" if right else "l" for right in is_number)
-    return tabular(columns, [head, r"\hline", *body, r"\hline"])
+    lines = chain([tex_row(header), r"\hline"], map(tex_row, rows), [r"\hline"])
+    return _tabular_lines(columns, lines)
 
 
-def _pipes(rows: list[list[str]], is_number: list[bool]) -> str:
-    rows = [rows[0], ["---:" if right else "---" for right in is_number], *rows[1:]]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+def _markdown_lines(
+    header: list[str], rows: Iterable[list[str]], is_number: list[bool]
+) -> Iterator[str]:
+    rule = ["---:" if right else "---" for right in is_number]
+    return (f"| {' | '.join(row)} |" for row in chain([header, rule], rows))
 
 
 STYLES = {
     "latex": Style(
         escaped=lambda text: "".join(map(_in_tex, unicodedata.normalize("NFC", text))),
-        table=_tex_table,
+        table_lines=_tex_lines,
         best=r"\textbf{%s}",
         second=r"\underline{%s}",
         plus_minus=r"$\pm$",
@@ -120,7 +136,7 @@ STYLES = {
     ),
     "markdown": Style(
         escaped=partial(_MARKUP.sub, r"\\\g<0>"),
-        table=_pipes,
+        table_lines=_markdown_lines,
         best="**%s**",
         second="<ins>%s</ins>",
         plus_minus="±",

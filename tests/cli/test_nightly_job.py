@@ -145,8 +145,8 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, line, name):
 
 
 def test_ctrl_c_while_writing_leaves_the_earlier_file(run, tmp_path, monkeypatch):
-    def interrupted(frame, path):
-        frame.head(1).to_csv(path)
+    def interrupted(table, path):
+        table.last.head(1).to_csv(path)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(_output, "_write_csv", interrupted)
