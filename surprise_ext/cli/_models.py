@@ -19,6 +19,7 @@ from ..blend import KNNBlend
 from ..model_selection._folds import splitter_of
 from ..model_selection.split import TimeSplit
 from ..ridge import KNNRidge
+from ..ridge._findings import Findings
 from ._inputs import formula_file, read_features
 from ._output import stage
 
@@ -101,11 +102,14 @@ def splitter(args: Namespace, data: Any, plan: Plan, n_folds: int | None = None)
     return splitter_of(split, args.seed, n_folds)
 
 
-def fitted(algo: Any, data: Any) -> Any:
-    """Fit with progress bars, but without the lines that `verbose` prints on stdout."""
+def fitted(algo: Any, data: Any, findings: Findings | None = None) -> Any:
+    """Fit with progress bars, but without the lines that `verbose` prints on stdout.
+
+    `findings` are those of a KNNRidge's copy on a part of the data.
+    """
     algo.verbose = True
     with stage("the fit"), contextlib.redirect_stdout(io.StringIO()):
-        return algo.fit(data)
+        return algo.fit(data) if findings is None else algo._fit_with_findings_(data, findings)
 
 
 def list_model(args: Namespace, storage: str = "on_demand", **settings: Any) -> Any:

@@ -40,7 +40,9 @@ def train(args: Namespace) -> None:
     try:
         if args.require_gain and (doubt := report._doubt()):
             raise ValueError(f"No model was written, as --require-gain was given and {doubt}.")
-        model = models.fitted(algo, data)
+        # Without emails to judge, the copy may have been tuned on another split.
+        findings = report._findings if report._has_judged_emails else None
+        model = models.fitted(algo, data, findings)
         model._take_titles_(titles_of(data))
         model.backtest_ = report.to_dict()
         _note_settings(model)

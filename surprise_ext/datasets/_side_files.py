@@ -127,7 +127,9 @@ def _load_titles_of_log(path: str, schema: Schema, spare: list[int]) -> dict[Any
         name: getattr(schema, name) for name in ("sep", "encoding", "sheet", "max_expansion")
     }
     frame, _ = _load_cells(path, Schema("titles", **arguments), these_columns)
-    items = frame[wanted[0]].map(id_as_text, na_action="ignore")  # as a file's ids are read
+    raw_ids = frame[wanted[0]]
+    texts = {raw_id: id_as_text(raw_id) for raw_id in raw_ids.dropna().unique()}
+    items = raw_ids.map(texts)  # as a file's ids are read
     return _usual_titles(pd.concat([items, frame[spare]], axis=1))
 
 

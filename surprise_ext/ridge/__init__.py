@@ -42,6 +42,7 @@ from ..model_selection.split import LeaveLastOut, TimeSplit
 from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
 from ._curves import Curves, check_curves, terms_of
+from ._findings import Findings
 from ._fit import RidgeFit, catalogue_of, learn_links
 from ._regressions import Learner, require_memory
 from ._search import CUTOFF, Search, Validation
@@ -158,6 +159,25 @@ class KNNRidge(Recommender[RidgeFit]):
         self._adopt_(self._new_fit_(*read_training_data(trainset), n_jobs))
         return self
 
+    def _fit_with_findings_(self, data: Any, findings: Findings) -> KNNRidge:
+        """Fit, and search only for what a copy of this model has not found on a part of the data.
+
+        The model's own settings stay open, so a later `fit` searches as usual.
+        """
+        self._check_settings_()
+        trainset, ratings = read_training_data(data)
+        if findings.hold_for(ratings):
+            informed = copy.copy(self)
+            for name, value in findings.settings.items():
+                setattr(informed, name, value)
+            fit = informed._new_fit_(trainset, ratings)
+            if not len(fit.trials["ndcg"]):
+                fit = replace(fit, trials=findings.trials)
+        else:
+            fit = self._new_fit_(trainset, ratings)
+        self._adopt_(fit)
+        return self
+
     def _check_settings_(self) -> None:
         super()._check_settings_()
         Plan(self.threshold, self.include_seen)
@@ -187,7 +207,7 @@ class KNNRidge(Recommender[RidgeFit]):
         if self.curves:
             liked.history.times_for("curves")
 
-        best, curves, trials = self._search_(ratings, threshold, features, learner)
+        best, curves, findings = self._search_(ratings, threshold, features, learner)
         links = learn_links(liked, best, curves, vectors, learner)
         if any(term.needs_features for term in terms_of(curves or ())) and links.alike is None:
             raise ValueError("These curves were learned with features. Give those, and content.")
@@ -199,12 +219,12 @@ class KNNRidge(Recommender[RidgeFit]):
             links = links._replace(in_baskets=basket_links(baskets, learner))
         if features is not None:
             params["features"] = features
-        return RidgeFit(trainset, ratings, params, links, trials)
+        return RidgeFit(trainset, ratings, params, links, findings.trials, findings)
 
     def _search_(
         self, ratings: Ratings, threshold: float | None, features: Any, learner: Learner
-    ) -> tuple[RidgeSettings, Curves | None, dict[str, np.ndarray]]:
-        """Return the best settings that agree with those given, any curves, and the trials."""
+    ) -> tuple[RidgeSettings, Curves | None, Findings]:
+        """Return the best settings that agree with those given, any curves, and the findings."""
         given, quiet = given_settings(self), replace(learner, workers=learner.workers.quiet)
         plan = Plan(self.threshold, self.include_seen, CUTOFF, is_for_serving=True).resolved(
             ratings
@@ -236,15 +256,20 @@ class KNNRidge(Recommender[RidgeFit]):
                 checks.warn("No held-out pair repeats an earlier one, so `again` is off.")
         search = Search(validations, settled(given, evidence))
         best = search.best(self.verbose) if validations and search.axes else search.start()
+        found = {name: getattr(best, name) for name in search.axes} if validations else {}
         if wants_curves and validations and evidence["time"]:
             largest = max(validations, key=lambda validation: len(validation.request))
             curves = best_curves(largest, best, given, is_forced=bool(self.curves))
+            # More data may show repeats, and curves without their term would bury them.
+            if evidence["repeats"] or not plan.include_seen:
+                found["curves"] = curves or False
         if self.curves and not curves:
             raise ValueError(
                 "curves=True learns from events that are held out by time, and there are too "
                 "few. Give cv=LeaveLastOut() or a TimeSplit, or leave curves out."
             )
-        return best, curves, search.table()
+        n_users = sum(len(validation.request) for validation in validations)
+        return best, curves, Findings(found, search.table(), n_users, len(ratings.history))
 
     def _update_(self, ratings: Ratings, features: Any) -> None:
         if features is not None:

@@ -23,6 +23,7 @@ from .._neighbors.graph import LinkedNeighbors, Neighbors
 from ._activity import Activity
 from ._carts import CartScorer, CartWeights, basket_links, given_weights
 from ._curves import Curves, CurveScorer, check_curves, terms_of
+from ._findings import Findings
 from ._links import Links, content_links
 from ._regressions import Gram, Learner
 from ._scorer import LinearScorer
@@ -37,6 +38,7 @@ class RidgeFit(Fitted):
     params: dict[str, Any]  # `best_params_`
     links: Links  # among the items of the catalogue
     trials: Mapping[str, np.ndarray]
+    findings: Findings | None = None  # of this fit's own search; they are not saved
 
     @cached_property
     def catalogue(self) -> Ratings:

@@ -91,7 +91,8 @@ def backtest(
     figures |= extent.describe(fold)
     judged = _judge(model, fold, plan, titles_of(data), random_state)
     illustrations = judged._illustrations | {"timeline": extent.count_over_time(fold)}
-    return Backtest(figures | judged._figures, mode & judged._file_mode, illustrations)
+    mode &= judged._file_mode
+    return Backtest(figures | judged._figures, mode, illustrations, _findings=judged._findings)
 
 
 def _most_open_mode(algo: Any) -> int:
@@ -123,7 +124,8 @@ def _judge(algo: Any, fold: Fold, plan: Plan, titles: dict[Any, str], seed: int)
         problems = [table["problem"] for table in figures["lists"]]
         if all(problems) and len(figures["not_judged"]) == len(pages.OTHER_PAGES):
             figures |= {"problem": problems[-1], "lists": []}
-        return Backtest(figures, _most_open_mode(run.algo), illustrations)
+        findings = run.algo._fit_.findings if type(run.algo) is KNNRidge else None
+        return Backtest(figures, _most_open_mode(run.algo), illustrations, _findings=findings)
 
     try:
         return Job(algo, fold, on_a_copy=True, seed=seed).run(judge_run).scores[0]

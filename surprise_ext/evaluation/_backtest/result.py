@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._core import files
 from ..._core.lazy import pd
+from ...ridge._findings import Findings
 from .report import write_html
 from .summary import Figures, main_page, rules_not_beaten, tables_of
 from .text import write_remarks, write_text
@@ -32,6 +33,7 @@ class Backtest:
     # Only the report shows these. They hold single customers' purchases, so no model keeps them.
     _illustrations: dict[str, Any] = field(default_factory=dict)
     _failure: str | None = None  # why the job has written no model
+    _findings: Findings | None = None  # of the copy's search, which `train` need not repeat
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
