@@ -13,9 +13,16 @@ from .fold import Fold
 Settings = TypeVar("Settings", bound=Any)  # a frozen dataclass
 
 FOLDS = 10  # each holds out a tenth; as many are used as it takes to reach ENOUGH_HELD_OUT
-ENOUGH_HELD_OUT = 20_000
+ENOUGH_HELD_OUT = 20_000  # ratings, over all folds
 MOST_HELD_OUT = 50_000  # by one fold
 FEWEST_RATINGS = 200  # with fewer, a search would fit noise
+
+# A side is lopsided if it has over so many times the other's co-ratings, and that factor times its
+# own co-ratings is over the limit. So the more lopsided it is, the fewer it may have.
+LOPSIDED_FACTOR, LOPSIDED_LIMIT = 10, 6e9
+# A side is thin if it has over so many times the other's co-ratings, over so many in all, and
+# fewer than so many ratings for each of its members.
+THIN_FACTOR, THIN_CO_RATINGS, THIN_PROFILE = 3, 1e8, 10
 
 
 def random_folds(
@@ -47,8 +54,9 @@ def affordable_sides(ratings: Ratings, model: str, strict: bool = False) -> list
     costs = {side: ratings.co_ratings(side) for side in (False, True)}
     dear = costs[True] > costs[False]
     factor = costs[dear] / costs[not dear]
-    is_lopsided = factor > 10 and factor * costs[dear] > 6e9
-    is_thin = factor > 3 and costs[dear] > 1e8 and len(ratings) < 10 * len(ratings.ids(dear))
+    is_lopsided = factor > LOPSIDED_FACTOR and factor * costs[dear] > LOPSIDED_LIMIT
+    has_short_profiles = len(ratings) < THIN_PROFILE * len(ratings.ids(dear))
+    is_thin = factor > THIN_FACTOR and costs[dear] > THIN_CO_RATINGS and has_short_profiles
     if not (is_lopsided or (strict and is_thin)):
         return [False, True]
     checks.warn(

@@ -13,10 +13,11 @@ from .._data.merging import Pairs
 from .._data.ratings import Ratings
 from .._data.records import Records
 
-RECENT_SHARE = 0.1
+RECENT_SHARE = 0.1  # of the baskets; the latest say what sells now
 SEVERAL_SHARE = 0.05  # of a usual user's entries; with fewer beside another, nothing can be learned
 LARGEST_BASKET = 1000  # items; a larger one is a stocktaking, and would cost its square
 PRIOR_BASKETS, PRIOR_CHANCES = 4, 20  # so that little evidence gives a small or a usual share
+LOYALTY_POWER = 0.25  # how much it counts that an item's other buyers came back for it
 GUEST = -1  # as an owner
 
 
@@ -103,7 +104,7 @@ class Baskets:
         usual = (repeats.sum() + 1) / (chances.sum() + 1)
         loyalty = (repeats / usual + PRIOR_CHANCES) / (chances + PRIOR_CHANCES)
         shares = own.values / own.spread(n_baskets + PRIOR_BASKETS)
-        return own.with_values(shares * loyalty[own.indices] ** 0.25)
+        return own.with_values(shares * loyalty[own.indices] ** LOYALTY_POWER)
 
     @cached_property
     def recent_shares(self) -> np.ndarray:

@@ -9,10 +9,11 @@ import numpy as np
 from .._core.lazy import cached_property
 from .._core.rows import Rows, grouped
 from .._data.ratings import Ratings
-from .._neighbors.popularity import recent_counts
+from .._neighbors.popularity import RECENT_SHARE, recent_counts
 
 ORDER_HALF_LIFE = 1.5  # events; that of q
 ORDER_REACH = 60  # events; q is under 1e-12 beyond
+TREND_PRIOR = 5  # added to both counts of t, so that a rare item has little trend
 
 
 class Activity:
@@ -85,8 +86,11 @@ class Activity:
         counts = self.liked.item_counts
         if not trend:
             return np.ones(len(counts))
-        scale = counts.sum() / self.recent.sum() if self.liked.feedback.keeps_every_row else 10
-        return ((scale * self.recent + 5) / (counts + 5)) ** trend
+        if self.liked.feedback.keeps_every_row:
+            scale = counts.sum() / self.recent.sum()
+        else:
+            scale = 1 / RECENT_SHARE
+        return ((scale * self.recent + TREND_PRIOR) / (counts + TREND_PRIOR)) ** trend
 
 
 def _halved(n_later: np.ndarray, half_life: float) -> np.ndarray:

@@ -24,11 +24,15 @@ from ._regressions import Gram, Learner
 from ._scorer import StackedLinks, join_columns, links_to
 
 NEIGHBORS = 50  # of each item, at most
-ACTIVITY, PENALTY = 0.5, (20, 1)  # of B; the last are reg and reg_scale
+ACTIVITY = 0.5  # how much less a large basket counts in B
+PENALTY = 20, 1  # reg and reg_scale of B
 HALF_LIFE = 90 * 86_400  # seconds; of a basket's weight in B
 MOST_HALVINGS = 4  # so that last year's season keeps its links
 AXIS = (0, 0.03, 0.06, 0.09, 0.125, 0.18, 0.25, 0.35, 0.5, 0.7, 1, 1.5, 2, 4)  # of either weight
-HELD_SHARE, MOST_CARTS, FEWEST_CARTS, CUTOFF = 0.1, 4000, 20, 10  # of the search
+HELD_SHARE = 0.1  # of the baskets; the latest are held out to pick the weights
+MOST_CARTS = 4000  # of those, on which a trial is judged
+FEWEST_CARTS = 20  # with fewer, the weights keep their usual values
+CUTOFF = 10  # of the NDCG
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,18 @@ from ._vectors import column_products
 FEWEST_USERS, MOST_USERS = 50, 4000  # who have a held-out item in their pool
 PARTS = 3  # of the users; each is judged by curves that were fitted to the others
 PENALTY = 3.0  # on the square of each weight
-MOST_STEPS, ENOUGH_GAIN = 30, 0.05  # of Newton's method, and of one step's log-likelihood
+MOST_STEPS = 30  # of the optimiser
+# The length of the gradient at which it stops. Under PENALTY, less than 0.05 of the log-likelihood
+# is then left to gain.
+FLAT_ENOUGH = 0.5
+
+
+class Loss(NamedTuple):
+    """The penalty less the log-likelihood, at some weights."""
+
+    value: float
+    gradient: np.ndarray
+    hessian: np.ndarray
 
 
 class Band(NamedTuple):
@@ -86,35 +98,31 @@ def _bands(scores: TermScores, validation: Validation, workers: Workers) -> list
     return workers.run_bands(band, steps(len(users), size), "Terms") if len(users) else []
 
 
-def _likeliest(bands: list[Band], weights: np.ndarray, workers: Workers) -> np.ndarray:
-    """Return the weights that maximise the softmax likelihood of the hits, by Newton's method."""
+def _likeliest(bands: list[Band], start: np.ndarray, workers: Workers) -> np.ndarray:
+    """Return the weights that maximise the softmax likelihood of the hits."""
+    from scipy.optimize import minimize
 
-    def merit_at(weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    @cache  # SciPy asks for the three parts one by one, and one pass gives them all
+    def loss_at(point: tuple[float, ...]) -> Loss:
+        weights = np.array(point)
         parts = workers.run_bands(
             lambda first, _: _likelihood(bands[first], weights), steps(len(bands), 1), "Curves"
         )
-        merit, slopes, bends = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-        penalty = PENALTY * weights
-        return (
-            merit - penalty @ weights / 2,
-            slopes - penalty,
-            bends + PENALTY * np.eye(len(weights)),
+        likelihood, slopes, bends = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
+        return Loss(
+            value=PENALTY * weights @ weights / 2 - likelihood,
+            gradient=PENALTY * weights - slopes,
+            hessian=PENALTY * np.eye(len(weights)) + bends,
         )
 
-    merit, slopes, bends = merit_at(weights)
-    length = 1.0
-    for _ in range(MOST_STEPS):
-        step = length * np.linalg.solve(bends, slopes)
-        if step @ slopes < ENOUGH_GAIN:
-            break
-        new_merit, new_slopes, new_bends = merit_at(weights + step)
-        if new_merit > merit:
-            weights = weights + step
-            merit, slopes, bends = new_merit, new_slopes, new_bends
-            length = min(1, 2 * length)
-        else:
-            length /= 2
-    return weights
+    return minimize(
+        lambda weights: loss_at(tuple(weights)).value,
+        start,
+        method="trust-exact",
+        jac=lambda weights: loss_at(tuple(weights)).gradient,
+        hess=lambda weights: loss_at(tuple(weights)).hessian,
+        options={"gtol": FLAT_ENOUGH, "maxiter": MOST_STEPS},
+    ).x
 
 
 def _likelihood(band: Band, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

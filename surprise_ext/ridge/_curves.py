@@ -27,7 +27,8 @@ from ._terms import CURVE_INPUTS, Term
 POOL = 200  # items beyond the number that the user has, which may all rank first
 LEAST_SCORE = 0.01  # in a pool, so that there is room below for the other items
 HALF_LIVES_KEPT = 8  # an older event weighs under 0.4% of the latest, and is left out
-USERS_AT_ONCE = 256
+STEEPNESS = 10  # of the last part of a curve, which tells a little evidence from none
+USERS_AT_ONCE = 256  # in one band
 
 Curves = Mapping[str, Any]  # by a key of CURVE_INPUTS: the term's usual size, a, b and c
 
@@ -52,7 +53,7 @@ def check_curves(curves: Any) -> None:
 
 def basis(x: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return what a, b and c are multiplied by."""
-    return x, np.arcsinh(x), np.arcsinh(10 * x)
+    return x, np.arcsinh(x), np.arcsinh(STEEPNESS * x)
 
 
 def curved(scores: np.ndarray, curves: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from .._measures.features import FeatureRows
 from .._measures.rows import nearest_rows
 
 CONTENT_LINKS = 100  # from each item
+CONTENT_POPULARITY = 0.25  # the power of n_j + 1 in C: of like items, the popular come first
+NEW_ITEM_BOOST = 0.25  # of a cosine, when the links to a new item pick among other new ones
 
 
 class Links(NamedTuple):
@@ -113,9 +115,9 @@ def content_links(vectors: Vectors, item_counts: np.ndarray, workers: Workers) -
         return nearest.with_values((nearest.values / boosts[nearest.indices]) ** 2)
 
     n_items, new_items = len(item_counts), np.flatnonzero(item_counts == 0)
-    links = squared_cosines(np.arange(n_items), (item_counts + 1) ** 0.125)
+    links = squared_cosines(np.arange(n_items), (item_counts + 1) ** (CONTENT_POPULARITY / 2))
     if len(new_items):
-        to_new = squared_cosines(new_items, np.where(item_counts, 1, 0.25))
+        to_new = squared_cosines(new_items, np.where(item_counts, 1, NEW_ITEM_BOOST))
         links = joined_rows(links, placed(to_new, new_items, n_items).transpose())
     links = links.sorted()
     return links.where(links.run_starts())

@@ -31,10 +31,12 @@ BITS_FROM = 2**22  # ratings; with fewer, reading a popular item's users is as q
 MOST_BANDS = 512  # each sets up arrays as long as the users and the items
 BYTES_PER_WEIGHT = 48  # at the peak, with the copies that are sorted and scaled
 EVENTS_BETWEEN = 10  # with this many between two events, the earlier says nothing of the later
+EARLIER_HALF_LIFE = 2  # events between the two; that of an earlier event's weight in S
 MOST_EARLIER = 64  # events in a row of S, so that a big basket does not cost its square
 ORDER_NEIGHBORS = 100  # for k=None
 ORDER_PENALTY = 50, 0.5  # reg and reg_scale of O
-SEQUENCE_LINKS, FLOW_RANK = 300, 128  # from each item, and of their factors
+SEQUENCE_LINKS = 300  # the strongest from each item, which `next` and `two_steps` keep
+FLOW_RANK = 128  # singular vectors in `flow`
 PRIOR_FOLLOWERS = 10  # so that an item that was rarely followed says little
 BACKWARDS = 0.5  # in the factors, what came before counts this much
 
@@ -99,9 +101,8 @@ class Gram:
         indptr = np.concatenate([[0], np.cumsum(starts - first)])
         earlier = np.arange(indptr[-1]) + np.repeat(first - indptr[:-1], starts - first)
         between = np.repeat(starts, starts - first) - ends[earlier]
-        inputs = Rows(
-            indptr, timeline.indices[earlier], 0.5 ** (between / 2), n_items, False
-        ).transpose()
+        weights = 0.5 ** (between / EARLIER_HALF_LIFE)
+        inputs = Rows(indptr, timeline.indices[earlier], weights, n_items, False).transpose()
         taken = Rows(np.append(starts, len(ends)), timeline.indices, np.ones(len(ends)), n_items)
         return cls(
             inputs.summed(), sizes.astype(np.float64), k or ORDER_NEIGHBORS, taken.transpose()

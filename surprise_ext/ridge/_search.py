@@ -39,8 +39,8 @@ CUTOFF = 20  # of the NDCG
 # The users of one fold are sampled, so that the trials cost about as much as the fits among them.
 FEWEST_SAMPLED, RATINGS_PER_SAMPLED = 10_000, 25
 POOL = 80  # items from the list of the best settings so far
-POOL_OF_VARIANT = 30
-FIRST_BROAD = 0.25
+POOL_OF_VARIANT = 30  # further items, from the list of each strong variant of those settings
+FIRST_BROAD = 0.25  # the weight at which the ranks are compared
 KEPT_SCORES = 6  # of each term
 MOST_ROUNDS = 3  # over the settings that are cheap to try
 PATIENCE = 2  # values in a row that may do worse, before such a setting's walk turns back
@@ -49,7 +49,7 @@ CHEAP = sorted(
     (name for name, setting in DECLARED.items() if setting.turn is not None),
     key=lambda name: cast(int, DECLARED[name].turn),
 )
-COSTLY = ("activity", "reg_scale", "reg")
+COSTLY = ("activity", "reg_scale", "reg")  # each trial of these needs new regressions
 # Another value of these changes some term's scores. The others only reweigh scores.
 CHANGING_SCORES = {name for term in FIRST_STEP_TERMS for name in term.in_sum.depends_on}
 # For each setting, a value at which its own favourites enter the pool.

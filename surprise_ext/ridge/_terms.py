@@ -18,7 +18,7 @@ import numpy as np
 
 from .._core.rows import Rows
 from ._activity import Activity
-from ._links import CONTENT_LINKS, Factors, Links, diagonal
+from ._links import CONTENT_LINKS, CONTENT_POPULARITY, Factors, Links, diagonal
 from ._settings import OF_REGRESSIONS, RidgeSettings
 
 
@@ -140,7 +140,8 @@ def _flow_links(learned: Learned, factors: np.ndarray) -> Factors:
 
 def _content_links(learned: Learned, factors: np.ndarray) -> Rows:
     counts = learned.activity.liked.item_counts
-    return _scale_columns(learned.links.alike, factors * (counts + 1) ** 0.25 / CONTENT_LINKS)
+    boosts = (counts + 1) ** CONTENT_POPULARITY
+    return _scale_columns(learned.links.alike, factors * boosts / CONTENT_LINKS)
 
 
 def _shares_of_all_events(learned: Learned, factors: np.ndarray) -> np.ndarray:
