@@ -1,10 +1,16 @@
 """KNNRidge on event logs: what comes next, what is bought again, and what is new."""
 
 import copy
+import os
+import resource
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from functools import partial
 from itertools import product
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -12,7 +18,7 @@ import pandas as pd
 
 import peers
 from common import FILES, medians, report, run_parts, seconds
-from surprise_ext import KNNBasic, KNNRidge, load_events
+from surprise_ext import KNNBasic, KNNRidge, load_events, load_model
 from surprise_ext._data.dataset import ArrayDataset
 from surprise_ext._data.trainset import snapshot
 from surprise_ext.evaluation import backtest, compare, evaluate_ranking
@@ -213,6 +219,47 @@ def ageing(folder):
     report("Online Retail", rows, 4)
 
 
+def cpu_seconds_of_train(python, arguments, scratch):
+    """Return the CPU time of the whole command, on one thread."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(
+        [python, "-m", "surprise_ext", "train", *arguments],
+        cwd=scratch,
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        check=True,
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def train(folder):
+    """The whole command on Online Retail without its last 0 to 3 periods, and the saved model's
+    lists on the period after the cut. EARLIER_PYTHON may name a Python with another release."""
+    raw = pd.read_csv(folder / FILES["online-retail"], dtype=str)
+    times = pd.to_datetime(raw.InvoiceDate)
+    age = (times.max() - times) // pd.Timedelta("28D")
+    pythons = {"this": sys.executable}
+    if "EARLIER_PYTHON" in os.environ:
+        pythons["earlier"] = os.environ["EARLIER_PYTHON"]
+    rows = []
+    for flags, cut, release in product(("--period 28D --include-seen", ""), range(4), pythons):
+        with tempfile.TemporaryDirectory() as name:
+            scratch = Path(name)
+            raw[age >= cut].to_csv(scratch / "log.csv", index=False)
+            arguments = ["log.csv", *flags.split(), "--output", "model"]
+            row = {"flags": flags, "periods cut": cut, "release": release}
+            row["cpu s"] = cpu_seconds_of_train(pythons[release], arguments, scratch)
+            if cut:
+                raw[age == cut - 1].to_csv(scratch / "next.csv", index=False)
+                model, following = load_model(scratch / "model"), load_events(scratch / "next.csv")
+                scores = evaluate_ranking(model, following, include_seen=model.include_seen)
+                row["ndcg"] = scores["ndcg"]
+        rows.append(row)
+        print(row, flush=True)
+    report("The command train; NDCG@10", rows, 4)
+
+
 def home_pages(folder):
     """Each of the last four periods is foretold from all that came before it, guests too."""
     retail = pd.read_csv(folder / FILES["online-retail"], dtype={"CustomerID": str})
@@ -264,5 +311,6 @@ if __name__ == "__main__":
         new_items,
         new_products,
         ageing,
+        train,
         home_pages,
     )

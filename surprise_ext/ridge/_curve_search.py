@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.lazy import sparse
 from .._core.neighbors import Lists
 from .._core.parallel import Workers, one_blas_thread, steps
 from .._core.rows import Rows, placed, stack
@@ -132,8 +133,10 @@ def _likelihood(band: Band, weights: np.ndarray) -> tuple[float, np.ndarray, np.
     scores -= pools.spread(np.maximum.reduceat(scores, starts))
     scores -= pools.spread(np.log(np.add.reduceat(np.exp(scores), starts)))
     chances = np.exp(np.maximum(scores, -40)).astype(np.float32)
-    means = np.add.reduceat(columns * chances[:, None], starts)
-    spread = (columns - np.repeat(means, pools.counts, axis=0)) * np.sqrt(chances)[:, None]
+    chances_by_user = sparse.csr_array((chances, np.arange(len(chances)), pools.indptr))
+    spread = np.repeat(chances_by_user @ columns, pools.counts, axis=0)  # each pool's means
+    np.subtract(columns, spread, out=spread)
+    spread *= np.sqrt(chances)[:, None]
     slopes = (band.shares - chances).astype(np.float32) @ columns
     bends = column_products(spread, spread)
     return band.shares @ scores, slopes.astype(np.float64), bends.astype(np.float64)

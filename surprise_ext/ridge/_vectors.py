@@ -75,6 +75,22 @@ def _eigen(symmetric: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     return values[keep], vectors[:, keep]
 
 
+def _orthonormaliser(products: np.ndarray) -> np.ndarray:
+    """Return the matrix that makes orthonormal the columns which have these inner products.
+
+    Cholesky's factor is many times quicker, but only eigenvectors can drop dependent columns.
+    """
+    from scipy.linalg import lapack
+
+    upper, has_failed = lapack.dpotrf(products)
+    if not has_failed:
+        inverse_condition, _ = lapack.dpocon(upper, np.linalg.norm(products, 1))
+        if inverse_condition > NEGLIGIBLE:
+            return lapack.dtrtri(upper)[0]
+    lengths, axes = _eigen(products, len(products))
+    return axes / np.sqrt(lengths)
+
+
 def _exact(by_item: sparse.csr_array, rank: int) -> np.ndarray:
     if by_item.shape[0] <= by_item.shape[1]:
         return _eigen((by_item @ by_item.T).toarray(), rank)[1]
@@ -111,6 +127,5 @@ def _randomised(by_item: sparse.csr_array, rank: int, seed: int, workers: Worker
     for _ in range(POWER_ITERATIONS + 1):
         basis = multiplied(basis)
         basis /= np.sqrt(np.einsum("ir,ir->r", basis, basis))  # so that a weak one is not dropped
-        lengths, axes = _eigen(inner(basis, basis), shape[1])
-        basis = rotated(basis, axes / np.sqrt(lengths))
+        basis = rotated(basis, _orthonormaliser(inner(basis, basis)))
     return rotated(basis, _eigen(inner(basis, multiplied(basis)), rank)[1])
