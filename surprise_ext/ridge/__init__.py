@@ -42,7 +42,7 @@ from ..model_selection.split import LeaveLastOut, TimeSplit
 from ._carts import basket_links, best_weights, given_weights
 from ._curve_search import best_curves
 from ._curves import Curves, check_curves, terms_of
-from ._findings import Findings
+from ._findings import LASTING, Findings
 from ._fit import RidgeFit, catalogue_of, learn_links
 from ._regressions import Learner, require_memory
 from ._search import CUTOFF, Search, Validation
@@ -160,7 +160,7 @@ class KNNRidge(Recommender[RidgeFit]):
         return self
 
     def _fit_with_findings_(self, data: Any, findings: Findings) -> KNNRidge:
-        """Fit, and search only for what a copy of this model has not found on a part of the data.
+        """Fit, and take the costly settings from the search of a copy on a part of the data.
 
         The model's own settings stay open, so a later `fit` searches as usual.
         """
@@ -171,8 +171,6 @@ class KNNRidge(Recommender[RidgeFit]):
             for name, value in findings.settings.items():
                 setattr(informed, name, value)
             fit = informed._new_fit_(trainset, ratings)
-            if not len(fit.trials["ndcg"]):
-                fit = replace(fit, trials=findings.trials)
         else:
             fit = self._new_fit_(trainset, ratings)
         self._adopt_(fit)
@@ -256,7 +254,9 @@ class KNNRidge(Recommender[RidgeFit]):
                 checks.warn("No held-out pair repeats an earlier one, so `again` is off.")
         search = Search(validations, settled(given, evidence))
         best = search.best(self.verbose) if validations and search.axes else search.start()
-        found = {name: getattr(best, name) for name in search.axes} if validations else {}
+        found = {
+            name: getattr(best, name) for name in LASTING if validations and name in search.axes
+        }
         if wants_curves and validations and evidence["time"]:
             largest = max(validations, key=lambda validation: len(validation.request))
             curves = best_curves(largest, best, given, is_forced=bool(self.curves))

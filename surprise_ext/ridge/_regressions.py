@@ -168,6 +168,8 @@ class Gram:
     def _popular(self) -> np.ndarray:
         """The items of the table. Its memory follows the ratings."""
         size = min(LARGEST_TABLE, 4 * math.isqrt(len(self.columns.values)))
+        if self.columns.n_rows <= min(LARGEST_TABLE, 2 * size):
+            size = self.columns.n_rows  # with no item left out, no regression reads lists of users
         order = np.argsort(-self.columns.counts, kind="stable")
         return np.arange(len(order)) if self.k is None else order[:size]
 

@@ -8,9 +8,10 @@ from surprise_ext import KNNRidge, load_events, load_model
 from surprise_ext.evaluation import backtest
 from surprise_ext.model_selection import TimeSplit
 from surprise_ext.ridge._search import Search
-from surprise_ext.ridge._settings import DECLARED
+from surprise_ext.ridge._settings import OF_REGRESSIONS
 
 DAYS, PERIOD = 100, 10
+COSTLY = {*OF_REGRESSIONS, "rank"}
 
 
 def shop_log(n_users=400, n_rows=6000):
@@ -28,7 +29,7 @@ def is_held_out(log):
 
 
 def searched_settings(model):
-    return {name: model.best_params_[name] for name in [*DECLARED, "curves"]}
+    return {name: model.best_params_[name] for name in [*COSTLY, "curves"]}
 
 
 @pytest.fixture
@@ -52,9 +53,11 @@ def train(run, log, flags):
 
 
 @pytest.mark.parametrize("flags", ["", "--period 10D --include-seen", "--split random"])
-def test_train_searches_once(run, searches, flags):
+def test_train_searches_the_costly_settings_once(run, searches, flags):
     model = train(run, shop_log(), flags)
-    assert len(searches) == 1
+    assert searches[0] >= COSTLY
+    assert not searches[1] & COSTLY
+    assert "popularity" in searches[1]
     assert len(model.trials_) > 1
 
 
@@ -69,8 +72,8 @@ def test_the_model_has_the_backtests_settings_and_links_from_all_events(run):
 
 def test_the_saved_model_searches_when_it_is_fitted_again(run, searches):
     train(run, shop_log(), "").fit(load_events("log.csv"))
-    assert len(searches) == 2
-    assert searches[1] == searches[0]
+    assert len(searches) == 3
+    assert searches[2] == searches[0]
 
 
 @pytest.mark.parametrize("n_users, period", [(100, "10D"), (400, "40D")])
@@ -84,7 +87,8 @@ def test_a_setting_that_only_the_latest_events_can_tell_is_still_searched(run, s
     log = shop_log(n_users=1200)
     log = log[is_held_out(log) | ~log.duplicated(["user", "item"])]
     model = train(run, log, "--period 10D --include-seen")
-    assert searches[1:] == [{"again"}]
+    assert "again" not in searches[0]
+    assert "again" in searches[1]
     assert set(model.trials_.again) != {0}
 
 

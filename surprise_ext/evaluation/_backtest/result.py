@@ -33,7 +33,7 @@ class Backtest:
     # Only the report shows these. They hold single customers' purchases, so no model keeps them.
     _illustrations: dict[str, Any] = field(default_factory=dict)
     _failure: str | None = None  # why the job has written no model
-    _findings: Findings | None = None  # of the copy's search, which `train` need not repeat
+    _findings: Findings | None = None  # of the copy's search, on which `train` builds
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
