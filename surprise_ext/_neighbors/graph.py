@@ -378,20 +378,19 @@ def _open_on_demand(plain: dict[str, Any], n_y: int) -> OnDemandSimilarities:
 class LinkedNeighbors(Neighbors):
     """Links between items that a model has learned, and those that come from features.
 
-    Only the learned ones need support. `witnesses` has a row for each item, with its users or its
-    baskets. Baskets must also be of two `customers`, of which each basket has one.
+    Only the learned ones need support, by the users of `ratings`. If those stand for baskets, they
+    must also be of two `customers`, of which each basket has one.
     """
 
     def __init__(
         self,
         ratings: Ratings,
         learned: Rows,
-        witnesses: Rows,
         alike: Rows | None = None,
         customers: np.ndarray | None = None,
     ) -> None:
         self._learned, self._alike = learned, alike
-        self._witnesses, self._customers = witnesses, customers
+        self._customers = customers
         self._supported: tuple[int, Storage] | None = None
         super().__init__(ratings, False, sim=self._with_alike(learned))
 
@@ -409,7 +408,7 @@ class LinkedNeighbors(Neighbors):
 
     def supported_links(self, min_support: int) -> Rows:
         """Return the learned links that have enough witnesses."""
-        links, witnesses = self._learned, self._witnesses
+        links, witnesses = self._learned, self.ratings.by_item
         links = links.where(overlaps(witnesses, links.owners(), links.indices) >= min_support)
         if self._customers is not None and min_support > 1:
             pairs = links.owners(), links.indices

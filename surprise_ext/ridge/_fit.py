@@ -81,8 +81,7 @@ class RidgeFit(Fitted):
         """For each item, the links from it to what is bought with it."""
         scorer = self.cart_scorer
         baskets = scorer.baskets
-        ratings, customers = baskets.as_ratings, baskets.customers
-        return LinkedNeighbors(ratings, scorer.basket_links, ratings.by_item, customers=customers)
+        return LinkedNeighbors(baskets.as_ratings, scorer.basket_links, customers=baskets.customers)
 
     @cached_property
     def neighbors(self) -> Neighbors:
@@ -94,7 +93,7 @@ class RidgeFit(Fitted):
             if term.in_sum.gives_neighbors
         }
         together, alike = by_features[False], by_features.get(True)
-        return LinkedNeighbors(self.catalogue, together, self.liked.by_item, alike)
+        return LinkedNeighbors(self.catalogue, together, alike)
 
     @property
     def item_features(self) -> Any:

@@ -471,7 +471,8 @@ def test_similar_items_keep_min_support_and_the_cap(name):
     similar = partial(fitted(name).similar, "i5", user_based=False)
     whole = similar(99)
     least = int(whole.support.median())
-    expected = plain_list(whole.id, 3, set(whole.id[whole.support >= least]), 1)
+    kept = whole if name == "KNNBasic-features" else whole[whole.support >= least]
+    expected = plain_list(whole.id, 3, set(kept.id), 1)
     assert similar(3, min_support=least, groups=GROUPS, max_per_group=1).id.tolist() == expected
 
 

@@ -24,7 +24,7 @@ LOG = pd.concat([random_log(600, 15, 12), RARE], ignore_index=True)
 @pytest.mark.parametrize("by", [None, "basket"])
 def test_two_items_of_one_user_are_no_longer_similar(tmp_path, k, by):
     model = KNNRidge(k, **SETTINGS).fit(LOG)
-    arguments = {"by": by} if by else {}
+    arguments = {"by": by, "min_support": 0}  # by default, one user's link is hidden anyway
     assert "vitamins" in model.similar("test kit", **arguments).id.tolist()
     model.without(users=["gone"]).save(tmp_path / "model")
     opened = load_model(tmp_path / "model")
