@@ -116,7 +116,7 @@ def _likeliest(bands: list[Band], start: np.ndarray, workers: Workers) -> np.nda
             hessian=PENALTY * np.eye(len(weights)) + bends,
         )
 
-    return minimize(
+    return minimize(  # type: ignore[call-overload]
         lambda weights: loss_at(tuple(weights)).value,
         start,
         method="trust-exact",
