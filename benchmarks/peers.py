@@ -54,7 +54,10 @@ def lenskit_knn(trainset, testset, user_based):
     data, wanted = from_interactions_df(frame(trainset)), defaultdict(list)
     for u, i in known_queries(trainset, testset):
         wanted[u].append(i)
-    queries = [(RecQuery(u, data.user_row(u)), ItemList(items)) for u, items in wanted.items()]
+    queries = [
+        (RecQuery(user_id=user, history_items=data.user_row(user)), ItemList(items))
+        for user, items in wanted.items()
+    ]
     scorer = (UserKNNScorer if user_based else ItemKNNScorer)(max_nbrs=40)
     return lambda: (scorer.train(data), [scorer(*query) for query in queries])
 
