@@ -41,8 +41,9 @@ def formula(function: Any = None, *, symmetric: bool = False) -> Any:
     indexed by raw id. Categories can be compared with `==`.
 
     Work element by element: how pairs and co-ratings are grouped into arrays is not defined. An
-    undefined step on pairs counts as 0, so 0.5 + 0/0 is 0.5. A term or a result that is still NaN
-    counts as 0. A pair's value, such as a `pair.mean`, may be used inside a term over co-ratings.
+    undefined step counts as 0, on pairs and inside a term, so 0.5 + 0/0 is 0.5. A term or a result
+    that is still NaN counts as 0. A pair's value, such as a `pair.mean`, may be used inside a term
+    over co-ratings.
 
     A formula that uses `pair.mean_of_all` has `min_support=0` by default, and takes at most 1,000
     distinct ratings.

@@ -17,7 +17,7 @@ from ..datasets._side_files import features_table
 from .features import named_rows
 from .measure import Profiles
 from .options import FEATURES, SIM_KEYS, Options, parse_sim_options, warn_of_discounts
-from .pairs import Block, Context, floats
+from .pairs import Block, Context, floats, mended
 from .rows import KernelRows, Storage
 from .side_data import Memo
 from .whole_profiles import flat_places
@@ -193,7 +193,7 @@ class FormulaRows(KernelRows):
             return pairs
         block = Block(self._context, first, pairs, side, may_tabulate)
         values = self._call(block)
-        if np.isnan(values.min()):
+        if np.isnan(values.min()) or block.scope.gave_nan_to_term.any():
             values = self._without_nan(values, block)
         self._refuse_infinity(values, first, pairs, "its result")
         if self._factors:
@@ -203,8 +203,11 @@ class FormulaRows(KernelRows):
     def _without_nan(self, values: np.ndarray, block: Block) -> np.ndarray:
         """Compute the pairs that gave NaN again, with 0 for each undefined step, so that
         0.5 + 0/0 is 0.5. The first pass keeps its NaNs, since a formula may test for them."""
+        gave_nan_to_term = block.scope.gave_nan_to_term
+        if gave_nan_to_term.any():
+            block.kept_sums.clear()
         again = self._call(replace(block, is_second_pass=True))
-        return np.where(np.isnan(values), np.where(np.isfinite(again), again, 0), values)
+        return mended(values, np.isnan(values) | gave_nan_to_term, again)
 
     def _call(self, block: Block) -> np.ndarray:
         try:

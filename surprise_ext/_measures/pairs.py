@@ -111,6 +111,19 @@ def _profile(name: str, context: Context, gather: Gather) -> Lazy:
     )
 
 
+def _watched(value: Any, scope: Scope) -> Any:
+    """Return `co`, or a member of it, with arrays whose steps the scope sees."""
+    if isinstance(value, Lazy):
+
+        def member(name: str) -> Any:
+            return _watched(getattr(value, name), scope)
+
+        return Lazy(value._name, {name: partial(member, name) for name in value._makers})
+    if callable(value):  # a profile's `get`
+        return lambda *args, **kwargs: scope.watched(value(*args, **kwargs))
+    return scope.watched(value)
+
+
 class _NeedsEachCoRating(BaseException):
     """The term reads the other x or the pair. No Exception, so that a formula cannot catch it."""
 
@@ -222,8 +235,10 @@ class Block:
             )
 
         def evaluate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            with self.scope.inside(refuse_pairs_value):
-                return numbers(self.scope.plain(term(a, b)), len(a), "A term")
+            def call_term() -> Any:  # with copies, as it may change them in place
+                return term(self.scope.watched(a.copy()), self.scope.watched(b.copy()))
+
+            return self._term_values(call_term, refuse_pairs_value, len(a))
 
         n = len(levels)
         a, b = levels.repeat(n), np.tile(levels, n)
@@ -232,17 +247,27 @@ class Block:
         # In two uneven parts, a term that does not work element by element gives other values.
         return np.append(evaluate(a[:1], b[:1]), evaluate(a[1:], b[1:])).reshape(n, n)
 
-    def _term_values(
-        self, term: Callable[[Lazy], Any], co: Lazy, pair_of: Any, n: int
-    ) -> np.ndarray:
+    def _term_values(self, call_term: Callable[[], Any], pair_of: Any, n: int) -> np.ndarray:
+        """Return a term's n values. If any is NaN, the term is repeated with 0 for each undefined
+        step, so that 1 - 0/0 is 1. The first call keeps its NaNs, since a term may test for them.
+        """
         with self.scope.inside(pair_of):
-            return numbers(self.scope.plain(term(co)), n, "A term")
+            values = floats(self.scope.plain(call_term()), n, "A term")
+        if not (n and np.isnan(values.min())):
+            return values
+        was_nan = np.isnan(values)
+        with self.scope.inside(pair_of, was_nan):
+            again = floats(self.scope.plain(call_term()), n, "A term")
+        return mended(values, was_nan, again)
+
+    def _call_on_co(self, term: Callable[[Lazy], Any], co: Lazy) -> Any:
+        return term(co if self.scope.was_nan is None else _watched(co, self.scope))
 
     def _pair_of(self, xs: np.ndarray, lengths: np.ndarray, others: Gather) -> np.ndarray:
-        """Return each co-rating's pair. One outside the block gets any, which is not used."""
+        """Return each co-rating's pair. One outside the block gets -1, and is not used."""
         js = others(np.arange(self.pairs.n_columns, dtype=np.float64)).astype(np.intc)
         found = look_up(self.places, xs.repeat(lengths) - self.first, js)
-        return self.places.values[found].astype(np.intp)
+        return np.where(found < 0, -1, self.places.values[found]).astype(np.intp)
 
     def _co_ratings(self) -> CoRatings:
         xr, yr = self.context.profiles.xr, self.context.yr
@@ -264,7 +289,8 @@ class Block:
                 of_entries,
             )
             pair_of = cache(partial(self._pair_of, co.xs[first:stop], lengths, others))
-            co.add(first, stop, self._term_values(term, block, pair_of, int(lengths.sum())))
+            call_term = partial(self._call_on_co, term, block)
+            co.add(first, stop, self._term_values(call_term, pair_of, int(lengths.sum())))
         return co.sums
 
     def _sum_by_level(self, term: Callable[[Lazy], Any]) -> np.ndarray | None:
@@ -280,7 +306,8 @@ class Block:
         for a, b in steps(len(co.lengths), max(1, CO_RATINGS_AT_ONCE // len(levels))):
             tiled = np.tile(levels, b - a)
             block = self._co(co, slice(a, b), len(levels), tiled.view, refuse, refuse)
-            co.add(a, b, self._term_values(term, block, refuse, len(tiled)), coded)
+            call_term = partial(self._call_on_co, term, block)
+            co.add(a, b, self._term_values(call_term, refuse, len(tiled)), coded)
         return co.sums
 
     def _co(
@@ -326,12 +353,9 @@ def _takes_two(term: Any) -> bool:
     return True
 
 
-def numbers(result: Any, size: int, what: str) -> np.ndarray:
-    """Return what a term returned, as `size` floats with 0 for NaN."""
-    array = floats(result, size, what)
-    if size and np.isnan(array.min()):
-        return np.where(np.isnan(array), 0, array)
-    return array
+def mended(values: np.ndarray, is_undefined: np.ndarray, again: np.ndarray) -> np.ndarray:
+    """Return the values with those of a second pass for the undefined, or 0 if that failed too."""
+    return np.where(is_undefined, np.where(np.isfinite(again), again, 0), values)
 
 
 def floats(result: Any, size: int, what: str) -> np.ndarray:

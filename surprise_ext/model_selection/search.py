@@ -66,46 +66,48 @@ class BaseSearchCV(stock.BaseSearchCV):
             self.measures, self.threshold, self.return_train_measures, self.include_seen
         )
         larger = {name: larger_is_better(name) for name in metrics.names}
-        settings = self.param_combinations
+        settings = self._usable_settings()
         if not len(settings):
             raise ValueError("There is no setting to try. Give each parameter at least one value.")
         data = as_dataset(data) if self.refit else data
-        results = _table(self._scores(data, metrics), larger)
+        results = _table(self._scores(settings, data, metrics), larger)
         results["params"] = settings
         results |= {f"param_{key}": [setting[key] for setting in settings] for key in settings[0]}
 
         means = {name: results[f"mean_test_{name}"] for name in larger}
         best = {m: means[m].argmax() if larger[m] else means[m].argmin() for m in means}
-        usable = self._usable_settings()
-        estimators = {name: self.algo_class(**usable[place]) for name, place in best.items()}
+        estimators = {name: self.algo_class(**settings[place]) for name, place in best.items()}
+        self.param_combinations = settings  # so that `best_index` points into it
         self.best_index, self.best_estimator, self.cv_results = best, estimators, results
-        self.best_params = {name: usable[place] for name, place in best.items()}
+        self.best_params = {name: settings[place] for name, place in best.items()}
         self.best_score = {name: means[name][place] for name, place in best.items()}
         if self.refit:
             self._refit(data.build_full_trainset(), larger[self.refit])
 
-    def _usable_settings(self) -> list[dict[str, Any]]:
+    def _usable_settings(self) -> Any:
         """Return the settings, with a formula's arguments only where the measure takes them.
 
-        A grid hands every key to every measure. A user's class gets them all, as it may read them.
+        A grid hands every key to every measure. Settings that differ only in keys that their
+        measure lacks become one. A user's class gets them all, as it may read them.
         """
-        settings = list(self.param_combinations)
+        settings = self.param_combinations
         drawn_from = getattr(self, "param_distributions", {}).get("sim_options", [])
         keys = formula_keys([*drawn_from, *(setting.get("sim_options") for setting in settings)])
         if not keys or not shares_fits(self.algo_class):
             return settings
-        return [
-            {**setting, "sim_options": without_unused(setting["sim_options"], keys)}
-            for setting in settings
-        ]
+        distinct: dict[Any, dict[str, Any]] = {}
+        for given in settings:
+            setting = {**given, "sim_options": without_unused(given["sim_options"], keys)}
+            voting = tuple(repr(setting.get(name)) for name in Voting._fields)
+            distinct.setdefault((fit_key(setting), voting), setting)
+        return list(distinct.values())
 
     def _refit(self, trainset: Any, is_larger_better: bool) -> None:
         """Fit the best setting to all data. If it diverges only there, the next best takes over."""
         metric, means = self.refit, self.cv_results[f"mean_test_{self.refit}"]
         order = np.argsort(-means if is_larger_better else means, kind="stable")
-        settings = self._usable_settings()
         for place in order:
-            setting = settings[place]
+            setting = self.param_combinations[place]
             estimator = self.algo_class(**setting)
             try:
                 estimator.fit(trainset)
@@ -118,9 +120,8 @@ class BaseSearchCV(stock.BaseSearchCV):
             self.best_params[metric], self.best_score[metric] = setting, means[place]
             return
 
-    def _scores(self, data: Any, metrics: WantedMetrics) -> list[list[Scores]]:
+    def _scores(self, settings: Any, data: Any, metrics: WantedMetrics) -> list[list[Scores]]:
         """By setting and fold. A task is one group of settings on one fold."""
-        settings = self._usable_settings()
         folds = list(folds_of(self.cv, data).every)
         metrics = metrics.resolved(folds[0], self.algo_class)
         free = Voting._fields if shares_fits(self.algo_class) else ()
@@ -204,7 +205,7 @@ class GridSearchCV(BaseSearchCV, stock.GridSearchCV):
     Args:
         algo_class: The class of any Surprise algorithm.
         param_grid: For each argument, a list of values. `sim_options` and `bsl_options` are dicts
-            of lists.
+            of lists. A formula's arguments go only to the measures that take them.
         measures, cv, threshold, include_seen: As in `cross_validate`.
         refit: Fit the best settings to all data: True for the first metric, or a metric's name.
         return_train_measures, n_jobs, pre_dispatch, joblib_verbose: As in Surprise.

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from helpers import (
@@ -239,6 +240,49 @@ def test_an_undefined_step_leaves_the_rest_of_the_formula(function, expected, st
     assert model.sim[0][1:].tolist() == expected
 
 
+def with_a_ratio_from_outside(pair):
+    ratio = pair.i.std / pair.j.std
+    return pair.sum(lambda co: 2 + ratio)
+
+
+WEIGHTS = pd.Series({"p": 0.0})
+
+
+@each_storage
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda pair: pair.sum(lambda co: 2 + (co.ri - 3) / (co.rj - 3)), 4),
+        (lambda pair: pair.mean(lambda co: 2 + co.y.std / co.i.std), 2),
+        (lambda pair: pair.sum(lambda co: 2 + pair.i.std / pair.j.std), 4),
+        (lambda pair: pair.sum(lambda co: 2 + np.where(co.ri, 0, 1) / co.j.std), 4),
+        (lambda pair: pair.sum(lambda co: pair.sum(lambda inner: 2 + 0 / inner.y.std)), 8),
+        (with_a_ratio_from_outside, 4),
+        (lambda pair: pair.sum(lambda co: np.nan_to_num(co.y.std / co.y.std, nan=3)), 6),
+        (lambda pair: pair.sum(lambda co: 2 + 0 / co.y.get(WEIGHTS)), 2),  # q's is missing
+        (lambda pair: pair.mean_of_all(lambda a, b: 2 + (a - 3) / (b - 3)), 2),
+    ],
+)
+def test_an_undefined_step_leaves_the_rest_of_a_term(function, expected, storage):
+    model = fit(parse("a:p=3,q=3 b:p=3,q=3"), formula(function), storage=storage)
+    assert model.sim[0][1] == expected
+
+
+@each_storage
+@pytest.mark.parametrize("mean", ["mean", "mean_of_all"])
+def test_a_constant_may_stand_inside_or_outside_a_term_with_zeros(mean, storage):
+    def mean_of(pair, term):
+        if mean == "mean":
+            return pair.mean(lambda co: term(co.ri, co.rj))
+        return pair.mean_of_all(term)
+
+    inside = formula(lambda pair: mean_of(pair, lambda a, b: 1 - abs(a - b) / (a + b)))
+    outside = formula(lambda pair: 1 - mean_of(pair, lambda a, b: abs(a - b) / (a + b)))
+    trainset = random_trainset(150, 10, 0.6, (0, 1, 4))
+    found, expected = (list(fit(trainset, one, storage=storage).sim) for one in (inside, outside))
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -271,7 +315,18 @@ def test_a_grid_may_hold_a_key_that_only_its_formula_takes(key, data):
 
     mixed = search_over(name=[with_odd_keys, "jaccard", jaccard], **{key: [2, 3]})
     assert mixed[:2] == search_over(name=[with_odd_keys], **{key: [2, 3]})
-    assert mixed[2:] == 4 * search_over(name=["jaccard"])
+    assert mixed[2:] == 2 * search_over(name=["jaccard"])
+
+
+def test_a_measure_has_one_row_for_all_arguments_that_it_does_not_take(data):
+    options = {"name": [with_odd_keys, "jaccard"], "alpha2": [1, 2], "floor": [0, 1]}
+    search = GridSearchCV(KNNBasic, {"k": [1, 5], "sim_options": options}, cv=KFold(2, 0))
+    search.fit(data)
+    settings = search.cv_results["params"]
+    assert len(settings) == 10
+    assert settings[4::5] == [{"k": k, "sim_options": {"name": "jaccard"}} for k in (1, 5)]
+    assert settings[search.best_index["rmse"]] == search.best_params["rmse"]
+    assert search.param_combinations == settings
 
 
 def test_the_best_params_can_be_fitted_though_the_formula_was_never_drawn(data):
