@@ -116,7 +116,7 @@ def _outcome(args: Namespace, data: Any, given: dict[Any, Any], features: Any) -
     shown = [table.drop(columns=hidden)]
     if against:
         tests = evaluation.paired_test(comparison.table("user"), metric, against)
-        note(f"Below: {metric} less that of {against}, by a paired t-test over users")
+        note(f"Below: {metric} minus that of {against}, by a paired t-test over users")
         shown.append(tests.astype({"k": "Int64"}) if args.ks else tests)
         table = table.merge(shown[1], "left", on=["algorithm", "k"] if args.ks else "algorithm")
     return Outcome(table, table.drop(columns=hidden), shown, metric)

@@ -133,18 +133,12 @@ def study(
     algos, view, ks, tables = entrants_of(algos, random_state), _view(by), parse_ks(ks), []
     store = None if cache is None else Cache(cache, algos)
 
-    def setting(name: str, value: Any, dataset: Hashable) -> Any:
-        if isinstance(value, Mapping) and set(value) != set(datasets):
-            raise ValueError(
-                f"{name} has the keys {checks.shown(list(value))}. Give one for each data set."
-            )
-        return value[dataset] if isinstance(value, Mapping) else value
-
+    thresholds, cvs = by_dataset("threshold", threshold, datasets), by_dataset("cv", cv, datasets)
     experiments = {}
     for name in datasets:  # so that a mistake in the last one shows before any work
         data = as_dataset(datasets[name])
-        plan = Plan(setting("threshold", threshold, name), include_seen, top_n, cutoff, undefined)
-        experiments[name] = data, splitter_for(setting("cv", cv, name), data, random_state), plan
+        plan = Plan(thresholds[name], include_seen, top_n, cutoff, undefined)
+        experiments[name] = data, splitter_for(cvs[name], data, random_state), plan
     for name, (data, splitter, plan) in experiments.items():
         processes = Processes(n_jobs, f"Comparing on {name}", verbose, log=True)
         comparison = run_comparison(
@@ -154,6 +148,17 @@ def study(
         table.insert(0, "dataset", [name] * len(table))
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
+
+
+def by_dataset(name: str, value: Any, datasets: Mapping[Hashable, Any]) -> Mapping[Hashable, Any]:
+    """Return an argument's value for each data set. It was given once, or as such a dict."""
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(datasets, value)
+    if set(value) != set(datasets):
+        raise ValueError(
+            f"{name} has the keys {checks.shown(list(value))}. Give one for each data set."
+        )
+    return value
 
 
 def _view(by: str | None) -> str:

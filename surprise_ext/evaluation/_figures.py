@@ -96,10 +96,27 @@ def write(text: Text, label: str, maths: bool, width: int = LABEL_WIDTH) -> None
         source = "".join(
             f"${part.text}$" if part.is_maths else part.text.replace("$", r"\$") for part in parts
         )
+        if not text.get_usetex():
+            _check_maths(label, source, text)
         text.set(text=source, parse_math=True)
     else:
         plain = "".join(part.text for part in parts)
         text.set(text=textwrap.fill(plain, width), parse_math=False, usetex=False)
+
+
+def _check_maths(label: str, source: str, text: Text) -> None:
+    """Matplotlib itself would parse the formulas only when it draws them."""
+    from matplotlib.mathtext import MathTextParser
+
+    try:
+        MathTextParser("path").parse(source, prop=text.get_fontproperties())
+    except ValueError as error:
+        reason = str(error).strip().splitlines()[-1].split("Exception: ")[-1].split(", found")[0]
+        raise ValueError(
+            f"The label '{printable(label)}' cannot be drawn: {reason}. Plots take only "
+            "Matplotlib's subset of TeX (mathtext), which has \\leq but no \\le, for example. "
+            "Rewrite the label within that subset, or leave out maths=True."
+        ) from None
 
 
 def write_title(ax: Axes, title: str, maths: bool) -> None:

@@ -45,9 +45,10 @@ def plot_sweep(
         over: The horizontal axis. For rows, it is "sparsity", "k" or "train_ratings": by default
             the first that varies. An algorithm without a k is a level line. For a search, it is
             any parameter, such as "k" or the "shrinkage" of `sim_options`: by default the numeric
-            one with the most values.
+            one with the most values. A measure that does not take it is a level line.
         by: The parameters of a search whose values get a curve each. A point is the best score
-            over the remaining ones. By default all others, if that gives at most 12 curves.
+            over the remaining ones. By default all others, if that gives at most 12 curves, or 6
+            with several measures. Otherwise each measure gets one curve.
         band: Shade one standard deviation over the seeds or folds; or, over the number of ratings,
             one standard error of the mean. By default it is shaded for up to six curves.
         maths: Set $...$ in labels as maths. By default a label is plain text.
@@ -57,7 +58,7 @@ def plot_sweep(
 
     Raises:
         ValueError: If the frame is no such table or has no values of the metric, `over` or `by`
-            is not in it, or `ax` does not match the panels.
+            is not in it, `ax` does not match the panels, or Matplotlib cannot set a label's maths.
 
     >>> from surprise_ext.evaluation import compare, plot_sweep
     >>> plot_sweep(compare({"jaccard": model}, ratings, cv=2, ks=[1, 2]), "rmse").get_xlabel()

@@ -35,13 +35,14 @@ def plot_differences(tests: pd.DataFrame, ax: Any = None, *, maths: bool = False
         The axes, or an array of them if there are several panels.
 
     Raises:
-        ValueError: If `tests` is no such table, or `ax` does not match the panels.
+        ValueError: If `tests` is no such table, `ax` does not match the panels, or Matplotlib
+            cannot set a label's maths.
 
     >>> from surprise_ext import BaselineOnly
     >>> from surprise_ext.evaluation import compare, paired_test, plot_differences
     >>> rows = compare({"jaccard": model, "baseline": BaselineOnly()}, ratings, cv=3, by="user")
     >>> plot_differences(paired_test(rows, "rmse", against="baseline")).get_xlabel()
-    'RMSE less that of baseline, with its 95% interval (lower is better)'
+    'RMSE per user minus that of baseline, with its 95% interval (lower is better)'
     """
     if not (isinstance(tests, pd.DataFrame) and len(tests) and set(tests.columns) >= COLUMNS):
         raise ValueError(
@@ -68,7 +69,10 @@ def _axis_title(tested: dict[Any, Any]) -> str:
         return "Difference, with its 95% interval"
     metric = METRICS.get(tested["metric"])
     name = metric.title if metric else tested["metric"]
-    title = f"{name} less that of {tested['against']}, with its 95% interval"
+    if tested.get("unit") == "user":
+        name += " per user"
+    against = tested["against"] + (" at the same k" if tested.get("is_by_k") else "")
+    title = f"{name} minus that of {against}, with its 95% interval"
     if metric:
         title += " (lower is better)" if metric.lower_is_better else " (higher is better)"
     return title

@@ -17,6 +17,8 @@ from ._comparison import several
 from ._curves import AXIS_TITLES, Curve, Panel, titled_parts
 
 MOST_CURVES = 12  # that are drawn unasked
+MOST_CURVES_OF_MEASURES = 6  # with more, one measure's settings would hide the other measures
+ABSENT = object()  # the value of a parameter that a setting lacks. Its name is missing.
 
 
 def is_search(frame: pd.DataFrame) -> bool:
@@ -43,20 +45,27 @@ def panels_of_search(
     names = pd.DataFrame({key: _names_of(values) for key, values in parameters.items()})
     over = _usual_parameter(parameters, names) if over is None else _find("over", over, names)
     others = [key for key in parameters if key != over and names[key].nunique() > 1]
-    if by is None:
-        by = others if others and _make_few_curves(names[others]) else []
-    elif by != []:
-        by = [_find("by", key, names.drop(columns=over)) for key in several("by", by)]
-    rest = [key for key in others if key not in by]
 
     scale = "numbers"
     ticks: tuple[str, ...] = ()
-    places = parameters[over]
-    if not all(map(_is_number, places)):
+    is_placed = names[over].notna()
+    if _are_numbers(parameters[over]):
+        places = pd.Series(parameters[over])[is_placed].astype(float)
+    else:
         codes, distinct = pd.factorize(names[over])
-        scale, ticks, places = "names", tuple(distinct), list(codes)
+        scale, ticks, places = "names", tuple(distinct), pd.Series(codes)[is_placed]
+    # A setting that lacks the parameter stands at every place, which makes a level line.
+    every_place = list(places.unique())
+    places = pd.Series([places.get(row, every_place) for row in frame.index]).explode()
+    frame = frame.loc[places.index].reset_index(drop=True)
+    names = names.loc[places.index].reset_index(drop=True)
+
+    if by is None:
+        by = _usual_curves(names[others])
+    elif by != []:
+        by = [_find("by", key, names.drop(columns=over)) for key in several("by", by)]
     rows = frame.assign(
-        place=places,
+        place=places.tolist(),
         label=[_label(setting, by) for setting in names.to_dict("records")],
         mean=frame[f"mean_test_{metric}"],
         spread=frame.get(f"std_test_{metric}", math.nan),
@@ -70,6 +79,7 @@ def panels_of_search(
         curves = []
         for label, own in part.groupby("label", sort=False):
             best = own.sort_values("rank").drop_duplicates("place").set_index("place").sort_index()
+            rest = [key for key in others if names.loc[own.index, key].nunique() > 1]
             # Random draws differ in other ways too, so a line between them would mean nothing.
             is_random = bool(rest) and len(best) == len(own)
             is_joined = scale == "numbers" and not is_random
@@ -96,7 +106,9 @@ def _parameters(frame: pd.DataFrame) -> dict[str, list[Any]]:
     paths = list(dict.fromkeys(path for setting in settings for path in setting))
     uses = Counter(path[-1] for path in paths)
     return {
-        path[-1] if uses[path[-1]] == 1 else ".".join(path): [one.get(path) for one in settings]
+        path[-1] if uses[path[-1]] == 1 else ".".join(path): [
+            setting.get(path, ABSENT) for setting in settings
+        ]
         for path in paths
     }
 
@@ -123,26 +135,40 @@ def _usual_parameter(parameters: dict[str, list[Any]], names: pd.DataFrame) -> s
 
     def fitness(key: str) -> tuple[bool, int]:
         n_values = names[key].nunique()
-        return n_values > 1 and all(map(_is_number, parameters[key])), n_values
+        return n_values > 1 and _are_numbers(parameters[key]), n_values
 
     return max(parameters, key=fitness)
 
 
-def _make_few_curves(settings: pd.DataFrame) -> bool:
-    """Return whether the distinct settings are few, and each has the two points of a line."""
-    n_points = settings.value_counts()
-    return len(n_points) <= MOST_CURVES and n_points.min() > 1
+def _usual_curves(settings: pd.DataFrame) -> list[str]:
+    """Return the parameters that get curves unasked: all, if their distinct settings are few and
+    each has the two points of a line. Otherwise each measure gets one."""
+    if settings.columns.empty:
+        return []
+    has_measures = "name" in settings
+    n_points = settings.fillna("").value_counts()
+    most = MOST_CURVES_OF_MEASURES if has_measures else MOST_CURVES
+    if len(n_points) <= most and n_points.min() > 1:
+        return list(settings.columns)
+    return ["name"] if has_measures else []
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    return all(_is_number(value) for value in values if value is not ABSENT)
 
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _names_of(values: list[Any]) -> list[str]:
+def _names_of(values: list[Any]) -> list[str | None]:
     """Return each value as text. Different objects of one name, such as frames, are numbered."""
     objects: dict[str, list[int]] = {}
-    names = []
+    names: list[str | None] = []
     for value in values:
+        if value is ABSENT:
+            names.append(None)
+            continue
         if isinstance(value, float | np.floating):  # a frame holds None as NaN
             name = "None" if math.isnan(value) else f"{value:.10g}"
         elif callable(value) or (hasattr(value, "shape") and not np.isscalar(value)):
@@ -158,5 +184,11 @@ def _names_of(values: list[Any]) -> list[str]:
     return names
 
 
-def _label(setting: Mapping[Any, str], by: list[str]) -> str:
-    return ", ".join(setting[key] if key == "name" else f"{key}={setting[key]}" for key in by)
+def _label(setting: Mapping[Any, Any], by: list[str]) -> str:
+    words = []
+    for key in by:
+        if not pd.isna(setting[key]):
+            words.append(setting[key] if key == "name" else f"{key}={setting[key]}")
+        elif "name" not in by:  # nothing else says which settings these are
+            words.append(f"no {key}")
+    return ", ".join(words)

@@ -22,14 +22,15 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
     Args:
         frame: The rows of `compare` or `study` with `by="user"`. A user counts once, by the plain
             mean of their folds' rows. With a column k, like is compared with like, and with a
-            column dataset, each data set has its own tests. Or the rows of `sweep`: then seeds are
-            paired at each sparsity. Splits of one data set share most of their ratings, so that
-            test has Nadeau and Bengio's correction.
+            column dataset, each data set has its own tests. With their rows `by="fold"`, folds are
+            paired; and with the rows of `sweep`, seeds are paired at each sparsity. Splits of one
+            data set share most of their ratings, so these tests have Nadeau and Bengio's
+            correction.
         metric: A column, such as "rmse" or "top_ndcg".
         against: The label of the algorithm to compare with.
 
     Returns:
-        The columns algorithm; difference (the mean of its value less that of `against`); low and
+        The columns algorithm; difference (the mean of its value minus that of `against`); low and
             high (its 95% interval); and p_value, with Holm's correction for the number of rows.
 
     Raises:
@@ -45,18 +46,30 @@ def paired_test(frame: pd.DataFrame, metric: str, against: Hashable) -> pd.DataF
     0   jaccard        0.18
     """
     columns = set(frame.columns) if isinstance(frame, pd.DataFrame) else set()
-    if not ("algorithm" in columns and columns & {"user", "seed"}):
+    unit = "user" if "user" in columns else "fold"
+    is_by_split = bool(columns & {"fold", "seed"}) and not columns & {"item", "train_ratings"}
+    if not ("algorithm" in columns and (unit == "user" or is_by_split)):
         raise ValueError(
-            "paired_test needs a row for each user. Give it compare(..., by='user'), or sweep."
+            "paired_test needs a row for each user, fold or seed. Give it the rows of compare or "
+            "study with by='user' or by='fold', or those of sweep."
         )
     tables = []
     for keys, rows in parts_of(frame):
-        table = paired_over("user" if "user" in rows else "fold", rows, metric, against)
+        table = paired_over(unit, rows, metric, against)
         labels = {name: [key] * len(table) for name, key in keys.items()}
         tables.append(table.assign(**labels)[[*keys, *table.columns]])
     tests = pd.concat(tables, ignore_index=True)
-    tests.attrs = {"metric": metric, "against": str(against)}  # for `plot_differences`
+    tests.attrs = {  # for `plot_differences`
+        "metric": metric,
+        "against": str(against),
+        "unit": unit,
+        "is_by_k": has_several_ks(frame, against),
+    }
     return tests
+
+
+def has_several_ks(frame: pd.DataFrame, algorithm: Hashable) -> bool:
+    return "k" in frame and frame.loc[frame["algorithm"].isin([algorithm]), "k"].nunique() > 1
 
 
 def parts_of(frame: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
@@ -21,6 +21,7 @@ from .._judging.plan import Plan
 from ..datasets._load import as_dataset
 from ..model_selection._folds import folds_of, splitter_for
 from ._comparison import Algorithms, Comparison, entrants_of, has_k, parse_ks, several
+from ._experiments import by_dataset
 
 # The levels at which Feng et al. tested the ratio measure.
 USUAL_SPARSITIES = (0.97, 0.975, 0.98, 0.985, 0.99, 0.995, 0.999)
@@ -83,14 +84,14 @@ def thin(data: Any, sparsity: float, random_state: Any = None) -> ArrayDataset:
 def sweep(
     algos: Algorithms,
     data: Any,
-    sparsities: Iterable[float | None] | None = None,
+    sparsities: Iterable[float | None] | Mapping[Hashable, Any] | None = None,
     ks: Iterable[int] | None = None,
     seeds: Iterable[int] | int = (0,),
     *,
     n_jobs: int | None = 1,
     verbose: bool = False,
     top_n: int | None = None,
-    threshold: float | str | None = AUTO,
+    threshold: Any = AUTO,
 ) -> pd.DataFrame:
     """For each sparsity and seed: thin the data, hold out a fifth, and score each algorithm.
 
@@ -99,7 +100,9 @@ def sweep(
     that has no k scores the same at each.
 
     Args:
-        algos, data: As in `compare`.
+        algos: As in `compare`.
+        data: As in `compare`; or a dict of names to data sets, as in `study`. Then `sparsities`
+            and `threshold` may be dicts too, with one value for each data set.
         sparsities: By default those from 97% to 99.9% that the data allows; or, for sparser
             data, all, a half and a quarter of it. A level of None or 0 is the data as it is.
         ks: Numbers of neighbours. By default each algorithm's own.
@@ -107,7 +110,8 @@ def sweep(
         n_jobs, verbose, top_n, threshold: As in `compare`.
 
     Returns:
-        A row for each run: algorithm, sparsity, k, seed, rmse, mae, coverage and seconds.
+        A row for each run: algorithm, sparsity, k, seed, rmse, mae, coverage and seconds. With
+            a dict of data sets, a column dataset comes first.
 
     Raises:
         ValueError: For a sparsity that cannot be reached, or as `compare` does.
@@ -119,25 +123,60 @@ def sweep(
     1      0.60  40  1.50
     """
     algos = entrants_of(algos, random_state=0)
-    grid = Grid(data)
-    given = _default_levels(grid) if sparsities is None else several("sparsities", sparsities)
-    levels = [grid.sparsity if level is None or level == 0 else level for level in given]
-    for level in levels:
-        grid.check(level, least_cells=2)
     if not isinstance(seeds, Iterable):
         seeds = range(checks.whole_number("seeds", seeds, 1))
     seeds, ks = several("seeds", seeds), parse_ks(ks)
     for seed in seeds:
         checks.whole_number("seed", seed, 0)
-    plan = Plan(threshold, top_n=top_n).for_data(grid.ratings.rows)
-    plan = plan.resolved(grid.ratings, algos.values())
+    has_names = isinstance(data, Mapping) and not hasattr(data, "shape")  # a DOK matrix is a dict
+    datasets = data if has_names else {"": data}
+    if not datasets:
+        raise ValueError("data is an empty dict. Give it data sets, such as {'demo': load_demo()}.")
+    if not (sparsities is None or isinstance(sparsities, Mapping)):
+        sparsities = several("sparsities", sparsities)  # an iterator could be read only once
+    given_levels = by_dataset("sparsities", sparsities, datasets)
+    thresholds = by_dataset("threshold", threshold, datasets)
+
+    experiments = {}
+    for name in datasets:  # so that a mistake in the last one shows before any work
+        grid = Grid(datasets[name])
+        levels = _checked_levels(grid, given_levels[name])
+        plan = Plan(thresholds[name], top_n=top_n).for_data(grid.ratings.rows)
+        experiments[name] = grid, levels, plan.resolved(grid.ratings, algos.values())
+    tables = []
+    for name, (grid, levels, plan) in experiments.items():
+        processes = Processes(n_jobs, f"Sweeping {name}".strip(), verbose, log=True)
+        table = _sweep_grid(algos, grid, levels, plan, ks, seeds, processes)
+        if has_names:
+            table.insert(0, "dataset", [name] * len(table))
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def _checked_levels(grid: Grid, sparsities: Any) -> list[float]:
+    given = _default_levels(grid) if sparsities is None else several("sparsities", sparsities)
+    levels = [grid.sparsity if level is None or level == 0 else level for level in given]
+    for level in levels:
+        grid.check(level, least_cells=2)
+    return levels
+
+
+def _sweep_grid(
+    algos: Algorithms,
+    grid: Grid,
+    levels: list[float],
+    plan: Plan,
+    ks: list[int] | None,
+    seeds: list[int],
+    processes: Processes,
+) -> pd.DataFrame:
+    """Return the rows of `sweep` for one data set."""
 
     def fold(level: float, seed: int) -> Fold:
         thinned = grid.thinned(level, seed)
         return folds_of(splitter_for(None, thinned, seed, plan, n_folds=1), thinned).first
 
     points, comparison = list(product(levels, seeds)), Comparison(algos, plan, ks, grid.ratings)
-    processes = Processes(n_jobs, "Sweeping", verbose, log=True)
     comparison.run((fold(*point) for point in points), len(points), ["fold"], processes)
     scores = {(name["algorithm"], name.get("k")): found for name, found in comparison.rows("fold")}
     rows = []

@@ -44,6 +44,19 @@ def split_maths(label: str, maths: bool) -> list[Part]:
     ]
 
 
+def printed_width(label: str, maths: bool) -> int:
+    """Return about how many characters wide a label is once its formulas are set."""
+    width = 0
+    for text, is_maths in split_maths(label, maths):
+        if is_maths:
+            text = re.sub(r"\\[a-zA-Z]+(?=\{)", "", text)  # such as \mathrm, which prints nothing
+            text = re.sub(r"\\[a-zA-Z]+|\\.", "x", text)  # one symbol
+            text = re.sub(r"[{}^_\s]", "", text)
+            text = re.sub(r"[=<>+]", "xxx", text)  # a wide sign, with space on both sides
+        width += len(text)
+    return width
+
+
 class Style(NamedTuple):
     """How one format writes text, emphasis and a table."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,11 +12,14 @@ from .._core.checks import printable
 from .._core.lazy import pd
 from .._core.tuples import encode
 from ._comparison import METRICS, several
-from ._significance import paired_over, parts_of
-from ._styles import STYLES, Style, tabular, tex_row
+from ._significance import has_several_ks, paired_over, parts_of
+from ._styles import STYLES, Style, printed_width, tabular, tex_row
 
 STAR_LEVELS = (0.05, 0.01, 0.001)
-PAGE_WIDTH = 76  # characters in \footnotesize, on the page of LaTeX's article class
+CHARACTER_POINTS = 4.25  # the width of a digit in \footnotesize
+PAGE_WIDTH = 107  # characters in 6.3 inches, which is the width of the figures too
+GAP = 2  # characters between two columns
+LABEL_WIDTH = 29  # longer labels go on in a further line, if the columns need the room
 
 
 class Column(NamedTuple):
@@ -39,7 +43,8 @@ def results_table(
 
     A cell is the mean ± the standard deviation over the folds. With rows by user, it is the mean
     over the users, and is headed "per user". The best of a column is bold, and the second is
-    underlined. In LaTeX, columns that would pass the page's edge go on in a further block below.
+    underlined. A LaTeX table is at most 6.3 inches wide, which holds four columns of four digits.
+    Further columns go on in a block below.
 
     Args:
         rows: Those of `study` or `compare`, with `by="fold"` or `by="user"`; or those of `sweep`,
@@ -80,7 +85,11 @@ def results_table(
         raise checks.invalid("against", against, f"one of {checks.shown(labels)}")
 
     entrants, columns = list(dict.fromkeys(_entrants(rows))), []
-    names = [printable(f"{label} (k={k:g})" if k else f"{label}") for label, k in entrants]
+    n_ks = Counter(label for label, k in entrants if k)
+    names = [
+        printable(f"{label} (k={k:g})" if k and n_ks[label] > 1 else f"{label}")
+        for label, k in entrants
+    ]
     for keys, own in parts_of(rows):
         parts = (
             f"{100 * key:.4g}% sparse" if name == "sparsity" else str(key)
@@ -91,7 +100,7 @@ def results_table(
             title = METRICS[metric].title + (" per user" if "user" in rows else "")
             cells = _cells(own, metric, against, style, digits)
             columns.append(Column(group, title, [cells.get(one, "-") for one in entrants]))
-    key = "" if against is None else _key_to_stars(against, style, maths)
+    key = "" if against is None else _key_to_stars(rows, against, style, maths)
     if format == "latex":
         return _in_blocks(names, columns, key, maths, cell_width=2 * digits + 11)
     headings = [f"{group}: {title}" if group else title for group, title, _ in columns]
@@ -103,19 +112,25 @@ def results_table(
     return f"{table}\n{key}\n" if key else table
 
 
-def _key_to_stars(against: Hashable, style: Style, maths: bool) -> str:
+def _key_to_stars(rows: pd.DataFrame, against: Hashable, style: Style, maths: bool) -> str:
     levels = (
         f"{style.stars(n)} p {style.escaped('<')} {level}" for n, level in enumerate(STAR_LEVELS, 1)
     )
-    return f"Differs from {style.label(printable(str(against)), maths)}: {', '.join(levels)}."
+    other = style.label(printable(str(against)), maths)
+    if has_several_ks(rows, against):
+        other += " at the same k"
+        if rows["k"].isna().any():
+            other += ", or at every k for an algorithm without one"
+    return f"Differs from {other}: {', '.join(levels)}."
 
 
 def _in_blocks(
     names: list[str], columns: list[Column], key: str, maths: bool, cell_width: int
 ) -> str:
     """Return one LaTeX table, with as many columns side by side as fit the page."""
-    cell_width = max(cell_width, *(len(column.title) + 2 for column in columns))
-    most = max(1, (PAGE_WIDTH - max(map(len, names))) // cell_width)
+    cell_width = max(cell_width, *(len(column.title) + GAP for column in columns))
+    label_width = max(printed_width(name, maths) for name in names)
+    most = max(1, (PAGE_WIDTH - GAP - min(label_width, LABEL_WIDTH)) // cell_width)
     blocks: list[list[Column]] = [[]]
     for _, members in groupby(columns, lambda column: column.group):
         group = list(members)
@@ -124,13 +139,17 @@ def _in_blocks(
                 blocks.append([])
             blocks[-1] += part
     lines, width = [], max(map(len, blocks))
+    labels, label_column = [STYLES["latex"].label(name, maths) for name in names], "l"
+    room = max(LABEL_WIDTH, PAGE_WIDTH - GAP - width * cell_width)
+    if label_width > room:
+        labels = [rf"\raggedright {label}" for label in labels]
+        label_column = f"p{{{room * CHARACTER_POINTS:.0f}pt}}"
     for block in blocks:
         if block[0].group:
             groups = groupby(column.group for column in block)
             spans = [rf"\multicolumn{{{len(list(same))}}}{{c}}{{{name}}}" for name, same in groups]
             lines.append(tex_row(["", *spans]))
         lines += [tex_row(["Algorithm", *(column.title for column in block)]), r"\hline"]
-        labels = [STYLES["latex"].label(name, maths) for name in names]
         lines += [
             tex_row(list(row)) for row in zip(labels, *(one.cells for one in block), strict=True)
         ]
@@ -139,7 +158,7 @@ def _in_blocks(
         lines.append(tex_row([rf"\multicolumn{{{width + 1}}}{{p{{0.9\linewidth}}}}{{{key}}}"]))
     return (
         "{\\footnotesize\\setlength{\\tabcolsep}{4pt}%\n"
-        + tabular("l" + "r" * width, lines)
+        + tabular(label_column + "r" * width, lines)
         + "}\n"
     )
 

@@ -95,6 +95,40 @@ def test_values_that_are_no_numbers_are_named(results, over, ticks):
     assert texts(plot_sweep(results, over=over).get_xticklabels()) == ticks
 
 
+@formula(symmetric=True)
+def soft(pair, alpha=1.0, lam=0.0):
+    return lam + pair.common**alpha
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    options = {"name": [soft, "jaccard"], "alpha": [0.1, 0.5, 1, 2, 10], "lam": [0, 0.5]}
+    search = GridSearchCV(KNNBasic, {"k": [2, 5], "sim_options": options}, cv=KFold(2, 0))
+    search.fit(FRAME)
+    return search.cv_results
+
+
+def test_a_measure_without_the_parameter_is_one_level_line(mixed):
+    ax = plot_sweep(mixed, "rmse", over="alpha")
+    score = mixed["mean_test_rmse"][10]
+    assert legend_of(ax)[:3] == ["k=2, soft, lam=0", "k=2, soft, lam=0.5", "k=2, jaccard"]
+    assert len(ax.lines) == 6
+    assert ax.lines[2].get_xydata().tolist() == [[alpha, score] for alpha in (0.1, 0.5, 1, 2, 10)]
+    assert ax.lines[2].get_linestyle() != "None"
+
+
+@pytest.mark.parametrize(
+    ("over", "by", "labels"),
+    [
+        ("alpha", "name", ["soft, best k and lam", "jaccard, best k"]),
+        ("k", None, ["soft, best alpha and lam", "jaccard"]),
+        ("k", "lam", ["lam=0, best alpha", "lam=0.5, best alpha", "no lam"]),
+    ],
+)
+def test_a_curve_names_only_the_parameters_of_its_measure(mixed, over, by, labels):
+    assert legend_of(plot_sweep(mixed, "rmse", over=over, by=by)) == labels
+
+
 def test_random_draws_are_not_joined():
     choices = {"n_factors": [1, 2, 3], "reg_all": uniform(0, 1), "n_epochs": [2]}
     search = RandomizedSearchCV(surprise.SVD, choices, 5, cv=2, random_state=0)
@@ -181,9 +215,14 @@ def test_differences_of_a_study():
     top, bottom = plot_differences(paired_test(rows, "mae", "base"))
     assert [top.get_title(), bottom.get_title()] == ["all", "some"]
     assert texts(top.get_yticklabels()) == ["knn, k=2", "knn, k=8"]
-    assert bottom.get_xlabel().startswith("MAE less that of base")
+    assert bottom.get_xlabel().startswith("MAE per user minus that of base,")
     with pytest.raises(ValueError, match="result of paired_test"):
         plot_differences(rows)
+
+
+def test_differences_over_folds_say_which_k():
+    tests = paired_test(compare(ALGOS, FRAME, 2, ks=[2, 8], by="fold"), "mae", "knn")
+    assert plot_differences(tests).get_xlabel().startswith("MAE minus that of knn at the same k,")
 
 
 def labelled_rows(label):
@@ -202,6 +241,15 @@ def test_labels_stay_text_everywhere_in_a_plot():
         with plt.rc_context({"svg.fonttype": "none"}):
             ax.figure.savefig(file, format="svg")
         assert f">{label}" in file.getvalue()
+
+
+def test_maths_that_matplotlib_lacks_is_refused_at_once():
+    label = r"$\nope 2$"
+    rows = labelled_rows(label)
+    with pytest.raises(ValueError, match=r"label '\$\\nope 2\$.*Matplotlib's subset"):
+        plot_sweep(rows, maths=True)
+    with pytest.raises(ValueError, match=r"label '\$\\nope 2\$.*Matplotlib's subset"):
+        plot_differences(paired_test(rows, "mae", label), maths=True)
 
 
 def test_maths_in_a_plot():

@@ -301,15 +301,63 @@ def test_a_sweep_has_a_column_for_each_sparsity():
     assert paired_test(rows, "mae", "base").sparsity.tolist() == [0.75, 0.8]
 
 
+def test_a_sweep_of_several_data_sets_is_the_sweep_of_each():
+    rows = sweep(ALGOS, DATASETS, {"first": [0.75], "second": [0.8, 0.85]})
+    alone = sweep(ALGOS, DATASETS["second"], [0.8, 0.85])
+    assert rows.dataset.tolist() == ["first"] * 2 + ["second"] * 4
+    assert rows.mae[2:].tolist() == alone.mae.tolist()
+    assert sweep(ALGOS, DATASETS, iter([0.8])).sparsity.tolist() == [0.8] * 4
+    with pytest.raises(ValueError, match="one for each data set"):
+        sweep(ALGOS, DATASETS, {"first": [0.75]})
+
+
+def test_paired_test_pairs_folds():
+    rows = study(ALGOS, DATASETS, 3, by="fold")
+    first = rows[rows.dataset == "first"]
+    gaps = first.mae[:3].to_numpy() - first.mae[3:].to_numpy()
+    error = np.sqrt((1 / 3 + first.test_to_train.mean()) * gaps.var(ddof=1))
+    p_value = 2 * scipy.stats.t.sf(abs(gaps.mean()) / error, 2)
+    assert paired_test(rows, "mae", "base").p_value[0] == pytest.approx(p_value)
+    with pytest.raises(ValueError, match="by='user' or by='fold'"):
+        paired_test(compare(ALGOS, FRAME, 2, by="item"), "mae", "base")
+
+
+def test_a_table_names_k_only_where_it_varies():
+    rows = compare(ALGOS, FRAME, 2, ks=[2, 8], by="fold")
+    table = results_table(rows, "mae", "knn")
+    assert "knn (k=8)" in table
+    assert "from knn at the same k, or at every k for an algorithm without one:" in table
+    assert "Differs from base:" in results_table(rows, "mae", "base")
+    assert "k=" not in results_table(rows[rows.k != 8], "mae", "knn")
+
+
+@pytest.mark.parametrize(
+    ("label", "columns"),
+    [
+        (r"Soft ratio ($\alpha=2$, $\lambda=0.5$)", "{lrrrr}"),
+        ("a label that is much too long for its column", "{p{123pt}rrrr}"),
+    ],
+)
+def test_four_sparsities_fit_one_table(label, columns):
+    rows = sweep(
+        {label: KNNBasic(), "base": BaselineOnly()}, FRAME, [0.75, 0.8, 0.85, 0.9], seeds=2
+    )
+    table = results_table(rows, "mae", "base", maths=True)
+    assert table.count("Algorithm") == 1
+    assert columns in table
+
+
 def test_a_wide_table_goes_on_below_and_any_label_is_set(tmp_path):
     algos = dict(zip(["λ=0.1, k≥5", "café 東京"], ALGOS.values(), strict=True))
     rows = study(algos, dict.fromkeys(["films", "books", "games"], FRAME), 2, by="fold")
     table = results_table(rows, ["rmse", "mae"], "café 東京")
     assert r"$\lambda$=0.1" in table
     assert "café {[}U+6771]" in table
-    assert table.count("Algorithm & RMSE & MAE \\\\") == 3
+    assert table.count("Algorithm & RMSE & MAE & RMSE & MAE \\\\") == 1
+    assert table.count("Algorithm & RMSE & MAE \\\\") == 1
     if shutil.which("pdflatex"):
-        page = rf"\documentclass{{article}}\begin{{document}}\noindent{table}\end{{document}}"
+        page = r"\documentclass{article}\setlength{\textwidth}{6.3in}"
+        page += rf"\begin{{document}}\noindent{table}\end{{document}}"
         (tmp_path / "t.tex").write_text(page, "utf-8")
         command = ["pdflatex", "-halt-on-error", "t.tex"]
         assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
