@@ -42,7 +42,7 @@ def plot_differences(tests: pd.DataFrame, ax: Any = None, *, maths: bool = False
     >>> from surprise_ext.evaluation import compare, paired_test, plot_differences
     >>> rows = compare({"jaccard": model, "baseline": BaselineOnly()}, ratings, cv=3, by="user")
     >>> plot_differences(paired_test(rows, "rmse", against="baseline")).get_xlabel()
-    'RMSE per user minus that of baseline, with its 95% interval (lower is better)'
+    'RMSE per user minus that of baseline; 95% interval (lower is better)'
     """
     if not (isinstance(tests, pd.DataFrame) and len(tests) and set(tests.columns) >= COLUMNS):
         raise ValueError(
@@ -72,7 +72,7 @@ def _axis_title(tested: dict[Any, Any]) -> str:
     if tested.get("unit") == "user":
         name += " per user"
     against = tested["against"] + (" at the same k" if tested.get("is_by_k") else "")
-    title = f"{name} minus that of {against}, with its 95% interval"
+    title = f"{name} minus that of {against}; 95% interval"
     if metric:
         title += " (lower is better)" if metric.lower_is_better else " (higher is better)"
     return title

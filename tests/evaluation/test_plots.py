@@ -215,14 +215,14 @@ def test_differences_of_a_study():
     top, bottom = plot_differences(paired_test(rows, "mae", "base"))
     assert [top.get_title(), bottom.get_title()] == ["all", "some"]
     assert texts(top.get_yticklabels()) == ["knn, k=2", "knn, k=8"]
-    assert bottom.get_xlabel().startswith("MAE per user minus that of base,")
+    assert bottom.get_xlabel().startswith("MAE per user minus that of base;")
     with pytest.raises(ValueError, match="result of paired_test"):
         plot_differences(rows)
 
 
 def test_differences_over_folds_say_which_k():
     tests = paired_test(compare(ALGOS, FRAME, 2, ks=[2, 8], by="fold"), "mae", "knn")
-    assert plot_differences(tests).get_xlabel().startswith("MAE minus that of knn at the same k,")
+    assert plot_differences(tests).get_xlabel().startswith("MAE minus that of knn at the same k;")
 
 
 def labelled_rows(label):
