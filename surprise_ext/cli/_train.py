@@ -57,10 +57,12 @@ def _read_for_training(args: Namespace, target: Target) -> tuple[Any, Any]:
     """Return the unfitted model, and the data once it has passed the gate."""
     earlier = inputs.read_model(args.settings_from, args) if args.settings_from else None
     algo, old = _model(args, earlier), target.read_rows(args.allow_code)
-    if earlier is not None:  # its features and its settings may be private
-        algo._file_mode_ = earlier._most_open_mode_()
-    data = inputs.read_data(args, earlier and earlier._fit_.ratings)
-    remembered = old if old is not None else earlier and earlier._fit_.ratings
+    earlier_ratings = None
+    if earlier is not None:
+        earlier_ratings = earlier._fit_.ratings
+        algo._file_mode_ = earlier._most_open_mode_()  # its features and settings may be private
+    data = inputs.read_data(args, earlier_ratings)
+    remembered = earlier_ratings if old is None else old
     deletions = Deletions() if remembered is None else Deletions.of(remembered)
     titles = titles_of(data)
     if args.items or args.data is None:

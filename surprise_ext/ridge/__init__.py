@@ -22,7 +22,7 @@ from .._data.dates import UnreadableTimes
 from .._data.deletions import Deletions
 from .._data.feature_tables import mode_of_table
 from .._data.features import feature_vectors
-from .._data.feedback import AUTO, EVENTS
+from .._data.feedback import AUTO, EVENTS, check_threshold
 from .._data.ratings import Ratings, is_known
 from .._judging.fold import Fold, NothingRelevantError
 from .._judging.plan import RANDOM, SPLIT_KINDS, Plan, Split
@@ -178,7 +178,8 @@ class KNNRidge(Recommender[RidgeFit]):
 
     def _check_settings_(self) -> None:
         super()._check_settings_()
-        Plan(self.threshold, self.include_seen)
+        check_threshold(self.threshold)
+        checks.flag("include_seen", self.include_seen)
         given_weights(self)
         check_curves(self.curves)
         if given_settings(self).get("content") and self.features is None:

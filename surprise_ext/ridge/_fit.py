@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core import checks, saved
-from .._core.lazy import cached_property, pd
+from .._core.lazy import cached_property, fill_cache, pd
 from .._core.parallel import Workers
 from .._core.rows import Rows
 from .._data.features import Vectors, check_vectors, feature_vectors
@@ -120,7 +120,7 @@ class RidgeFit(Fitted):
                 alike=content_links(feature_vectors(features, catalogue.items), counts, workers)
             )
         fit = RidgeFit(ArrayTrainset(ratings), ratings, params, links, self.trials)
-        vars(fit)["catalogue"] = catalogue
+        fill_cache(fit, "catalogue", catalogue)
         fit.scorer  # noqa: B018 (now, so that the first answer is as quick as any)
         return fit
 

@@ -146,8 +146,9 @@ def test_sigterm_while_writing_leaves_no_draft():
     script = """
 import os, signal, sys, pandas
 from surprise_ext.cli import main
-def to_csv(frame, path, **_):
-    open(path, "w").close()
+before = set(os.listdir())
+def to_csv(*arguments, **options):
+    assert set(os.listdir()) > before  # the draft is there
     os.kill(os.getpid(), signal.SIGTERM)
 pandas.DataFrame.to_csv = to_csv
 sys.exit(main("recommend r.csv --all --output o.csv".split()))

@@ -35,7 +35,7 @@ def write_html(
         pages=[(page, charts.lay_out_bars(page, full_share, words)) for page in pages],
         full_share=full_share,
         not_judged=_list_pages_not_judged(figures),
-        timeline=timeline and charts.lay_out_timeline(timeline),
+        timeline=charts.lay_out_timeline(timeline) if timeline else None,
         customers=illustrations.get("customers"),
         products=illustrations.get("products"),
         emails=main if main and main.is_email else None,
