@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.lazy import cached_property, pd
 from .._core.rows import Rows, grouped, stack
+from .._data.feedback import EVENTS
 from .._data.ids import Ids
 from .._data.merging import Pairs
 from .._data.ratings import Ratings
@@ -41,6 +42,17 @@ class Baskets:
             guests = _orders_among(guests)
         baskets = cls._of_rows(_orders_among(events), guests)
         return baskets.take(np.flatnonzero(baskets.contents.counts <= LARGEST_BASKET))
+
+    @classmethod
+    def to_learn_from(cls, liked: Ratings) -> Baskets | None:
+        """Return the orders of a log in which several items are taken at once, or else None."""
+        if liked.feedback is not EVENTS:
+            return None
+        rows = liked.rows
+        if "basket" not in rows.labels and rows.readable_times is None:  # each row stands alone
+            return None
+        baskets = cls.of(liked)
+        return baskets if baskets.have_several_items else None
 
     @classmethod
     def of_all_events(cls, liked: Ratings) -> Baskets:

@@ -22,7 +22,7 @@ from .._data.dates import UnreadableTimes
 from .._data.deletions import Deletions
 from .._data.feature_tables import mode_of_table
 from .._data.features import feature_vectors
-from .._data.feedback import AUTO, EVENTS, check_threshold
+from .._data.feedback import AUTO, check_threshold
 from .._data.ratings import Ratings, is_known
 from .._judging.fold import Fold, NothingRelevantError
 from .._judging.plan import RANDOM, SPLIT_KINDS, Plan, Split
@@ -212,7 +212,7 @@ class KNNRidge(Recommender[RidgeFit]):
             raise ValueError("These curves were learned with features. Give those, and content.")
         params = {"k": k, **asdict(best), "curves": curves or False, "threshold": threshold}
         params |= {"random_state": seed, "include_seen": bool(self.include_seen)}
-        if ratings.feedback is EVENTS and (baskets := Baskets.of(liked)).have_several_items:
+        if (baskets := Baskets.to_learn_from(liked)) is not None:
             quiet = replace(learner, workers=workers.quiet)
             params |= asdict(best_weights(baskets, given_weights(self), quiet))
             links = links._replace(in_baskets=basket_links(baskets, learner))

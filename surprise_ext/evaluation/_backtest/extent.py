@@ -93,9 +93,7 @@ def describe_reading(data: Any, fold: Fold, threshold: float | None) -> Figures:
     has_only_folds = hasattr(data, "folds_files")
     parts = [fold.train.rows, fold.held.rows] if has_only_folds else [rows_of(data)]
     guests, train = [part.guests for part in parts if part.guests is not None], fold.train.rows
-    has_baskets = (
-        train.feedback is EVENTS and Baskets.of(Votes(fold.train, AUTO).liked).have_several_items
-    )
+    has_baskets = Baskets.to_learn_from(Votes(fold.train, AUTO).liked) is not None
     return {
         "feedback": train.feedback.name,
         "action": _name_action(fold, has_baskets, threshold),
