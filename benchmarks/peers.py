@@ -103,13 +103,6 @@ def implicit_lists(model, ones, n, include_seen=False):
     return model.recommend(users, ones, N=n, filter_already_liked_items=not include_seen)[0]
 
 
-def implicit_cosine(ones, n=10):
-    from implicit.nearest_neighbours import CosineRecommender
-
-    model = CosineRecommender(K=40, num_threads=threads())
-    return implicit_lists(model, ones.astype(np.float64), n)
-
-
 def implicit_bm25(ones, n, k, k1, b, include_seen=False):
     from implicit.nearest_neighbours import BM25Recommender
 

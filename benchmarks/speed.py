@@ -157,10 +157,6 @@ def beside_matrix_libraries(folder):
             lambda: fitted(ones, name="jaccard", user_based=False).neighbor_graph(100),
             partial(jaccard, ones.T.tocsr()),
         ],
-        ("binary cosine, fit + all lists", "implicit"): [
-            lambda: fitted(ones, name="binary_cosine", user_based=False).recommend_all(10),
-            partial(peers.implicit_cosine, ones),
-        ],
         ("full cosine matrix", "scikit-learn"): [
             lambda: fitted(ratings, name="cosine", common_ratings_only=False),
             partial(cosine_similarity, ratings),
