@@ -137,13 +137,15 @@ class Ranking:
 
     def _reasons(self, terms: Terms | None, is_scored: np.ndarray) -> dict[str, np.ndarray]:
         """Return the columns that explain each entry of the lists. What was filled in has none."""
+        has_several_terms = getattr(self.scorer, "has_several_terms", False)
         if terms is None:
-            return {"because": objects([] for _ in is_scored)}
+            names = ["because", "terms"] if has_several_terms else ["because"]
+            return {name: objects([] for _ in is_scored) for name in names}
         best = placed(terms.contributions, np.flatnonzero(is_scored), len(is_scored))
         labels = self.labels().raw[best.indices]
         with collector_paused:
             columns = {"because": list(zip(labels.tolist(), best.values.tolist(), strict=True))}
-            if terms.names is not None and getattr(self.scorer, "has_several_terms", False):
+            if terms.names is not None and has_several_terms:
                 columns["terms"] = terms.names.tolist()
             bounds = list(pairwise(best.indptr.tolist()))
             return {

@@ -1,6 +1,7 @@
 """The command line's grammar."""
 
 import argparse
+import csv
 import re
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -345,6 +346,7 @@ def _count(least: int) -> Callable[[str], int]:
 
 def _listed(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     def comma_separated(text: str) -> list[Any]:
-        return [convert(part.strip()) for part in text.split(",")]
+        parts = next(csv.reader([text], skipinitialspace=True)) or [""]
+        return [convert(part.strip()) for part in parts]
 
     return comma_separated

@@ -132,7 +132,9 @@ def _note_missing_lists(
 ) -> None:
     if not n_with_list:
         way_out = "" if args.fill else " --fill adds similar and popular items."
-        note(f"There is nothing to recommend: no neighbour has an item that is unseen.{way_out}")
+        has_rules = "candidates" in options or "exclude" in options
+        kind = "unseen and allowed" if has_rules else "unseen"
+        note(f"There is nothing to recommend: no neighbour has an item that is {kind}.{way_out}")
     elif args.all and n_with_list < n_users:
         if isinstance(options.get("candidates"), pd.DataFrame):
             way_out = "A user needs a line in --candidates to get one."
@@ -309,7 +311,8 @@ def _with_titles(
 ) -> pd.DataFrame:
     if titles:
         place = list(table.columns).index(column) + 1
-        table.insert(place, name, [titles.get(id_as_text(item), "") for item in table[column]])
+        texts = [titles.get(id_as_text(item), "") for item in table[column]]
+        table.insert(place, name, pd.Series(texts, table.index, dtype=str))
     return table
 
 

@@ -138,14 +138,14 @@ def _write_csv(table: Spool, path: str) -> None:
 
 def _write_parquet(table: Spool, path: str) -> None:
     """A band is a row group. All decide the types, since a column may be empty in the first."""
-    if table.has_one_band:
-        table.last.to_parquet(path, engine="pyarrow", index=False)
-        return
     from pyarrow import parquet
 
     as_arrow = partial(pa.Table.from_pandas, preserve_index=False)
     schemas = [as_arrow(band).schema for band in table]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
+    for place, field in enumerate(schema):
+        if pa.types.is_null(field.type):  # it is empty in every band, and a database needs a type
+            schema = schema.set(place, field.with_type(pa.string()))
     with open(path, "wb") as file, parquet.ParquetWriter(file, schema) as writer:
         for band in table:
             writer.write_table(as_arrow(band).cast(schema))

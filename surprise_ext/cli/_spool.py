@@ -23,10 +23,6 @@ class Spool:
         self._file, self._n_stored = file, n_stored
         self.last, self.n_rows = last, n_rows
 
-    @property
-    def has_one_band(self) -> bool:
-        return not self._n_stored
-
     def __iter__(self) -> Iterator[pd.DataFrame]:
         if self._file is not None:
             self._file.seek(0)

@@ -247,6 +247,8 @@ def _as_log(
         notes.append("Guests still count for baskets, and for what sells now.")
     if lacks_item.any():
         notes.append(f"Left out: {lacks_item.sum():,} rows without an item.")
+    if (lacks_item & table.holds("item", NOTHING - {None, ""})).any():
+        notes.append("Texts such as NA and NULL stand for none, so rename an item with such an id.")
     if "status" in table.columns:
         says_no = rows_saying_no(table)
         is_guest, is_undone = is_guest & ~says_no, says_no & keep & ~is_return

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from pyarrow import parquet
 
+from helpers import random_log
 from surprise_ext import KNNBasic, KNNRidge
 from surprise_ext._model import batches
 from surprise_ext._neighbors import filling
@@ -105,3 +106,20 @@ def test_memory_does_not_follow_the_number_of_rows(run, monkeypatch):
     growth = peak_for(1_500) - peak_for(300)
     assert parquet.read_metadata("o.parquet").num_rows == 300 * 250
     assert growth / (1_200 * 250) < 8  # bytes a row, of which the score alone would take 8
+
+
+def test_a_file_without_lists_has_the_usual_columns(run):
+    log = random_log().assign(title=lambda frame: "Book " + frame.item.astype(str))
+    log.to_csv("log.csv", index=False)
+    KNNRidge(order=1, bestsellers=1, verbose=False).fit(log).save("ridge")
+    Path("one.txt").write_text(f"{log.item[0]}\n")
+    line = "recommend --model ridge --items log.csv --all --fill --explain --output"
+    assert run(f"{line} full.parquet")[0] == 0
+    status, _, notes = run(f"{line} empty.parquet --candidates one.txt --exclude one.txt")
+    assert status == 0, notes
+    assert "unseen and allowed" in notes
+    full, empty = parquet.read_table("full.parquet"), parquet.read_table("empty.parquet")
+    assert empty.num_rows == 0
+    assert empty.column_names == full.column_names
+    for name in ("title", "source", "term", "reason"):
+        assert str(empty.schema.field(name).type).endswith("string")

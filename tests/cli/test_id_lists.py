@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from surprise_ext import KNNBasic, load_model, load_ratings
+from surprise_ext.cli import main
 
 USERS, ITEMS = range(12), range(20)
 LOG = pd.DataFrame(
@@ -190,3 +191,9 @@ def test_a_number_for_a_text_is_an_error_in_either_spelling(model):
 def test_ids_that_differ_in_the_data_stay_apart(run):
     model = fitted(LOG.astype(str).replace({"user": {"1": "7.0", "2": "07"}}))
     assert {"7", "07"} <= set(model.without(users=["7.0"]).recommend_all().user)
+
+
+def test_an_id_with_a_comma_is_given_in_quotes(capsys):
+    Path("loans.csv").write_text('user,item\nann,"QA76,1"\nann,B12\nbob,B12\nbob,C3\n')
+    assert main(["recommend", "loans.csv", "--history", '"QA76,1"', "--measure", "jaccard"]) == 0
+    assert "B12" in capsys.readouterr().out

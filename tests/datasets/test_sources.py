@@ -267,3 +267,10 @@ def test_a_column_that_fills_up_late_is_in_a_frames_sample():
 def test_times_as_text_are_not_limited_to_2_gib(written, time):
     stamps = ratings_of(load_events(written(f"user,item,{time}"))).rows.stamps.column.stamps
     assert stamps.type == pa.large_string()
+
+
+def test_the_warning_says_which_texts_are_no_item(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("user,item\nann,tea\nann,NA\nbob,tea\n")
+    with pytest.warns(UserWarning, match="1 rows without an item. Texts such as NA"):
+        load_events(path)
