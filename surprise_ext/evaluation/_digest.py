@@ -18,6 +18,7 @@ from ._sources import digest_file, find_own_modules
 
 # What Python notes in a class for itself, in part only once the class is used.
 BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+BOOKKEEPING |= {"__annotate_func__", "__annotations_cache__"}  # from Python 3.14
 
 
 def digest(value: Any) -> str:

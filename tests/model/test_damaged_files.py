@@ -148,7 +148,7 @@ def damage(array, dtype, names, rng):
     if dtype.kind == "f":
         values = [np.nan, np.inf]
     elif dtype.kind == "M":
-        values = [np.datetime64("NaT")]
+        values = [np.array("NaT", dtype)]
     elif dtype.kind == "i" and "times" not in names:
         values = [-7] if "freq" in names else [-7, 10**9]
     for value in values:
